@@ -1,0 +1,167 @@
+//! The stored form of an event. Fields may be added, but never removed or given a new meaning.
+
+use jiff::Timestamp;
+use orion_policy::word_enum;
+use serde::{Deserialize, Serialize};
+
+pub const VERSION: u32 = 1;
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Event {
+    pub v: u32,
+    pub at: Timestamp,
+    pub run: String,
+    pub key: String,
+    pub seq: u64,
+    /// The SHA-256 of the run's previous line, and null in its first.
+    pub prev: Option<String>,
+    #[serde(flatten)]
+    pub kind: Kind,
+    /// Only in the shared file's copy of an end: the hash of that line in the run's own file.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub hash: Option<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Kind {
+    Start(Start),
+    /// The run uses something that loosens the default sandbox.
+    OptIn {
+        what: String,
+    },
+    Warning {
+        message: String,
+    },
+    Boundary(Boundary),
+    Network(Network),
+    Handback(Handback),
+    End(End),
+    /// Written by a later release.
+    #[serde(other)]
+    Unknown,
+}
+
+impl Kind {
+    pub(crate) fn is_shared(&self) -> bool {
+        matches!(self, Self::Start(_) | Self::OptIn { .. } | Self::Warning { .. } | Self::End(_))
+    }
+
+    pub fn is_refusal(&self) -> bool {
+        matches!(self, Self::Network(Network { verdict: Verdict::Denied, .. }))
+    }
+}
+
+word_enum! {
+    Stage { Plan = "plan", Implement = "implement", Fix = "fix", Review = "review" }
+}
+
+word_enum! {
+    Status {
+        Queued = "queued",
+        Running = "running",
+        Waiting = "waiting",
+        Done = "done",
+        Failed = "failed",
+        Tripped = "tripped",
+        Interrupted = "interrupted",
+    }
+}
+
+impl Status {
+    pub fn is_live(self) -> bool {
+        matches!(self, Self::Queued | Self::Running | Self::Waiting)
+    }
+}
+
+word_enum! {
+    #[derive(Hash)]
+    Verdict { Allowed = "allowed", Denied = "denied" }
+}
+
+word_enum! {
+    /// How a request reached the gateway.
+    #[derive(Hash)]
+    Via {
+        Connect = "connect",
+        Http = "http",
+        Dns = "dns",
+        Direct = "direct",
+        ServerName = "tls-name",
+        Route = "route",
+        HostPort = "host-port",
+        Published = "published",
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Start {
+    pub stage: Stage,
+    pub actor: String,
+    pub command: Vec<String>,
+}
+
+/// What the init found inside the sandbox before it started a command.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Boundary {
+    pub passed: Vec<String>,
+    pub failed: Vec<String>,
+    pub landlock: bool,
+    /// The mechanisms that enforce the two bounds.
+    pub memory: String,
+    pub processes: String,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Network {
+    pub host: String,
+    /// 53 for a look-up.
+    pub port: u16,
+    pub verdict: Verdict,
+    pub rule: String,
+    pub via: Via,
+    /// The judged addresses, or `unchecked` when a company proxy resolved the name.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub address: Option<String>,
+    /// A refusal's rule and remedy in words, or why an allowed host could not be resolved.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub message: Option<String>,
+    /// How many like events this line stands for.
+    #[serde(default = "one", skip_serializing_if = "is_one")]
+    pub count: u64,
+}
+
+fn one() -> u64 {
+    1
+}
+
+fn is_one(count: &u64) -> bool {
+    *count == 1
+}
+
+/// What came back from the ticket's private git store.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Handback {
+    pub tip: String,
+    pub commits: u64,
+    /// Commits that are not on the ticket's branch.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub kept: Vec<Kept>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Kept {
+    /// Where the commits were: another branch, a detached HEAD, a stash, or a branch that diverged.
+    pub found: String,
+    /// The ref that holds them in the workspace's clone.
+    pub reference: String,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct End {
+    pub status: Status,
+    /// Orion's exit status. A run that was killed has none.
+    pub exit: Option<u8>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+}

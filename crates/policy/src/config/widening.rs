@@ -1,0 +1,128 @@
+//! Separates what a project may set by itself from what needs the operator's trust.
+
+use std::{collections::BTreeSet, fmt::Display};
+
+use serde::Serialize;
+use sha2::{Digest, Sha256};
+
+use super::{Config, EnvConfig, FilesystemConfig, LimitsConfig, NetworkConfig};
+use crate::{Policy, Sourced};
+
+/// The values of a project's file that give a run more than the operator's own settings do.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
+#[serde(transparent)]
+pub struct Widening(BTreeSet<Setting>);
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub struct Setting {
+    pub key: &'static str,
+    pub value: String,
+}
+
+impl Widening {
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn settings(&self) -> impl Iterator<Item = &Setting> {
+        self.0.iter()
+    }
+
+    /// Covers the normalised values only, so that reordering, comments and narrowing edits keep the trust.
+    pub fn hash(&self) -> String {
+        let mut hasher = Sha256::new();
+        for Setting { key, value } in &self.0 {
+            hasher.update(format!("{key} {} {value}\n", value.len()));
+        }
+        hex::encode(hasher.finalize())
+    }
+
+    fn all<T: Display>(&mut self, key: &'static str, values: Vec<T>) -> Vec<T> {
+        self.0.extend(values.iter().map(|value| Setting { key, value: value.to_string() }));
+        Vec::new()
+    }
+
+    fn above<T: Display + Ord>(&mut self, key: &'static str, value: Option<T>, base: &Sourced<T>) -> Option<T> {
+        match value {
+            Some(value) if value > base.value => self.all(key, vec![value]).pop(),
+            narrow => narrow,
+        }
+    }
+}
+
+impl Config {
+    /// Splits a project's settings into those that apply at once on top of `base`, and those that wait for trust.
+    ///
+    /// Every struct is rebuilt field by field, so a new key does not compile until it is sorted here.
+    pub fn split(self, base: &Policy) -> (Config, Widening) {
+        let mut wide = Widening::default();
+        let Config { network, filesystem, env, limits, .. } = self;
+        let narrow = Config {
+            schema: self.schema,
+            network: NetworkConfig {
+                mode: wide.above("network.mode", network.mode, &base.network.mode),
+                allow: wide.all("network.allow", network.allow),
+                deny: network.deny,
+                private_ranges: wide.all("network.private_ranges", network.private_ranges),
+                host_ports: wide.all("network.host_ports", network.host_ports),
+                publish: wide.all("network.publish", network.publish),
+                registries: wide.above("network.registries", network.registries, &base.network.registries),
+            },
+            filesystem: FilesystemConfig {
+                read: wide.all("filesystem.read", filesystem.read),
+                write: wide.all("filesystem.write", filesystem.write),
+                hide: filesystem.hide,
+                reveal: wide.all("filesystem.reveal", filesystem.reveal),
+                protect: filesystem.protect,
+            },
+            env: EnvConfig { pass: wide.all("env.pass", env.pass), set: env.set },
+            limits: LimitsConfig {
+                memory: wide.above("limits.memory", limits.memory, &base.limits.memory),
+                processes: wide.above("limits.processes", limits.processes, &base.limits.processes),
+                timeout: wide.above("limits.timeout", limits.timeout, &base.limits.timeout),
+            },
+            setup: self.setup,
+            cache: wide.above("cache", self.cache, &base.cache),
+        };
+        (narrow, wide)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::policy::tests::{config, policy};
+
+    #[test]
+    fn only_what_narrows_applies_without_trust() {
+        let project = config(
+            r#"{"network": {"mode": "public", "allow": ["a.test"], "deny": ["b.test"]}, "setup": "make",
+                "filesystem": {"read": ["/data"], "hide": ["*.pem"], "reveal": [".env"]},
+                "env": {"pass": ["A"], "set": {"B": "1"}}, "limits": {"memory": "64GiB", "timeout": "5m"}}"#,
+        );
+        let (narrow, wide) = project.split(&policy("{}"));
+        let expected = r#"{"network": {"deny": ["b.test"]}, "setup": "make", "filesystem": {"hide": ["*.pem"]},
+                           "env": {"set": {"B": "1"}}, "limits": {"timeout": "5m"}}"#;
+        assert_eq!(narrow, config(expected));
+        let keys: Vec<_> = wide.settings().map(|setting| setting.key).collect();
+        assert_eq!(
+            keys,
+            ["env.pass", "filesystem.read", "filesystem.reveal", "limits.memory", "network.allow", "network.mode"]
+        );
+    }
+
+    #[test]
+    fn a_default_widens_when_the_operator_chose_less() {
+        let project = config(r#"{"network": {"mode": "allowlist"}, "cache": "shared"}"#);
+        assert!(project.clone().split(&policy("{}")).1.is_empty());
+        let strict = policy(r#"{"network": {"mode": "none"}, "cache": "private"}"#);
+        assert_eq!(project.split(&strict).1.settings().count(), 2);
+    }
+
+    #[test]
+    fn the_hash_follows_the_widening_values_alone() {
+        let hash = |json: &str| config(json).split(&policy("{}")).1.hash();
+        let first = hash(r#"{"network": {"allow": ["a.test", "b.test"]}}"#);
+        assert_eq!(first, hash(r#"{"setup": "x", "network": {"deny": ["c.test"], "allow": ["B.test.", "a.test"]}}"#));
+        assert_ne!(first, hash(r#"{"network": {"allow": ["a.test", "b.test:22"]}}"#));
+    }
+}

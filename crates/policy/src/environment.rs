@@ -1,0 +1,218 @@
+//! Builds a sandbox's environment from nothing: only known-safe names and those the operator passed get in.
+
+use std::{
+    ffi::{OsStr, OsString},
+    fmt,
+    str::FromStr,
+};
+
+use crate::{
+    Machine, Policy,
+    machine::Variables,
+    mounts::{CACHE, HOME},
+    text::one_line,
+};
+
+/// The user name inside.
+pub const USER: &str = "orion";
+
+/// Variables that describe the terminal, the language or a choice of toolchain, and never hold a secret.
+const SAFE: &[&str] = &[
+    "TERM",
+    "COLORTERM",
+    "NO_COLOR",
+    "CLICOLOR",
+    "CLICOLOR_FORCE",
+    "FORCE_COLOR",
+    "LANG",
+    "LANGUAGE",
+    "LC_ALL",
+    "LC_COLLATE",
+    "LC_CTYPE",
+    "LC_MESSAGES",
+    "LC_MONETARY",
+    "LC_NUMERIC",
+    "LC_TIME",
+    "TZ",
+    "CI",
+    "SOURCE_DATE_EPOCH",
+    "RUST_BACKTRACE",
+    "CARGO_TERM_COLOR",
+    "PYENV_VERSION",
+    "RBENV_VERSION",
+    "NODENV_VERSION",
+    "GOTOOLCHAIN",
+    "PYTHONUNBUFFERED",
+    "PYTHONDONTWRITEBYTECODE",
+];
+
+/// Credentials that Orion uses itself, outside. Passing one in would defeat that.
+const KEPT_OUTSIDE: &[&str] =
+    &["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN", "OPENAI_API_KEY"];
+
+/// The variables by which tools are told of a company's certificate authority.
+pub const CA_VARIABLES: [&str; 8] = [
+    "SSL_CERT_FILE",
+    "CURL_CA_BUNDLE",
+    "REQUESTS_CA_BUNDLE",
+    "PIP_CERT",
+    "NODE_EXTRA_CA_CERTS",
+    "GIT_SSL_CAINFO",
+    "CARGO_HTTP_CAINFO",
+    "CONDA_SSL_VERIFY",
+];
+
+const PROXY_NAMES: [&str; 4] = ["HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY"];
+
+/// The variable that moves each tool's cache, and its directory in the workspace's cache.
+const CACHES: &[(&str, &str)] = &[
+    ("CARGO_HOME", "cargo"),
+    ("npm_config_cache", "npm"),
+    ("PNPM_STORE_DIR", "pnpm"),
+    ("YARN_GLOBAL_FOLDER", "yarn-berry"),
+    ("COREPACK_HOME", "corepack"),
+    ("BUN_INSTALL_CACHE_DIR", "bun"),
+    ("GOMODCACHE", "go-mod"),
+    ("CONDA_PKGS_DIRS", "conda"),
+    // pip, uv, Yarn 1, Go's build cache, ccache, Playwright and most others follow this one.
+    ("XDG_CACHE_HOME", "xdg"),
+];
+
+/// A name that an environment variable can have.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct VariableName(String);
+
+impl VariableName {
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+impl FromStr for VariableName {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let starts_well = text.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_');
+        if starts_well && text.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') {
+            return Ok(Self(text.to_owned()));
+        }
+        let shown = text.split_once('=').map_or_else(|| text.to_owned(), |(name, _)| format!("{name}=…"));
+        Err(format!("`{}` is not a variable's name. Write one whole name, such as DATABASE_URL", one_line(&shown, 40)))
+    }
+}
+
+/// An entry of `env.pass`.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct PassedName(VariableName);
+
+impl PassedName {
+    pub fn as_str(&self) -> &str {
+        self.0.as_str()
+    }
+}
+
+impl FromStr for PassedName {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        if KEPT_OUTSIDE.contains(&text) || (text.starts_with("ORION_") && text.ends_with("_TOKEN")) {
+            return Err(format!("{text} is a credential that Orion keeps outside every sandbox. Remove the entry"));
+        }
+        if PROXY_NAMES.iter().any(|name| name.eq_ignore_ascii_case(text)) {
+            return Err(format!("{text} is applied by the gateway, outside the sandbox. Remove the entry"));
+        }
+        text.parse().map(Self)
+    }
+}
+
+impl fmt::Display for VariableName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.0)
+    }
+}
+
+impl fmt::Display for PassedName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+crate::string_form!(VariableName);
+crate::string_form!(PassedName);
+
+pub fn set(variables: &mut Variables, name: &str, value: impl AsRef<OsStr>) {
+    variables.insert(name.into(), value.as_ref().to_owned());
+}
+
+/// What Orion's own commands get inside: no setting can change how they run.
+pub fn plain(machine: &Machine) -> Variables {
+    let mut variables = machine.variables.clone();
+    let path: Vec<&OsStr> = machine.path.iter().map(|dir| dir.as_os_str()).collect();
+    set(&mut variables, "PATH", path.join(OsStr::new(":")));
+    for (name, value) in [("HOME", HOME), ("USER", USER), ("LOGNAME", USER), ("TMPDIR", "/tmp")] {
+        set(&mut variables, name, value);
+    }
+    variables
+}
+
+/// What a ticket's command gets. `operator` is Orion's own environment.
+pub fn build(policy: &Policy, machine: &Machine, operator: &Variables) -> Variables {
+    let mut variables = plain(machine);
+    for (name, dir) in CACHES {
+        set(&mut variables, name, format!("{CACHE}/{dir}"));
+    }
+    for name in SAFE.iter().copied().chain(policy.env.pass.iter().map(|name| name.value.as_str())) {
+        if let Some(value) = operator.get(OsStr::new(name)) {
+            set(&mut variables, name, value);
+        }
+    }
+    for (name, value) in &policy.env.set {
+        set(&mut variables, name.as_str(), &value.value);
+    }
+    variables
+}
+
+/// Points tools at the gateway's proxy, in both of the spellings that they look for.
+pub fn proxy(url: &str) -> Variables {
+    let values = [url, url, url, "localhost,127.0.0.1,::1,0.0.0.0,.localhost"];
+    let pairs = PROXY_NAMES.into_iter().zip(values);
+    pairs
+        .flat_map(|(name, value)| {
+            [name.to_owned(), name.to_lowercase()].map(|name| (name.into(), OsString::from(value)))
+        })
+        .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::policy::tests::policy;
+
+    #[test]
+    fn only_safe_and_passed_names_come_from_the_operator() {
+        let names = [
+            "TERM",
+            "LC_TOKEN",
+            "AWS_SECRET_ACCESS_KEY",
+            "NOBODY_KNOWS",
+            "SSH_AUTH_SOCK",
+            "HOME",
+            "WANTED",
+            "LD_PRELOAD",
+        ];
+        let operator = names.map(|name| (name.into(), "outside".into())).into();
+        let built =
+            build(&policy(r#"{"env": {"pass": ["WANTED"], "set": {"MODE": "test"}}}"#), &Machine::default(), &operator);
+        let copied: Vec<_> = built.iter().filter(|(_, value)| *value == "outside").map(|(name, _)| name).collect();
+        assert_eq!(copied, ["TERM", "WANTED"]);
+        assert_eq!(built[OsStr::new("MODE")], "test");
+    }
+
+    #[test]
+    fn brokered_credentials_cannot_be_passed() {
+        for name in ["ANTHROPIC_API_KEY", "ORION_JIRA_TOKEN", "https_proxy", "AWS_*"] {
+            assert!(name.parse::<PassedName>().is_err(), "{name}");
+        }
+        assert!(!"KEY=hunter2".parse::<PassedName>().unwrap_err().contains("hunter2"));
+    }
+}

@@ -1,0 +1,231 @@
+//! The rules in force for a run, each with where it came from.
+
+use std::{collections::BTreeMap, fmt, num::NonZeroU64};
+
+use serde::Serialize;
+
+use crate::{
+    HostPattern,
+    config::{Cache, Config},
+    environment::{PassedName, VariableName},
+    network::{Mode, Network},
+    paths::{self, Hidden, HostPath, RepoPattern},
+    units::{Size, Span},
+};
+
+/// Package registries are not among these: they come from the operator's own tools.
+const DEFAULT_HOSTS: [&str; 7] = [
+    "api.anthropic.com",
+    "github.com",
+    "api.github.com",
+    "codeload.github.com",
+    "raw.githubusercontent.com",
+    "objects.githubusercontent.com",
+    "release-assets.githubusercontent.com",
+];
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Origin {
+    Default,
+    /// The named package manager uses it.
+    Registry(String),
+    Tracker,
+    Operator,
+    Project,
+    Grant,
+    Flag,
+}
+
+impl fmt::Display for Origin {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Default => f.write_str("default"),
+            Self::Registry(tool) => write!(f, "registry of {tool}"),
+            Self::Tracker => f.write_str("ORION_JIRA_URL"),
+            Self::Operator => f.write_str("config.json"),
+            Self::Project => f.write_str("orion.json"),
+            Self::Grant => f.write_str("orion allow"),
+            Self::Flag => f.write_str("flag"),
+        }
+    }
+}
+
+impl Serialize for Origin {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+pub struct Sourced<T> {
+    pub value: T,
+    pub origin: Origin,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Policy {
+    pub network: Network,
+    pub filesystem: Filesystem,
+    pub env: Env,
+    pub limits: Limits,
+    pub setup: Option<Sourced<String>>,
+    pub cache: Sourced<Cache>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize)]
+pub struct Filesystem {
+    pub read: Vec<Sourced<HostPath>>,
+    pub write: Vec<Sourced<HostPath>>,
+    /// The host paths of `filesystem.hide`.
+    pub hide: Vec<Sourced<HostPath>>,
+    /// The built-in secrets and the repository patterns of `filesystem.hide`.
+    pub secrets: Vec<Sourced<RepoPattern>>,
+    pub reveal: Vec<Sourced<RepoPattern>>,
+    pub protect: Vec<Sourced<RepoPattern>>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize)]
+pub struct Env {
+    pub pass: Vec<Sourced<PassedName>>,
+    pub set: BTreeMap<VariableName, Sourced<String>>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Limits {
+    pub memory: Sourced<Size>,
+    pub processes: Sourced<NonZeroU64>,
+    pub timeout: Sourced<Span>,
+}
+
+fn built_in<T>(value: T) -> Sourced<T> {
+    Sourced { value, origin: Origin::Default }
+}
+
+fn built_in_count(count: u64) -> Sourced<NonZeroU64> {
+    built_in(NonZeroU64::new(count).unwrap_or(NonZeroU64::MIN))
+}
+
+fn built_in_patterns(patterns: &[&str]) -> Vec<Sourced<RepoPattern>> {
+    patterns.iter().map(|pattern| built_in(RepoPattern::built_in(pattern))).collect()
+}
+
+impl Default for Policy {
+    fn default() -> Self {
+        Self {
+            network: Network {
+                mode: built_in(Mode::Allowlist),
+                allow: DEFAULT_HOSTS.iter().flat_map(|host| host.parse()).map(built_in).collect(),
+                deny: Vec::new(),
+                private_ranges: Vec::new(),
+                host_ports: Vec::new(),
+                publish: Vec::new(),
+                registries: built_in(true),
+            },
+            filesystem: Filesystem {
+                secrets: built_in_patterns(&paths::SECRETS),
+                protect: built_in_patterns(&paths::PROTECTED),
+                ..Filesystem::default()
+            },
+            env: Env::default(),
+            limits: Limits {
+                memory: built_in(Size(8 << 30)),
+                processes: built_in_count(2048),
+                timeout: built_in(Span::minutes(90)),
+            },
+            setup: None,
+            cache: built_in(Cache::Shared),
+        }
+    }
+}
+
+impl Origin {
+    fn of<T>(&self, value: T) -> Sourced<T> {
+        Sourced { value, origin: self.clone() }
+    }
+
+    fn merge<T: PartialEq>(&self, list: &mut Vec<Sourced<T>>, values: impl IntoIterator<Item = T>) {
+        for value in values {
+            if !list.iter().any(|known| known.value == value) {
+                list.push(self.of(value));
+            }
+        }
+    }
+
+    fn replace<T>(&self, slot: &mut Sourced<T>, value: Option<T>) {
+        if let Some(value) = value {
+            *slot = self.of(value);
+        }
+    }
+}
+
+impl Network {
+    pub fn allow(&mut self, hosts: impl IntoIterator<Item = HostPattern>, origin: &Origin) {
+        origin.merge(&mut self.allow, hosts);
+    }
+}
+
+impl Policy {
+    /// Lays `config` over this policy: lists merge and single values override.
+    pub fn apply(&mut self, config: Config, origin: &Origin) {
+        let Config { schema: _, network, filesystem, env, limits, setup, cache } = config;
+
+        origin.replace(&mut self.network.mode, network.mode);
+        origin.replace(&mut self.network.registries, network.registries);
+        origin.merge(&mut self.network.allow, network.allow);
+        origin.merge(&mut self.network.deny, network.deny);
+        origin.merge(&mut self.network.private_ranges, network.private_ranges);
+        origin.merge(&mut self.network.host_ports, network.host_ports.into_iter().map(u16::from));
+        origin.merge(&mut self.network.publish, network.publish.into_iter().map(u16::from));
+
+        origin.merge(&mut self.filesystem.read, filesystem.read);
+        origin.merge(&mut self.filesystem.write, filesystem.write);
+        origin.merge(&mut self.filesystem.reveal, filesystem.reveal);
+        origin.merge(&mut self.filesystem.protect, filesystem.protect);
+        for hidden in filesystem.hide {
+            match hidden {
+                Hidden::Host(path) => origin.merge(&mut self.filesystem.hide, [path]),
+                Hidden::Repo(pattern) => self.filesystem.secrets.push(origin.of(pattern)),
+            }
+        }
+
+        origin.merge(&mut self.env.pass, env.pass);
+        self.env.set.extend(env.set.into_iter().map(|(name, value)| (name, origin.of(value))));
+
+        origin.replace(&mut self.limits.memory, limits.memory);
+        origin.replace(&mut self.limits.processes, limits.processes);
+        origin.replace(&mut self.limits.timeout, limits.timeout);
+
+        self.setup = setup.map(|command| origin.of(command)).or(self.setup.take());
+        origin.replace(&mut self.cache, cache);
+    }
+}
+
+#[cfg(test)]
+pub(crate) mod tests {
+    use super::*;
+
+    pub fn config(json: &str) -> Config {
+        Config::read("test.json".as_ref(), json.as_bytes()).unwrap()
+    }
+
+    pub fn policy(json: &str) -> Policy {
+        let mut policy = Policy::default();
+        policy.apply(config(json), &Origin::Operator);
+        policy
+    }
+
+    #[test]
+    fn lists_merge_and_single_values_override() {
+        let mut policy = policy(r#"{"network": {"allow": ["a.test"]}, "limits": {"timeout": "1h", "memory": "1GiB"}}"#);
+        policy.apply(
+            config(r#"{"network": {"allow": ["a.test", "b.test"]}, "limits": {"timeout": "5m"}}"#),
+            &Origin::Flag,
+        );
+
+        let added: Vec<_> =
+            policy.network.allow[DEFAULT_HOSTS.len()..].iter().map(|e| format!("{} {}", e.value, e.origin)).collect();
+        assert_eq!(added, ["a.test config.json", "b.test flag"]);
+        assert_eq!(policy.limits.timeout, Origin::Flag.of(Span::minutes(5)));
+        assert_eq!(policy.limits.memory, Origin::Operator.of(Size(1 << 30)));
+    }
+}

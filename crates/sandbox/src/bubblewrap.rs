@@ -1,0 +1,44 @@
+//! Turns a [`Spec`] into bubblewrap's arguments.
+
+use std::ffi::{OsStr, OsString};
+
+use orion_policy::mounts::{ORION, Source};
+
+use crate::{INIT_ARGUMENT, ROOT_STAND_IN, Spec};
+
+/// Options that bubblewrap has had since 0.8. Without them, seccomp alone refuses user namespaces.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Vintage {
+    Current,
+    Old,
+}
+
+/// The sandbox's own file systems come first, then the view's mounts in their order, and the root turns read-only last.
+pub fn arguments(spec: &Spec<'_>, vintage: Vintage) -> Vec<OsString> {
+    let mut arguments: Vec<OsString> = Vec::new();
+    let mut add = |words: &[&dyn AsRef<OsStr>]| arguments.extend(words.iter().map(|word| word.as_ref().to_owned()));
+
+    add(&[&"--unshare-all", &"--unshare-user", &"--die-with-parent", &"--new-session", &"--as-pid-1"]);
+    add(&[&"--cap-drop", &"ALL", &"--hostname", &"orion", &"--chdir", &"/", &"--proc", &"/proc", &"--dev", &"/dev"]);
+    if spec.as_root {
+        // Whatever uid it shows, the sandbox is the host's root, which may write and chmod the kernel's files in /proc.
+        let id = ROOT_STAND_IN.to_string();
+        add(&[&"--uid", &id, &"--gid", &id, &"--remount-ro", &"/proc"]);
+    }
+    if vintage == Vintage::Current {
+        add(&[&"--disable-userns", &"--size", &spec.memory.to_string()]);
+    }
+    add(&[&"--perms", &"1777", &"--tmpfs", &"/tmp", &"--symlink", &"../tmp", &"/var/tmp"]);
+    add(&[&"--ro-bind", &spec.orion, &ORION]);
+    for mount in &spec.view.mounts {
+        match &mount.source {
+            Source::ReadOnly(source) => add(&[&"--ro-bind", source, &mount.at]),
+            Source::Writable(source) => add(&[&"--bind", source, &mount.at]),
+            Source::Link(target) => add(&[&"--symlink", target, &mount.at]),
+            Source::EmptyDir => add(&[&"--tmpfs", &mount.at]),
+            Source::EmptyFile => add(&[&"--ro-bind", &spec.empty_file, &mount.at]),
+        }
+    }
+    add(&[&"--remount-ro", &"/", &"--", &ORION, &INIT_ARGUMENT]);
+    arguments
+}

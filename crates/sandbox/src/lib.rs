@@ -1,0 +1,26 @@
+//! Starts a command inside bubblewrap and keeps it there.
+//!
+//! The supervisor starts bubblewrap, whose one child is Orion's own [`init`]. The init adds seccomp and Landlock,
+//! checks the boundary and reports. Only then is it sent the command.
+
+mod bubblewrap;
+mod cgroup;
+mod channel;
+mod diagnose;
+pub mod init;
+mod protocol;
+mod sandbox;
+mod sys;
+pub mod terminal;
+
+pub use cgroup::Strain;
+pub use diagnose::StartError;
+pub use protocol::{Check, Ending, Job, Notice, Report, SocketKind, TerminalSetup};
+pub use sandbox::{Control, Enforcement, Sandbox, Sockets, Spec, Starting, Stdio};
+pub use sys::{end_with_parent, signal_is_ignored};
+
+/// The argument that makes the `orion` binary act as the init.
+pub const INIT_ARGUMENT: &str = "__init";
+
+/// The user and group that a root operator appears as inside, because databases, browsers and agents refuse root.
+pub const ROOT_STAND_IN: u32 = 1000;

@@ -1,0 +1,106 @@
+//! All of Orion's `unsafe`: code that runs between `fork` and `exec`, and raw descriptors and signal dispositions.
+//!
+//! A forked child of a threaded process may only make system calls. It must not allocate or take a lock, since
+//! another thread may have held that lock at the fork.
+#![allow(unsafe_code)]
+
+use std::{
+    io,
+    os::{
+        fd::{OwnedFd, RawFd},
+        unix::process::CommandExt,
+    },
+    process::Command,
+};
+
+use rustix::{
+    mount::{MountFlags, MountPropagationFlags},
+    process::{Resource, Rlimit, Signal},
+    thread::UnshareFlags,
+};
+
+/// Makes a helper process get SIGTERM when the thread that started it dies, so that it can drop its lock files.
+pub fn end_with_parent(command: &mut Command) {
+    // SAFETY: the closure makes one system call and captures nothing.
+    unsafe { command.pre_exec(|| Ok(rustix::process::set_parent_process_death_signal(Some(Signal::TERM))?)) };
+}
+
+/// Puts bubblewrap into the run's cgroups and out of reach of the terminal's signals.
+pub fn prepare_bubblewrap(command: &mut Command, cgroups: Vec<OwnedFd>, as_root: bool) {
+    let prepare = move || {
+        rustix::process::setsid()?;
+        for tasks in &cgroups {
+            rustix::io::write(tasks, b"0")?;
+        }
+        if as_root { guard_device_nodes() } else { Ok(()) }
+    };
+    // SAFETY: the closure makes system calls only, on descriptors that it owns and on static strings.
+    unsafe { command.pre_exec(prepare) };
+}
+
+/// Root owns `/dev/null` and its kin, and could `chmod` them for the whole host through bubblewrap's binds. A read-only
+/// mount stops that and still lets devices be written. Root without `CAP_SYS_ADMIN` is in a container with its own nodes.
+fn guard_device_nodes() -> io::Result<()> {
+    // SAFETY: the danger of `unshare` lies in splitting the descriptor table between threads, which is not asked for.
+    match unsafe { rustix::thread::unshare_unsafe(UnshareFlags::NEWNS) } {
+        Err(rustix::io::Errno::PERM) => return Ok(()),
+        result => result?,
+    }
+    rustix::mount::mount_change(c"/", MountPropagationFlags::DOWNSTREAM | MountPropagationFlags::REC)?;
+    match rustix::mount::mount_remount(c"/dev", MountFlags::BIND | MountFlags::RDONLY | MountFlags::NOSUID, c"") {
+        // In a chroot, /dev may be a plain directory.
+        Err(rustix::io::Errno::INVAL) => {
+            rustix::mount::mount_bind_recursive(c"/dev", c"/dev")?;
+            Ok(rustix::mount::mount_remount(c"/dev", MountFlags::BIND | MountFlags::RDONLY | MountFlags::NOSUID, c"")?)
+        }
+        result => Ok(result?),
+    }
+}
+
+/// Gives the command a process group of its own, the terminal if there is one, and default signal handling.
+pub fn prepare_command(command: &mut Command, terminal: Option<OwnedFd>, max_processes: Option<u64>) {
+    let prepare = move || {
+        rustix::process::setpgid(None, None)?;
+        if let Some(terminal) = &terminal {
+            set_disposition(libc::SIGTTOU, libc::SIG_IGN);
+            rustix::termios::tcsetpgrp(terminal, rustix::process::getpid())?;
+        }
+        (1..=libc::SIGSYS).for_each(|signal| set_disposition(signal, libc::SIG_DFL));
+        if let Some(wanted) = max_processes {
+            let limit =
+                Some(rustix::process::getrlimit(Resource::Nproc).maximum.map_or(wanted, |hard| hard.min(wanted)));
+            rustix::process::setrlimit(Resource::Nproc, Rlimit { current: limit, maximum: limit })?;
+        }
+        Ok(())
+    };
+    // SAFETY: the closure makes system calls only, on a descriptor that it owns.
+    unsafe { command.pre_exec(prepare) };
+}
+
+fn set_disposition(signal: libc::c_int, disposition: libc::sighandler_t) {
+    // SAFETY: callers pass SIG_IGN or SIG_DFL, so no code is installed. SIGKILL and SIGSTOP just fail.
+    unsafe { libc::signal(signal, disposition) };
+}
+
+/// True if Orion was started with `signal` ignored, as `nohup` does for SIGHUP.
+pub fn signal_is_ignored(signal: Signal) -> bool {
+    // SAFETY: all-zero is a valid `sigaction`, and with a null new action the call only fills in the old one.
+    unsafe {
+        let mut current: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(signal.as_raw(), std::ptr::null(), &raw mut current) == 0
+            && current.sa_sigaction == libc::SIG_IGN
+    }
+}
+
+/// Closes what the operator's shell left open: a descriptor of a host directory would be a way out.
+///
+/// Call it first thing in the init, before anything there owns a descriptor.
+pub fn close_inherited_descriptors() -> io::Result<()> {
+    let names =
+        std::fs::read_dir("/proc/self/fd")?.map(|entry| Ok(entry?.file_name())).collect::<io::Result<Vec<_>>>()?;
+    for fd in names.iter().filter_map(|name| name.to_str()?.parse::<RawFd>().ok()).filter(|fd| *fd > 2) {
+        // SAFETY: nothing in this process owns a descriptor above 2 yet. The listing's own is closed already and fails.
+        unsafe { libc::close(fd) };
+    }
+    Ok(())
+}

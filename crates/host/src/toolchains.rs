@@ -180,6 +180,7 @@ impl Finder<'_> {
         if which(self.machine, "rustup").is_some() && home.is_dir() {
             self.share(&home.join("toolchains"), "rustup");
             self.share(&home.join("settings.toml"), "rustup");
+            self.machine.placeholders.push(home.join("update-hashes"));
             environment::set(&mut self.machine.variables, "RUSTUP_HOME", home);
             if let Some(toolchain) = self.operator.variable("RUSTUP_TOOLCHAIN") {
                 environment::set(&mut self.machine.variables, "RUSTUP_TOOLCHAIN", toolchain);

@@ -1,1 +1,228 @@
+//! Test support: a closed network with hosts of its own, and a made-up operator to run Orion as.
+//!
+//! A lab test runs itself again in new network, mount and PID namespaces, so it needs root. Failures here panic.
 
+pub mod bench;
+mod dns;
+mod operator;
+mod site;
+mod terminal;
+
+use std::{
+    fs,
+    net::{Ipv4Addr, TcpListener},
+    ops::{Deref, DerefMut},
+    os::{fd::AsFd, unix::fs::PermissionsExt},
+    path::{Path, PathBuf},
+    process::Command,
+    sync::atomic::{AtomicU8, Ordering},
+    time::{Duration, Instant},
+};
+
+pub use dns::Dns;
+pub use operator::{Operator, Ran, Running, User};
+pub use site::{Reply, Request, Site};
+pub use terminal::Terminal;
+
+/// Stands for the internet. The lab's `config.json` opens it with `network.private_ranges`.
+pub const INTERNET: &str = "198.51.100.0/24";
+/// The operator's machine on that network.
+pub const OWN_ADDRESS: Ipv4Addr = Ipv4Addr::new(198, 51, 100, 1);
+/// A lab host in a range that no setting has opened.
+pub const UNOPENED_ADDRESS: Ipv4Addr = Ipv4Addr::new(203, 0, 113, 10);
+const DNS_ADDRESS: Ipv4Addr = Ipv4Addr::new(198, 51, 100, 2);
+const FIRST_HOST: u8 = 10;
+const HOSTS: u8 = 10;
+
+const MARK: &str = "ORION_LAB";
+const TEST_DEADLINE: &str = "400";
+const PATIENCE: Duration = Duration::from_secs(90);
+
+/// Defines tests that run in a lab, once as root and once as an ordinary user. `once fn` runs as the ordinary user only.
+#[macro_export]
+macro_rules! lab_tests {
+    () => {};
+    (fn $name:ident($lab:ident) $body:block $($rest:tt)*) => {
+        $crate::lab_tests!(@define $name $lab $body as_root = Root, as_user = Ordinary);
+        $crate::lab_tests!($($rest)*);
+    };
+    (once fn $name:ident($lab:ident) $body:block $($rest:tt)*) => {
+        $crate::lab_tests!(@define $name $lab $body as_user = Ordinary);
+        $crate::lab_tests!($($rest)*);
+    };
+    (@define $name:ident $lab:ident $body:block $($test:ident = $user:ident),+) => {
+        fn $name($lab: &mut $crate::Lab) $body
+        mod $name {
+            $(#[test]
+            fn $test() {
+                let path = concat!(module_path!(), "::", stringify!($test));
+                $crate::test(path, env!("CARGO_BIN_EXE_orion"), $crate::User::$user, super::$name);
+            })+
+        }
+    };
+}
+
+/// Runs the test at `path` in a lab.
+pub fn test(path: &str, orion: &str, user: User, body: fn(&mut Lab)) {
+    let name = path.split_once("::").map_or(path, |(_, name)| name);
+    let Some(mut lab) = Lab::entered(orion, user) else {
+        let output = in_new_lab(|command| command.args(["--exact", name, "--nocapture"]).output())
+            .expect("unshare, from util-linux");
+        let said = String::from_utf8_lossy(&output.stdout) + String::from_utf8_lossy(&output.stderr);
+        let said = said.lines().filter(|line| !line.starts_with("test result")).collect::<Vec<_>>().join("\n");
+        return assert!(
+            output.status.success() && said.contains("running 1 test"),
+            "in the lab ({}):\n{said}",
+            output.status
+        );
+    };
+    body(&mut lab);
+}
+
+/// Gives `run` a command that starts this program again inside a new lab.
+pub fn in_new_lab<T>(run: impl FnOnce(&mut Command) -> T) -> T {
+    assert!(rustix::process::geteuid().is_root(), "the lab needs root; scripts/test runs the tests through sudo");
+    let dir = tempfile::Builder::new().prefix("orion-lab-").tempdir_in("/var/tmp").expect("a scratch directory");
+    fs::set_permissions(dir.path(), fs::Permissions::from_mode(0o755)).expect("chmod");
+    let mut command = Command::new("unshare");
+    command
+        .env_clear()
+        .env("PATH", "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin")
+        .env(MARK, dir.path());
+    command.env("ORION_TEST_TOOLS", tools());
+    command.args(["--net", "--mount", "--pid", "--fork", "--kill-child", "--mount-proc"]);
+    // The shell is process 1 and reaps orphans. When it exits, the kernel ends whatever a test left running.
+    command.args(["sh", "-c", "timeout \"${ORION_LAB_DEADLINE:-$0}\" \"$@\"; exit $?", TEST_DEADLINE]);
+    run(command.arg(std::env::current_exe().expect("this program's path")))
+}
+
+/// Where `scripts/test` installs the tools that no Debian package provides.
+pub fn tools() -> PathBuf {
+    let default = || std::env::home_dir().unwrap_or_default().join(".cache/orion-test-tools");
+    std::env::var_os("ORION_TEST_TOOLS").map_or_else(default, PathBuf::from)
+}
+
+pub struct Lab {
+    operator: Operator,
+    pub dns: Dns,
+    authority: site::Authority,
+    hosts: AtomicU8,
+}
+
+impl Deref for Lab {
+    type Target = Operator;
+
+    fn deref(&self) -> &Operator {
+        &self.operator
+    }
+}
+
+impl DerefMut for Lab {
+    fn deref_mut(&mut self) -> &mut Operator {
+        &mut self.operator
+    }
+}
+
+impl Lab {
+    /// The lab that this process was started in, if any. It refuses a network that has any way out.
+    pub fn entered(orion: &str, user: User) -> Option<Self> {
+        // Not below a temporary directory, where a sandbox could write anywhere in its own copy.
+        let (scratch, dir) = (PathBuf::from(std::env::var_os(MARK)?), PathBuf::from("/srv"));
+        assert_eq!(as_root("ip -o route show table all; ip -o link show up"), "", "this network is not closed");
+        let addresses: String =
+            (FIRST_HOST..FIRST_HOST + HOSTS).map(|host| format!("addr add 198.51.100.{host}/24 dev far\n")).collect();
+        as_root(&format!(
+            "mount --bind {scratch} /srv; cd /srv
+            mount -t tmpfs lab /run
+            echo 'nameserver {DNS_ADDRESS}' >resolv.conf; mount --bind resolv.conf /etc/resolv.conf
+            echo \"127.0.0.1 localhost $(uname -n)\" >hosts; mount --bind hosts /etc/hosts
+            chmod a+r hosts resolv.conf
+            ip netns add far
+            ip -batch - <<END
+                link set lo up
+                link add near type veth peer name far netns far
+                addr add {OWN_ADDRESS}/24 dev near
+                addr add 203.0.113.1/24 dev near
+                link set near up
+END
+            ip -n far -batch - <<END
+                link set lo up
+                addr add {DNS_ADDRESS}/24 dev far
+                addr add {UNOPENED_ADDRESS}/24 dev far
+                {addresses}
+                link set far up
+END",
+            scratch = scratch.display()
+        ));
+        let mut operator = Operator::new(&dir, &dir.join("bin/orion"), user);
+        operator.mount(Path::new(orion), &dir.join("bin/orion"));
+        let authority = site::Authority::new();
+        operator.write(dir.join("ca.pem"), authority.pem());
+        operator.set("SSL_CERT_FILE", dir.join("ca.pem"));
+        operator.configure(serde_json::json!({}));
+        Some(Self { operator, dns: Dns::start(DNS_ADDRESS), authority, hosts: AtomicU8::new(0) })
+    }
+
+    /// A new address in the lab's internet, with `name` resolving to it.
+    pub fn host(&self, name: &str) -> Ipv4Addr {
+        let number = self.hosts.fetch_add(1, Ordering::Relaxed);
+        assert!(number < HOSTS, "the lab has only {HOSTS} hosts");
+        let address = Ipv4Addr::new(198, 51, 100, FIRST_HOST + number);
+        self.dns.answer(name, &[&[address]]);
+        address
+    }
+
+    /// A web server on ports 80 and 443 that greets with its name.
+    pub fn site(&self, name: &str) -> Site {
+        self.site_at(name, self.host(name))
+    }
+
+    pub fn site_at(&self, name: &str, address: Ipv4Addr) -> Site {
+        let greeting = format!("hello from {name}\n");
+        Site::start(&self.authority, name, address, move |_| Reply::ok(greeting.clone()))
+    }
+
+    pub fn site_with(&self, name: &str, handler: impl Fn(&Request) -> Reply + Send + Sync + 'static) -> Site {
+        Site::start(&self.authority, name, self.host(name), handler)
+    }
+
+    /// Listens on a lab host.
+    pub fn listen(&self, address: Ipv4Addr, port: u16) -> TcpListener {
+        far_away(|| TcpListener::bind((address, port))).expect("a free port on a lab host")
+    }
+
+    /// The command lines of the live processes in the lab that contain `text`.
+    pub fn processes(&self, text: &str) -> Vec<String> {
+        let lines = fs::read_dir("/proc")
+            .expect("/proc")
+            .flatten()
+            .filter_map(|entry| fs::read(entry.path().join("cmdline")).ok());
+        lines.map(|line| String::from_utf8_lossy(&line).replace('\0', " ")).filter(|line| line.contains(text)).collect()
+    }
+}
+
+/// Makes sockets in the namespace of the lab's hosts.
+fn far_away<T: Send>(make: impl FnOnce() -> T + Send) -> T {
+    let in_thread = || {
+        let namespace = fs::File::open("/run/netns/far").expect("the lab's second namespace");
+        rustix::thread::move_into_link_name_space(namespace.as_fd(), None).expect("setns");
+        make()
+    };
+    std::thread::scope(|scope| scope.spawn(in_thread).join().expect("a lab thread"))
+}
+
+/// Runs a script with the lab's own privileges, and returns its output.
+pub fn as_root(script: &str) -> String {
+    let ran = Ran::from(Command::new("sh").args(["-ec", script]).output().expect("sh"));
+    ran.ok().stdout
+}
+
+/// Waits until `condition` holds, and fails the test if it never does.
+#[track_caller]
+pub fn eventually(what: &str, mut condition: impl FnMut() -> bool) {
+    let began = Instant::now();
+    while !condition() {
+        assert!(began.elapsed() < PATIENCE, "gave up waiting until {what}");
+        std::thread::sleep(Duration::from_millis(20));
+    }
+}

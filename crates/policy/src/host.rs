@@ -164,8 +164,12 @@ impl HostPattern {
         }
     }
 
-    pub fn port(&self) -> Option<u16> {
-        self.port
+    /// A host that this matches, to ask about the pattern as a whole.
+    pub fn sample_host(&self) -> Host {
+        match &self.scope {
+            Scope::Exact(host) => host.clone(),
+            Scope::Below(parent) => Host::Name(Name(format!("any.{}", parent.0))),
+        }
     }
 
     pub fn matches_host(&self, host: &Host) -> bool {

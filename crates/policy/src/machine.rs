@@ -73,6 +73,8 @@ pub struct Machine {
     pub checkouts: Vec<PathBuf>,
     pub is_root: bool,
     pub shares: Vec<Share>,
+    /// Directories that a toolchain insists on, whatever is in them.
+    pub placeholders: Vec<PathBuf>,
     /// Credential files and directories that exist.
     pub credentials: Vec<Located>,
     /// The entries of PATH that are safe to use, outside and inside.

@@ -26,6 +26,9 @@ pub enum Source {
     Writable(PathBuf),
     /// A symbolic link with this target.
     Link(PathBuf),
+    /// An empty directory where the sandbox has nothing.
+    Placeholder,
+    /// Masks over part of a share.
     EmptyDir,
     EmptyFile,
 }
@@ -153,6 +156,7 @@ impl View {
             view.hidden.push(guard.path.to_owned());
         }
         view.drop_covered();
+        links.extend(machine.placeholders.iter().map(|dir| Mount::new(dir, Source::Placeholder, "toolchain")));
         view.add_links(links);
         Ok(view)
     }
@@ -204,7 +208,7 @@ pub const SYSTEM: &str = "system";
 
 fn is_reserved(path: &Path) -> bool {
     RESERVED.iter().any(|reserved| path.starts_with(reserved))
-        || ["/tmp", "/var"].iter().any(|whole| path == Path::new(whole))
+        || ["/tmp", "/var", "/var/tmp"].iter().any(|whole| path == Path::new(whole))
 }
 
 /// Why a configured path cannot be shown, with the way forward.

@@ -60,8 +60,21 @@ impl Permit {
         }
     }
 
-    fn is_exact(&self) -> bool {
-        matches!(self, Self::Listed(entry) if entry.value.exact_host().is_some())
+    /// Whether the name may resolve to an address of this class.
+    ///
+    /// An exact entry may lead into the company's network. A registry is where the operator's own tools go already, so
+    /// it may also lead to a reserved range, which package caches and VPN clients hand out.
+    fn reaches(&self, class: Class) -> bool {
+        let entry = match self {
+            Self::Listed(entry) => Some(entry),
+            Self::PublicMode => None,
+        };
+        match class {
+            Class::Public => true,
+            Class::Private => entry.is_some_and(|entry| entry.value.exact_host().is_some()),
+            Class::Reserved => entry.is_some_and(|entry| matches!(entry.origin, Origin::Registry(_))),
+            _ => false,
+        }
     }
 }
 
@@ -148,10 +161,13 @@ impl Network {
         {
             return Err(Refusal::Address(ip, address::classify(ip)));
         }
-        // An exact entry wins over a wildcard, because only it may resolve to a private address.
-        let listed = self.allow.iter().filter(|entry| entry.value.allows(host, port));
-        match (listed.min_by_key(|entry| entry.value.exact_host().is_none()), self.mode.value) {
-            (Some(entry), _) => Ok(Permit::Listed(entry.clone())),
+        // Of several entries, the one that reaches furthest decides.
+        let listed = self.allow.iter().filter(|entry| entry.value.allows(host, port)).cloned().map(Permit::Listed);
+        match (
+            listed.min_by_key(|permit| [Class::Reserved, Class::Private].map(|class| !permit.reaches(class))),
+            self.mode.value,
+        ) {
+            (Some(permit), _) => Ok(permit),
             (None, Mode::Public) if MAIL_PORTS.contains(&port) => Err(Refusal::MailPort),
             (None, Mode::Public) => Ok(Permit::PublicMode),
             (None, _) => Err(Refusal::NotListed),
@@ -177,8 +193,7 @@ impl Network {
             _ if !class.can_be_opened() => Err(Refusal::Address(ip, class)),
             _ if self.private_ranges.iter().any(|range| range.value.contains(ip)) => Ok(()),
             _ if own.contains(&ip) => Err(Refusal::OwnAddress(ip)),
-            Class::Public => Ok(()),
-            Class::Private if permit.is_exact() => Ok(()),
+            _ if permit.reaches(class) => Ok(()),
             _ => Err(Refusal::Address(ip, class)),
         }
     }
@@ -248,6 +263,20 @@ mod tests {
             let verdict = network.judge_address(&permit, ip.parse().unwrap(), 443, &own);
             assert_eq!(verdict.err().map(|refusal| refusal.code()), expected, "{name} at {ip}");
         }
+    }
+
+    #[test]
+    fn only_a_registry_reaches_a_reserved_address() {
+        let mut network = network(r#"{"allow": ["mirror.test", "other.test"]}"#);
+        network.allow(["mirror.test".parse().unwrap()], &Origin::Registry("npm".to_owned()));
+        let passes = |name: &str, ip: &str| {
+            let permit = network.judge(&name.parse().unwrap(), 443).unwrap();
+            network.judge_address(&permit, ip.parse().unwrap(), 443, &["198.18.0.1".parse().unwrap()]).is_ok()
+        };
+        assert!(passes("mirror.test", "198.18.0.9") && !passes("other.test", "198.18.0.9"));
+        assert!(
+            ["198.18.0.1", "127.0.0.1", "169.254.169.254", "192.0.0.192"].iter().all(|ip| !passes("mirror.test", ip))
+        );
     }
 
     #[test]

@@ -160,7 +160,12 @@ impl Origin {
 
 impl Network {
     pub fn allow(&mut self, hosts: impl IntoIterator<Item = HostPattern>, origin: &Origin) {
-        origin.merge(&mut self.allow, hosts);
+        // A host that is listed already is listed again, because its origin can decide where it may resolve.
+        for entry in hosts.into_iter().map(|host| origin.of(host)) {
+            if !self.allow.contains(&entry) {
+                self.allow.push(entry);
+            }
+        }
     }
 }
 

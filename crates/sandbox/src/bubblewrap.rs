@@ -6,6 +6,9 @@ use orion_policy::mounts::{ORION, Source};
 
 use crate::{INIT_ARGUMENT, ROOT_STAND_IN, Spec};
 
+/// The private temporary directories, which live in memory.
+pub const SCRATCH: [&str; 2] = ["/tmp", "/var/tmp"];
+
 /// Options that bubblewrap has had since 0.8. Without them, seccomp alone refuses user namespaces.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Vintage {
@@ -26,15 +29,21 @@ pub fn arguments(spec: &Spec<'_>, vintage: Vintage) -> Vec<OsString> {
         add(&[&"--uid", &id, &"--gid", &id, &"--remount-ro", &"/proc"]);
     }
     if vintage == Vintage::Current {
-        add(&[&"--disable-userns", &"--size", &spec.memory.to_string()]);
+        add(&[&"--disable-userns"]);
     }
-    add(&[&"--perms", &"1777", &"--tmpfs", &"/tmp", &"--symlink", &"../tmp", &"/var/tmp"]);
+    for scratch in SCRATCH {
+        if vintage == Vintage::Current {
+            add(&[&"--size", &spec.memory.to_string()]);
+        }
+        add(&[&"--perms", &"1777", &"--tmpfs", &scratch]);
+    }
     add(&[&"--ro-bind", &spec.orion, &ORION]);
     for mount in &spec.view.mounts {
         match &mount.source {
             Source::ReadOnly(source) => add(&[&"--ro-bind", source, &mount.at]),
             Source::Writable(source) => add(&[&"--bind", source, &mount.at]),
             Source::Link(target) => add(&[&"--symlink", target, &mount.at]),
+            Source::Placeholder => add(&[&"--dir", &mount.at]),
             Source::EmptyDir => add(&[&"--tmpfs", &mount.at]),
             Source::EmptyFile => add(&[&"--ro-bind", &spec.empty_file, &mount.at]),
         }

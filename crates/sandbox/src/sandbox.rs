@@ -19,7 +19,7 @@ use rustix::process::Signal;
 
 use crate::{
     StartError,
-    bubblewrap::{self, Vintage},
+    bubblewrap::{self, SCRATCH, Vintage},
     cgroup::{Cgroup, Strain},
     channel::Channel,
     protocol::{Ending, Fallbacks, Job, Notice, Order, Report, Setup, SocketKind, TerminalSetup},
@@ -31,7 +31,7 @@ const PATIENCE: Duration = Duration::from_secs(60);
 
 /// Everything that decides a sandbox's boundary.
 pub struct Spec<'a> {
-    pub bwrap: Option<&'a Path>,
+    pub bwrap: &'a Path,
     /// systemd's bus client, to ask for a cgroup where none can be made directly.
     pub busctl: Option<&'a Path>,
     /// The running binary, which is the init too.
@@ -84,7 +84,7 @@ impl Process {
         let (ours, theirs) = UnixStream::pair()?;
         // Bubblewrap and the init's threads are in the cgroup too.
         let cgroup = Cgroup::create(spec.memory, spec.processes.saturating_add(4), spec.as_root);
-        let mut command = Command::new(spec.bwrap.ok_or(StartError::Missing)?);
+        let mut command = Command::new(spec.bwrap);
         // Bubblewrap's own process would keep any environment that it was given.
         command.args(bubblewrap::arguments(spec, vintage)).env_clear().current_dir("/");
         command.stdin(OwnedFd::from(theirs)).stdout(process::Stdio::null()).stderr(process::Stdio::piped());
@@ -140,7 +140,7 @@ fn setup(spec: &Spec<'_>) -> io::Result<Setup> {
         hidden: spec.view.hidden.iter().filter_map(|path| identity(path)).collect(),
         readable: mounted(|source| matches!(source, Source::ReadOnly(_))).chain([ORION.into()]).collect(),
         writable: mounted(|source| matches!(source, Source::Writable(_)))
-            .chain(["/tmp", "/dev", "/proc"].map(Into::into))
+            .chain(SCRATCH.into_iter().chain(["/dev", "/proc"]).map(Into::into))
             .collect(),
         as_root: spec.as_root,
     })
@@ -244,6 +244,11 @@ impl Control {
         }
     }
 
+    /// Makes `next` report the command as lost when nothing is heard for so long.
+    pub fn give_up_after(&self, silence: Duration) -> io::Result<()> {
+        self.0.socket().set_read_timeout(Some(silence))
+    }
+
     /// Signals the command's process group, as a terminal would.
     pub fn signal(&self, signal: Signal) {
         self.order(&Order::Signal(signal.as_raw()));
@@ -262,13 +267,6 @@ impl Control {
     /// A failure means that the sandbox is gone, which `next` reports.
     fn order(&self, order: &Order) {
         let _ = self.0.send(order, &[]);
-    }
-}
-
-impl AsFd for Control {
-    /// Readable when `next` would not block.
-    fn as_fd(&self) -> std::os::fd::BorrowedFd<'_> {
-        self.0.socket().as_fd()
     }
 }
 

@@ -4,6 +4,7 @@ use std::{fs, io, path::PathBuf, sync::Arc, thread, time::Duration};
 
 use super::finish;
 use crate::{
+    bubblewrap::SCRATCH,
     channel::Channel,
     protocol::{Ending, Fallbacks},
 };
@@ -54,7 +55,7 @@ fn look(limits: Fallbacks) -> io::Result<Option<Ending>> {
     }
     let Some(limit) = limits.watch_memory else { return Ok(None) };
     let mut in_files = 0;
-    for tmpfs in ["/tmp", "/dev"] {
+    for tmpfs in SCRATCH.into_iter().chain(["/dev"]) {
         let usage = rustix::fs::statvfs(tmpfs)?;
         in_files += (usage.f_blocks - usage.f_bfree) * usage.f_frsize;
     }

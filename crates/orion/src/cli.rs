@@ -1,0 +1,171 @@
+//! The commands and flags. The doc comments are the help text.
+
+use std::{ffi::OsString, num::NonZeroU16};
+
+use clap::{Args, Parser, Subcommand};
+use orion_journal::Stage;
+use orion_policy::{HostPattern, units::Span};
+
+/// Lets AI agents work unattended without giving them the machine.
+#[derive(Parser)]
+#[command(name = "orion", version, max_term_width = 120, after_help = "Example:\n  orion run PAY-12 -- cargo test")]
+pub struct Cli {
+    /// The project, by name or path [default: the checkout you are in]
+    #[arg(long, global = true, value_name = "PROJECT")]
+    pub project: Option<String>,
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Run a command in a ticket's sandbox
+    #[command(
+        after_help = "Examples:\n  orion run PAY-12 -- cargo test\n  orion run PAY-12 --allow docs.example.com --timeout 30m -- make"
+    )]
+    Run(Run),
+    /// Make a workspace for an idea, without starting anything
+    #[command(after_help = "Example:\n  orion plan \"Add refunds\" --repo ~/src/shop")]
+    Plan(Plan),
+    /// List clones and worktrees, or show one ticket
+    #[command(after_help = "Examples:\n  orion sandbox\n  orion sandbox PAY-12 --shell")]
+    Sandbox(Sandbox),
+    /// Show what runs did and what was refused
+    #[command(after_help = "Example:\n  orion log PAY-12 --denied")]
+    Log(Log),
+    /// Allow a host for this project, also in tickets that are running
+    #[command(after_help = "Example:\n  orion allow docs.example.com")]
+    Allow(Allow),
+    /// Review and accept what the project's orion.json widens
+    #[command(after_help = "Example:\n  orion trust")]
+    Trust(Trust),
+    /// Show the rules in force, and where each comes from
+    #[command(after_help = "Example:\n  orion policy --json")]
+    Policy(Policy),
+    /// Check that this machine can run tickets
+    #[command(after_help = "Example:\n  orion doctor")]
+    Doctor(Format),
+}
+
+#[derive(Args)]
+pub struct Format {
+    /// Print JSON
+    #[arg(long)]
+    pub json: bool,
+}
+
+/// Settings that flags can give for one run.
+#[derive(Args, Default)]
+pub struct Overrides {
+    /// Also allow this host: HOST, *.DOMAIN, either with :PORT
+    #[arg(long, value_name = "HOST")]
+    pub allow: Vec<HostPattern>,
+    /// End the run after this long, such as 30m
+    #[arg(long, value_name = "TIME")]
+    pub timeout: Option<Span>,
+    /// Show this port of the sandbox on the host's loopback
+    #[arg(long, value_name = "PORT")]
+    pub publish: Vec<NonZeroU16>,
+    /// Let this port of the host's loopback into the sandbox
+    #[arg(long, value_name = "PORT")]
+    pub host_port: Vec<NonZeroU16>,
+}
+
+#[derive(Args)]
+pub struct Run {
+    /// The ticket, made on first use [default: a new one]
+    pub key: Option<String>,
+    #[command(flatten)]
+    pub overrides: Overrides,
+    /// plan, implement, fix or review
+    #[arg(long, default_value = "implement")]
+    pub stage: Stage,
+    /// Who is working, for the record [default: the program's name]
+    #[arg(long, value_name = "NAME")]
+    pub actor: Option<String>,
+    /// The command and its arguments
+    #[arg(last = true, required = true, value_name = "COMMAND")]
+    pub command: Vec<OsString>,
+}
+
+#[derive(Args)]
+pub struct Plan {
+    /// What the project is for
+    #[arg(value_parser = not_blank)]
+    pub idea: String,
+    /// The repository to work on [default: a new, empty one]
+    #[arg(long, value_name = "PATH|URL")]
+    pub repo: Option<OsString>,
+    #[command(flatten)]
+    pub format: Format,
+}
+
+fn not_blank(text: &str) -> Result<String, &'static str> {
+    Some(text.trim().to_owned()).filter(|text| !text.is_empty()).ok_or("it is empty")
+}
+
+#[derive(Args)]
+pub struct Sandbox {
+    /// The ticket to show
+    pub key: Option<String>,
+    /// Open a shell in the worktree, inside the sandbox
+    #[arg(long, group = "action", requires = "key")]
+    pub shell: bool,
+    /// Open the worktree in VS Code
+    #[arg(long, group = "action", requires = "key")]
+    pub code: bool,
+    /// Print the path of the worktree, or without KEY of the clone
+    #[arg(long, group = "action")]
+    pub path: bool,
+    /// Print JSON
+    #[arg(long, group = "action")]
+    pub json: bool,
+    #[command(flatten, next_help_heading = "With --shell")]
+    pub overrides: Overrides,
+}
+
+#[derive(Args)]
+pub struct Log {
+    /// Only this ticket
+    pub key: Option<String>,
+    /// Keep printing events as they happen, until the ticket's run ends
+    #[arg(long, short)]
+    pub follow: bool,
+    /// Only refusals
+    #[arg(long)]
+    pub denied: bool,
+    /// Check the record for damage, and exit 1 if there is any
+    #[arg(long, conflicts_with_all = ["follow", "denied"])]
+    pub verify: bool,
+    #[command(flatten)]
+    pub format: Format,
+}
+
+#[derive(Args)]
+pub struct Allow {
+    /// HOST or *.DOMAIN, either with :PORT. Without a port, 80 and 443
+    #[arg(required = true, value_name = "HOST[:PORT]")]
+    pub hosts: Vec<HostPattern>,
+    /// Take the grant back, from the next run on
+    #[arg(long)]
+    pub remove: bool,
+}
+
+#[derive(Args)]
+pub struct Trust {
+    /// Do not ask at a terminal
+    #[arg(long, short)]
+    pub yes: bool,
+    /// Take the trust back
+    #[arg(long, conflicts_with = "yes")]
+    pub revoke: bool,
+}
+
+#[derive(Args)]
+pub struct Policy {
+    /// Print the JSON Schema of orion.json and config.json instead
+    #[arg(long, conflicts_with = "json")]
+    pub schema: bool,
+    #[command(flatten)]
+    pub format: Format,
+}

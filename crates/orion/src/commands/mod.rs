@@ -1,0 +1,43 @@
+//! One module for each command. Each returns Orion's exit status.
+
+mod consent;
+mod doctor;
+mod log;
+mod plan;
+mod policy;
+mod run;
+mod sandbox;
+
+use orion_host::Operator;
+use orion_policy::{TicketKey, config::Config};
+use orion_run::{Context, Result, Scope};
+
+use crate::{
+    cli::{Cli, Command},
+    output::talk,
+};
+
+pub fn dispatch(cli: Cli) -> Result<u8> {
+    let project = cli.project.as_deref();
+    match cli.command {
+        Command::Run(arguments) => run::command(project, arguments),
+        Command::Plan(arguments) => plan::command(&arguments),
+        Command::Sandbox(arguments) => sandbox::command(project, arguments),
+        Command::Log(arguments) => log::command(project, &arguments),
+        Command::Allow(arguments) => consent::allow(project, &arguments),
+        Command::Trust(arguments) => consent::trust(project, &arguments),
+        Command::Policy(arguments) => policy::command(project, &arguments),
+        Command::Doctor(format) => doctor::command(project, &format),
+    }
+}
+
+fn parse_key(key: Option<&str>) -> Result<Option<TicketKey>> {
+    Ok(key.map(str::parse).transpose()?)
+}
+
+/// The project that a command is about, and its rules.
+fn open(project: Option<&str>, key: Option<&TicketKey>, flags: Config) -> Result<(Context, Scope)> {
+    let operator = Operator::current()?;
+    let scope = Scope::find(&operator, project, key)?;
+    Ok((Context::load(operator, Some(&scope), flags, talk())?, scope))
+}

@@ -1,0 +1,11 @@
+//! The real binary on the real kernel. Every test but those in `registries` runs in a closed lab.
+#![cfg(test)]
+
+mod config;
+mod doctor;
+mod gateway;
+mod limits;
+mod log;
+mod promises;
+mod registries;
+mod tickets;

@@ -1,0 +1,10 @@
+//! One module for each promise of `docs/security.md`. Beside each refusal stands the allowed twin.
+
+pub mod p1_no_sandbox_no_run;
+pub mod p2_checkout_untouched;
+pub mod p3_no_credential_inside;
+pub mod p4_gateway_only;
+pub mod p5_nothing_runs_on_the_host;
+mod p6_record_out_of_reach;
+mod p7_no_work_lost;
+mod p8_refusals_explain;

@@ -1,0 +1,193 @@
+//! Supervises one command in one sandbox, from the boundary check to its last byte of output.
+
+use std::{
+    io,
+    os::fd::OwnedFd,
+    sync::{Arc, PoisonError},
+    time::Duration,
+};
+
+use orion_gateway::Gateway;
+use orion_jail::{Control, Ending, Job, Notice, Sandbox, Sockets, Strain, terminal};
+use orion_journal::{Journal, Kind};
+use rustix::process::Signal;
+use tokio::{
+    sync::mpsc,
+    time::{Instant, MissedTickBehavior, interval_at, sleep_until},
+};
+
+use crate::{
+    Result,
+    signals::{Signals, asks_to_end},
+    streams::{Streams, Transcript, Wiring},
+};
+
+/// How long a command has between SIGTERM and its end.
+const GRACE: Duration = Duration::from_secs(5);
+const SYNC_INTERVAL: Duration = Duration::from_secs(1);
+/// A stop this soon after a key press is taken for Ctrl-Z. A command cannot otherwise suspend its supervisor.
+const SUSPEND_WINDOW: Duration = Duration::from_secs(2);
+
+/// Why Orion ended a command.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Cut {
+    Timeout,
+    Unrecorded(String),
+}
+
+pub struct Session<'a> {
+    pub gateway: &'a Arc<Gateway>,
+    pub journal: &'a Journal,
+    pub transcript: &'a Transcript,
+    pub signals: &'a mut Signals,
+    /// On the monotonic clock, which stands still while the machine sleeps.
+    pub deadline: Option<Instant>,
+}
+
+pub struct Finished {
+    pub ending: Ending,
+    pub cut: Option<Cut>,
+    /// The signal by which Orion was asked to end.
+    pub interrupted: Option<Signal>,
+    pub strain: Strain,
+}
+
+struct Inside(Arc<Sockets>);
+
+impl orion_gateway::Inside for Inside {
+    fn socket(&self, kind: orion_gateway::SocketKind) -> io::Result<OwnedFd> {
+        self.0.make(match kind {
+            orion_gateway::SocketKind::Tcp => orion_jail::SocketKind::Tcp,
+            orion_gateway::SocketKind::Tcp6 => orion_jail::SocketKind::Tcp6,
+            orion_gateway::SocketKind::Udp => orion_jail::SocketKind::Udp,
+        })
+    }
+}
+
+pub fn inside(sandbox: &Sandbox) -> Arc<dyn orion_gateway::Inside> {
+    Arc::new(Inside(sandbox.sockets()))
+}
+
+fn boundary_event(sandbox: &Sandbox) -> Kind {
+    let (report, enforcement) = (sandbox.report(), sandbox.enforcement());
+    let names = |failed: bool| {
+        report.checks.iter().filter(|check| check.problem.is_some() == failed).map(|check| check.name.clone()).collect()
+    };
+    Kind::Boundary(orion_journal::Boundary {
+        passed: names(false),
+        failed: names(true),
+        landlock: report.landlock,
+        memory: enforcement.memory.to_owned(),
+        processes: enforcement.processes.to_owned(),
+    })
+}
+
+impl Session<'_> {
+    pub async fn run(mut self, sandbox: Sandbox, job: Job, wiring: Wiring) -> Result<Finished> {
+        self.journal.record(boundary_event(&sandbox))?;
+        sandbox.verdict()?;
+        let attached = self.gateway.attach(inside(&sandbox))?;
+        if let Some(error) = &attached.no_direct_listeners {
+            self.journal.record(Kind::Warning {
+                message: format!("only tools that use the proxy variables can reach the network ({error})"),
+            })?;
+        }
+        let (mut streams, stdio) = Streams::open(wiring, self.transcript.clone())?;
+        let control = sandbox.run(job, stdio)?;
+        let mut finished = self.watch(&control, &mut streams).await?;
+        finished.strain = sandbox.strain();
+        drop((attached, sandbox));
+        // A reader that has stalled must not make Orion deaf to Ctrl-C.
+        loop {
+            tokio::select! {
+                () = streams.drain() => return Ok(finished),
+                signal = self.signals.next() => if asks_to_end(signal) { return Ok(finished) },
+            }
+        }
+    }
+
+    async fn watch(&mut self, control: &Control, streams: &mut Streams) -> Result<Finished> {
+        let mut notices = listen(control.clone())?;
+        let (mut cut, mut interrupted, mut last_chance) = (None, None, None);
+        let mut ticks = interval_at(Instant::now() + SYNC_INTERVAL, SYNC_INTERVAL);
+        ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        loop {
+            let mut reason = None;
+            tokio::select! {
+                biased;
+                notice = notices.recv() => match notice.unwrap_or((Notice::Ended(Ending::Lost("its init is silent".to_owned())), None)) {
+                    (Notice::Started, master) => master.map_or(Ok(()), |master| streams.attach(master))?,
+                    (Notice::Stopped, _) => follow_stop(control, streams)?,
+                    (Notice::Ended(ending), _) => return Ok(Finished { ending, cut, interrupted, strain: Strain::default() }),
+                },
+                signal = self.signals.next() => {
+                    forward(signal, control, streams);
+                    interrupted = interrupted.or(Some(signal).filter(|signal| asks_to_end(*signal)));
+                }
+                () = at(self.deadline), if cut.is_none() => reason = Some(Cut::Timeout),
+                () = at(last_chance) => {
+                    last_chance = None;
+                    control.kill();
+                }
+                _ = ticks.tick() => {
+                    reason = self.journal.check().err().map(|error| Cut::Unrecorded(error.to_string()));
+                    let journal = self.journal.clone();
+                    tokio::task::spawn_blocking(move || journal.sync());
+                }
+            }
+            if let (Some(reason), None) = (reason, &cut) {
+                (cut, last_chance) = (Some(reason), Some(Instant::now() + GRACE));
+                control.signal_all(Signal::TERM);
+                control.signal_all(Signal::CONT);
+            }
+        }
+    }
+}
+
+async fn at(instant: Option<Instant>) {
+    match instant {
+        Some(instant) => sleep_until(instant).await,
+        None => std::future::pending().await,
+    }
+}
+
+fn listen(control: Control) -> io::Result<mpsc::Receiver<(Notice, Option<OwnedFd>)>> {
+    let (sender, notices) = mpsc::channel(4);
+    std::thread::Builder::new().spawn(move || {
+        loop {
+            let notice = control.next();
+            let is_last = matches!(notice.0, Notice::Ended(_));
+            if sender.blocking_send(notice).is_err() || is_last {
+                return;
+            }
+        }
+    })?;
+    Ok(notices)
+}
+
+fn forward(signal: Signal, control: &Control, streams: &Streams) {
+    match signal {
+        Signal::WINCH => streams.master.iter().for_each(terminal::copy_size),
+        Signal::TSTP => {
+            control.signal_all(Signal::STOP);
+            let _ = rustix::process::kill_process(rustix::process::getpid(), Signal::STOP);
+            control.signal_all(Signal::CONT);
+        }
+        _ => control.signal(signal),
+    }
+}
+
+/// After Ctrl-Z inside, stops Orion too so that the operator's shell gets the terminal back, until `fg`.
+fn follow_stop(control: &Control, streams: &Streams) -> io::Result<()> {
+    let last_key = *streams.last_key.lock().unwrap_or_else(PoisonError::into_inner);
+    let Some(raw) = streams.raw.as_ref().filter(|_| last_key.is_some_and(|at| at.elapsed() < SUSPEND_WINDOW)) else {
+        return Ok(());
+    };
+    control.signal_all(Signal::STOP);
+    raw.suspend();
+    rustix::process::kill_current_process_group(Signal::TSTP)?;
+    raw.resume()?;
+    streams.master.iter().for_each(terminal::copy_size);
+    control.signal_all(Signal::CONT);
+    Ok(())
+}

@@ -1,0 +1,259 @@
+//! Makes a ticket: its branch, worktree, private store and HOME. No run has touched any of them yet, so this is the
+//! one place where the host's git works on the files.
+
+use std::{
+    os::unix::ffi::OsStrExt,
+    path::{Path, PathBuf},
+};
+
+use fs_err as fs;
+use jiff::Timestamp;
+use orion_policy::{Filesystem, TicketKey, mounts, paths::PathRules, text::count};
+
+use crate::{
+    Checkout, Error, Git, Lock, Oid, Project, Result, Ticket, TicketState,
+    files::{optional, write_new},
+    git::{config_section, records},
+    handback::{path_rules, secrets_stamp},
+    index::{self, Listing},
+    lfs,
+    source::{self, Settings},
+    store,
+    submodules::{Filler, Parent},
+    ticket,
+};
+
+/// What the operator should hear about a new ticket.
+#[derive(Default)]
+pub struct Notes {
+    pub left_out: Vec<PathBuf>,
+    warnings: Vec<String>,
+}
+
+impl Notes {
+    pub fn warn(&mut self, message: String) {
+        self.warnings.push(message);
+    }
+
+    pub fn copy_lfs(
+        &mut self,
+        git: &Git,
+        project: &Project,
+        from: &Checkout,
+        commit: &Oid,
+        listing: &Listing,
+        settings: &Settings,
+    ) -> Result<()> {
+        if !listing.has_attributes || !lfs::is_used(git, project, commit)? {
+            return Ok(());
+        }
+        match settings.has_lfs.then(|| lfs::copy_objects(git, project, from, commit)).transpose()? {
+            None => self.warn(
+                "LFS files are pointers only, as git-lfs is not installed. For later tickets: sudo apt install git-lfs"
+                    .to_owned(),
+            ),
+            Some(0) => {}
+            Some(missing) => self.warn(format!(
+                "your checkout lacks {}, so pointers stand in. For later tickets: git lfs pull",
+                count(missing, "LFS file")
+            )),
+        }
+        Ok(())
+    }
+
+    pub fn into_warnings(mut self) -> Vec<String> {
+        if let [first, rest @ ..] = &self.left_out[..] {
+            let more = if rest.is_empty() { String::new() } else { format!(" and {} more", rest.len()) };
+            self.warnings.push(format!(
+                "left out of the worktree as secret: {}{more}. Git history still has the content; filesystem.reveal brings a file back",
+                first.display()
+            ));
+        }
+        self.warnings
+    }
+}
+
+impl Ticket {
+    /// Starts a ticket at `source`'s HEAD, or at `start`, a commit that the clone has. Returns it with warnings.
+    pub fn create(
+        project: &Project,
+        git: &Git,
+        _held: &Lock,
+        key: &TicketKey,
+        source: &Checkout,
+        start: Option<&Oid>,
+        filesystem: &Filesystem,
+    ) -> Result<(Self, Vec<String>)> {
+        let head = git.commit(&source.root, "HEAD")?.ok_or_else(|| Error::NoCommits(source.root.clone()))?;
+        let symbolic = git.call(&source.root, "reading your branch", &["symbolic-ref", "--quiet", "HEAD"]).answer()?;
+        let base_branch = symbolic.and_then(|name| name.strip_prefix("refs/heads/").map(str::to_owned));
+        let base = start.unwrap_or(&head).clone();
+        let state = TicketState {
+            version: ticket::VERSION,
+            key: key.clone(),
+            created: Timestamp::now(),
+            upstream_stamp: base_branch.as_ref().map(|branch| source::branch_stamp(source, branch)).unwrap_or_default(),
+            base_branch,
+            upstream: head,
+            synced: base.clone(),
+            base,
+            store_is_current: true,
+            store_stamp: String::new(),
+            secrets_stamp: secrets_stamp(filesystem),
+            stray: Vec::new(),
+            set_up_with: None,
+        };
+        let mut ticket = Self { project: project.clone(), state };
+        let marker = ticket.clear_the_way(git)?;
+
+        let mut notes = Notes::default();
+        let stays_behind = std::thread::scope(|scope| {
+            let status = scope.spawn(|| {
+                git.call(&source.root, "looking for changes", &["status", "--porcelain", "-z", "--no-renames"]).bytes()
+            });
+            ticket.build(git, source, &path_rules(filesystem)?, &mut notes)?;
+            Ok::<_, Error>(
+                status
+                    .join()
+                    .ok()
+                    .and_then(Result::ok)
+                    .map_or(0, |status| records(&status).filter(|it| it[3..] != *b"orion.json").count()),
+            )
+        })?;
+        if stays_behind > 0 && start.is_none() {
+            let changes = count(stays_behind as u64, "uncommitted change");
+            notes.warn(format!("{key} starts from your last commit, without the {changes} in your checkout"));
+        }
+        ticket.state.store_stamp = store::look(&ticket.store())?.stamp;
+        ticket.save()?;
+        fs::remove_file(marker)?;
+        Ok((ticket, notes.into_warnings()))
+    }
+
+    /// Removes what an interrupted creation left, and nothing else. Returns the marker of this one.
+    fn clear_the_way(&self, git: &Git) -> Result<PathBuf> {
+        let marker = self.dir().join("creating");
+        let leftovers = |key: &str| {
+            let admin = self.project.git_dir().join("worktrees").join(key);
+            [self.project.worktrees().join(key), admin, self.store(), self.home(), self.shown()]
+        };
+        if let Some(key) = optional(fs::read_to_string(&marker))?.and_then(|key| key.parse::<TicketKey>().ok()) {
+            leftovers(key.as_str()).iter().try_for_each(|dir| optional(fs::remove_dir_all(dir)).map(drop))?;
+            for name in [format!("refs/heads/{}", key.branch()), format!("refs/orion/base/{key}")] {
+                optional(fs::remove_file(self.project.git_dir().join(format!("{name}.lock"))))?;
+                git.call(&self.project.repo(), "clearing a half-made ticket", &["update-ref", "-d", &name]).run()?;
+            }
+        }
+        if let Some(dir) = leftovers(self.key().as_str()).into_iter().find(|dir| dir.exists()) {
+            return Err(Error::InTheWay(dir));
+        }
+        fs::write(&marker, self.key().as_str())?;
+        Ok(marker)
+    }
+
+    fn build(&self, git: &Git, source: &Checkout, rules: &PathRules, notes: &mut Notes) -> Result<()> {
+        let (repo, base) = (self.project.repo(), &self.state.base);
+        let settings = Settings::read(git, &source.root)?;
+        source::fetch(
+            git,
+            &self.project,
+            &source.root,
+            &settings,
+            &self.state.upstream,
+            &format!("refs/orion/base/{}", self.key()),
+            true,
+        )?;
+        // The empty old value makes git refuse if the branch exists.
+        git.call(&repo, "making the branch", &["update-ref", &self.branch_ref(), base.as_str(), ""]).run()?;
+
+        let listing = Listing::with_rules(git, &repo, base, Path::new(""), rules)?;
+        notes.copy_lfs(git, &self.project, source, base, &listing, &settings)?;
+        notes.left_out.clone_from(&listing.secrets);
+        self.add_worktree(git, base, &listing, &settings)?;
+        self.add_store(git, source, &listing, &settings)?;
+        self.flag(
+            git,
+            &self.admin().join("index"),
+            "--assume-unchanged",
+            listing.gitlinks.iter().map(|(path, _)| path),
+        )?;
+        let top = Parent { path: Path::new(""), git_dir: Path::new(""), commit: base };
+        Filler { git, ticket: self, source: &source.root, rules, notes }.fill(&top, &listing.gitlinks)?;
+        self.publish_upstream()?;
+
+        // Repositories that a project's tests make need an author too.
+        let init = settings
+            .default_branch
+            .iter()
+            .map(|name| config_section("init", &[("defaultBranch", name)]))
+            .collect::<String>();
+        write_new(&self.home().join(".gitconfig"), settings.identity() + &init)?;
+        Ok(fs::create_dir_all(self.private_cache())?)
+    }
+
+    /// The files of `git worktree add`, written directly so that their names and paths are certain.
+    pub(crate) fn add_worktree(&self, git: &Git, commit: &Oid, listing: &Listing, settings: &Settings) -> Result<()> {
+        let (admin, worktree) = (self.admin(), self.worktree());
+        write_new(&admin.join("HEAD"), format!("ref: {}\n", self.branch_ref()))?;
+        write_new(&admin.join("commondir"), "../..\n")?;
+        write_new(&admin.join("gitdir"), [worktree.join(".git").as_os_str().as_bytes(), b"\n"].concat())?;
+        write_new(&worktree.join(".git"), [b"gitdir: ", admin.as_os_str().as_bytes(), b"\n"].concat())?;
+        self.set_left_out(&listing.secrets)?;
+        index::check_out(git, &admin, &worktree, commit, settings)
+    }
+
+    fn add_store(&self, git: &Git, source: &Checkout, listing: &Listing, settings: &Settings) -> Result<()> {
+        let (dir, base) = (self.store(), &self.state.base);
+        let origin = format!("{}/origin.git", mounts::TICKET);
+        let mut config =
+            config_section("remote.origin", &[("url", &origin), ("fetch", "+refs/heads/*:refs/remotes/origin/*")]);
+        let arguments = ["for-each-ref", "--format=%(objectname) %(refname)", "--merged", base.as_str(), "refs/tags"];
+        let mut refs = git.call(&self.project.repo(), "listing tags", &arguments).bytes()?;
+        if let Some(branch) = &self.state.base_branch {
+            let local = (*branch != self.key().branch() && branch != "orion").then(|| format!("refs/heads/{branch}"));
+            for name in local.into_iter().chain([format!("refs/remotes/origin/{branch}")]) {
+                refs.extend(format!("{} {name}\n", self.state.upstream).as_bytes());
+            }
+            for name in [branch, &self.key().branch()] {
+                config += &config_section(
+                    &format!("branch.{name}"),
+                    &[("remote", "origin"), ("merge", &format!("refs/heads/{branch}"))],
+                );
+            }
+        }
+        store::create(
+            &dir,
+            &self.project,
+            &format!("ref: {}", self.branch_ref()),
+            base,
+            settings,
+            &listing.secrets,
+            &config,
+        )?;
+        write_new(&dir.join("packed-refs"), refs)?;
+        write_new(&dir.join(self.branch_ref()), format!("{base}\n"))?;
+
+        let excludes = [Some(source.common_dir.join("info/exclude")), settings.excludes_file.clone()];
+        let excludes: Vec<Vec<u8>> = excludes.into_iter().flatten().filter_map(|file| fs::read(file).ok()).collect();
+        write_new(&dir.join("info/exclude"), excludes.join(&b'\n'))?;
+
+        // Git compares the files' times with the index's own to notice changes made in the same second.
+        fs::copy(self.admin().join("index"), dir.join("index"))?;
+        let written = fs::metadata(self.admin().join("index"))?.modified()?;
+        Ok(fs::OpenOptions::new().write(true).open(dir.join("index"))?.file().set_modified(written)?)
+    }
+
+    /// Writes the read-only repository that is `origin` inside. It has the base branch alone.
+    pub(crate) fn publish_upstream(&self) -> Result<()> {
+        let (dir, tip) = (self.shown().join("origin.git"), &self.state.upstream);
+        let name = format!("refs/heads/{}", self.state.base_branch.as_deref().unwrap_or("base"));
+        store::skeleton(
+            &dir,
+            &self.project,
+            &format!("ref: {name}"),
+            tip,
+            &config_section("core", &[("bare", "true")]),
+        )?;
+        Ok(write_new(&dir.join(name), format!("{tip}\n"))?)
+    }
+}

@@ -1,0 +1,79 @@
+//! Orion's own git scripts, which run in a sandbox because a run has had the store and the files. What they print is a claim.
+
+use std::{ffi::OsString, fs::File, io::Read};
+
+use orion_policy::text::{one_line, printable};
+use serde::Serialize;
+
+use crate::{Error, Result, Ticket, git::records};
+
+const MAX_LISTING: u64 = 16 << 20;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Access {
+    Read,
+    Write,
+}
+
+pub struct Script<'a> {
+    /// For `sh -c`, in the worktree.
+    pub text: String,
+    pub arguments: Vec<OsString>,
+    pub input: &'a [u8],
+    pub access: Access,
+}
+
+pub struct ScriptOutput {
+    /// Positioned at its start.
+    pub stdout: File,
+    /// What it wrote to stderr, if it failed.
+    pub failure: Option<String>,
+}
+
+/// Runs a script in a sandbox that has the ticket's git mounts and no network.
+pub trait Inside {
+    fn run(&self, ticket: &Ticket, script: Script<'_>) -> Result<ScriptOutput>;
+}
+
+/// A path with uncommitted changes.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+pub struct Change {
+    /// The two letters of `git status --short`.
+    pub status: String,
+    /// Safe to print.
+    pub path: String,
+}
+
+impl Ticket {
+    /// `doing` completes "cannot … in the private git store".
+    pub(crate) fn script(
+        &self,
+        inside: &dyn Inside,
+        doing: &'static str,
+        access: Access,
+        text: &str,
+        arguments: &[&str],
+        input: &[u8],
+    ) -> Result<File> {
+        let text = [include_str!("scripts/prelude.sh"), text].concat();
+        let output =
+            inside.run(self, Script { text, arguments: arguments.iter().map(Into::into).collect(), input, access })?;
+        match output.failure {
+            None => Ok(output.stdout),
+            Some(said) => Err(Error::Store { doing, key: self.key().clone(), said: one_line(&said, 400) }),
+        }
+    }
+
+    /// The uncommitted changes. This only reads, so it is safe beside a run.
+    pub fn dirt(&self, inside: &dyn Inside) -> Result<Vec<Change>> {
+        let script = "git -c lfs.storage=/tmp/lfs status --porcelain -z --no-renames --untracked-files=normal";
+        let mut listing = Vec::new();
+        self.script(inside, "list the changes", Access::Read, script, &[], &[])?
+            .take(MAX_LISTING)
+            .read_to_end(&mut listing)?;
+        let text = |bytes: &[u8]| printable(&String::from_utf8_lossy(bytes));
+        Ok(records(&listing)
+            .filter_map(|record| Some(Change { status: text(record.get(..2)?), path: text(record.get(3..)?) }))
+            .collect())
+    }
+}

@@ -1,0 +1,98 @@
+//! Fills in a new ticket's submodules from the user's checkout.
+//!
+//! No address in `.gitmodules` is ever dialled: that file could name any repository that the operator's login can read.
+
+use std::{
+    os::unix::ffi::OsStrExt,
+    path::{Component, Path, PathBuf},
+};
+
+use orion_policy::paths::PathRules;
+
+use crate::{
+    Checkout, Git, Oid, Result, Ticket,
+    create::Notes,
+    files::write_new,
+    git::config_section,
+    index::{self, Listing},
+    source::{self, Settings},
+    store,
+};
+
+const MAX_DEPTH: usize = 8;
+
+pub struct Filler<'a> {
+    pub git: &'a Git,
+    pub ticket: &'a Ticket,
+    pub source: &'a Path,
+    pub rules: &'a PathRules,
+    pub notes: &'a mut Notes,
+}
+
+/// A repository in the worktree whose submodules are to be filled in.
+pub struct Parent<'a> {
+    /// Below the worktree's root.
+    pub path: &'a Path,
+    /// Its git directory, below the private store.
+    pub git_dir: &'a Path,
+    pub commit: &'a Oid,
+}
+
+impl Filler<'_> {
+    pub fn fill(&mut self, parent: &Parent<'_>, gitlinks: &[(PathBuf, Oid)]) -> Result<()> {
+        if gitlinks.is_empty() || parent.git_dir.iter().filter(|part| *part == "modules").count() > MAX_DEPTH {
+            return Ok(());
+        }
+        let repo = self.ticket.project.repo();
+        let blob = format!("--blob={}:.gitmodules", parent.commit);
+        let listed = self
+            .git
+            .call(&repo, "reading .gitmodules", &["config", "--null", &blob, "--get-regexp", r"^submodule\..*\.path$"])
+            .answer();
+        let listed = listed.ok().flatten().unwrap_or_default();
+        let names = listed.split('\0').filter_map(|entry| entry.strip_prefix("submodule.")?.split_once(".path\n"));
+        for (name, path) in
+            names.filter(|(name, _)| Path::new(name).components().all(|part| matches!(part, Component::Normal(_))))
+        {
+            let Some((_, commit)) = gitlinks.iter().find(|(link, _)| link == Path::new(path)) else { continue };
+            let (path, git_dir) = (parent.path.join(path), parent.git_dir.join("modules").join(name));
+            let from = Checkout::at(&self.source.join(&path))
+                .filter(|from| self.git.commit(&from.root, commit.as_str()).is_ok_and(|it| it.is_some()));
+            let Some(from) = from else {
+                self.notes.warn(format!(
+                    "the submodule {} is empty, as your checkout lacks its commit. For later tickets: git submodule update --init --recursive",
+                    path.display()
+                ));
+                continue;
+            };
+            self.fill_one(&from, &Parent { path: &path, git_dir: &git_dir, commit })?;
+            let url = self.ticket.admin().join(&git_dir).to_string_lossy().into_owned();
+            let config = self.ticket.store().join(parent.git_dir).join("config");
+            write_new(
+                &config,
+                fs_err::read_to_string(&config)?
+                    + &config_section(&format!("submodule.{name}"), &[("active", "true"), ("url", &url)]),
+            )?;
+        }
+        Ok(())
+    }
+
+    fn fill_one(&mut self, from: &Checkout, module: &Parent<'_>) -> Result<()> {
+        let (git, project, commit) = (self.git, &self.ticket.project, module.commit);
+        let settings = Settings::read(git, &from.root)?;
+        source::fetch(git, project, &from.root, &settings, commit, &format!("refs/orion/modules/{commit}"), false)?;
+        let listing = Listing::with_rules(git, &project.repo(), commit, module.path, self.rules)?;
+        self.notes.copy_lfs(git, project, from, commit, &listing, &settings)?;
+
+        let (git_dir, worktree) = (self.ticket.store().join(module.git_dir), self.ticket.worktree().join(module.path));
+        store::create(&git_dir, project, commit.as_str(), commit, &settings, &listing.secrets, "")?;
+        // The path at which the store appears inside.
+        write_new(
+            &worktree.join(".git"),
+            [b"gitdir: ", self.ticket.admin().join(module.git_dir).as_os_str().as_bytes(), b"\n"].concat(),
+        )?;
+        index::check_out(git, &git_dir, &worktree, commit, &settings)?;
+        self.notes.left_out.extend(listing.secrets.iter().map(|path| module.path.join(path)));
+        self.fill(module, &listing.gitlinks)
+    }
+}

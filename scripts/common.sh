@@ -1,0 +1,32 @@
+# shellcheck shell=bash
+# What the scripts share. They source it, and then run from the repository's root.
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+
+as_root() {
+    if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi
+}
+
+# Installs the Debian package of each PROGRAM[=PACKAGE] that is missing. PROGRAM may be a path.
+need() {
+    local entry missing=()
+    for entry in "$@"; do
+        PATH=$PATH:/usr/sbin:/sbin command -v "${entry%%=*}" >/dev/null || [ -e "${entry%%=*}" ] || missing+=("${entry##*=}")
+    done
+    [ "${#missing[@]}" -gt 0 ] || return 0
+    if ! command -v apt-get >/dev/null; then
+        echo "Install your system's equivalents of these Debian packages, then run this again: ${missing[*]}" >&2
+        exit 1
+    fi
+    echo "Installing ${missing[*]}" >&2
+    as_root apt-get update -qq
+    as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+# The lab makes namespaces and changes user, so Cargo starts tests and benchmarks as root. Nothing is built as root.
+run_tests_as_root() {
+    [ "$(id -u)" != 0 ] || return 0
+    local target
+    target=$(rustc -vV | sed -n 's/^host: //p' | tr 'a-z-' 'A-Z_')
+    export "CARGO_TARGET_${target}_RUNNER=sudo --preserve-env --preserve-env=HOME,PATH"
+}

@@ -4,3 +4,38 @@ export ORION_TEST_TOOLS=${ORION_TEST_TOOLS:-${XDG_CACHE_HOME:-$HOME/.cache}/orio
 
 need bwrap=bubblewrap ip=iproute2 unshare=util-linux curl tmux shellcheck /usr/bin/node=nodejs /usr/bin/npm=npm \
     /usr/bin/pip3=python3-pip /usr/share/doc/python3-venv=python3-venv
+need git-lfs gdb sccache chromium /usr/sbin/squid=squid /usr/lib/postgresql=postgresql /usr/bin/go=golang-go mvn=maven gradle
+
+# Runs the rest of the arguments to fill $ORION_TEST_TOOLS/NAME, unless the same arguments have already.
+provide() {
+    local dir=$ORION_TEST_TOOLS/$1
+    shift
+    [ "$(cat "$dir/.made-by" 2>/dev/null)" != "$*" ] || return 0
+    echo "Installing into $dir" >&2
+    rm -rf "$dir"
+    "$@" "$dir" >/dev/null
+    echo "$*" >"$dir/.made-by"
+}
+
+# Pi needs a newer Node than Debian has.
+node_22() {
+    if command -v micromamba >/dev/null; then
+        micromamba create --quiet --yes --channel conda-forge --prefix "$1" nodejs=22
+    else
+        npm_packages node@22 "$1"
+    fi
+}
+
+npm_packages() {
+    PATH=$ORION_TEST_TOOLS/node/bin:$PATH npm install --global --no-fund --no-audit --prefix "${*: -1}" "${@:1:$#-1}"
+}
+
+pip_package() {
+    /usr/bin/python3 -m venv "$2"
+    "$2/bin/pip" install --quiet "$1"
+}
+
+provide node node_22
+provide agents npm_packages @anthropic-ai/claude-code@2.1.358 @earendil-works/pi-coding-agent@1.10.0 @openai/codex@0.177.3
+provide linters npm_packages typescript@5 oxlint@1 @types/node@22
+provide uv pip_package 'uv==0.*'

@@ -54,6 +54,10 @@ pub(crate) struct Session {
 }
 
 impl Session {
+    pub fn is_ready(&self) -> bool {
+        self.sender.is_ready()
+    }
+
     pub async fn send(&mut self, mut request: Request<Body>) -> io::Result<Response<Incoming>> {
         http::address(&mut request, &self.to, self.default_port, self.proxied.as_ref())?;
         self.sender.send_request(request).await.map_err(io::Error::other)

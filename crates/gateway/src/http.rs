@@ -16,7 +16,7 @@ use tokio::io::{AsyncRead, AsyncWrite};
 
 use crate::Failure;
 
-pub type Body = UnsyncBoxBody<Bytes, Box<dyn std::error::Error + Send + Sync>>;
+pub type Body = UnsyncBoxBody<Bytes, hyper::Error>;
 
 const MAX_HEAD: usize = 64 << 10;
 const HEAD_TIMEOUT: Duration = Duration::from_secs(60);
@@ -29,11 +29,11 @@ pub fn server() -> http1::Builder {
 }
 
 pub fn full(bytes: impl Into<Bytes>) -> Body {
-    Full::new(bytes.into()).map_err(Into::into).boxed_unsync()
+    Full::new(bytes.into()).map_err(|never| match never {}).boxed_unsync()
 }
 
 pub fn boxed(body: hyper::body::Incoming) -> Body {
-    body.map_err(Into::into).boxed_unsync()
+    body.boxed_unsync()
 }
 
 /// An answer of the gateway's own.

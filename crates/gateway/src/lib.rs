@@ -6,13 +6,16 @@
 
 mod client;
 mod company;
+pub mod credential_route;
 mod dialer;
 mod dns;
 mod http;
 mod listen;
+pub mod model;
 mod ports;
 mod proxy;
 mod relay;
+pub mod route;
 mod server_name;
 
 use std::{
@@ -25,7 +28,7 @@ pub use client::{Client, ClientError};
 pub use company::CompanyProxy;
 pub use dialer::Dialer;
 pub use dns::{DNS_ADDRESS, FIRST_NAME_ADDRESS};
-pub use listen::{Inside, SocketKind};
+pub use listen::{Inside, SocketKind, tcp as listen_inside};
 use orion_journal::{Journal, Kind, Verdict, Via, WriteError};
 use orion_policy::{
     Endpoint, Host, HostPattern, Origin,
@@ -97,10 +100,19 @@ impl Gateway {
     }
 
     /// Starts serving a sandbox. Call it inside a Tokio runtime, before the sandbox's command starts.
-    pub fn attach(self: &Arc<Self>, inside: Arc<dyn Inside>) -> Result<Attached, AttachError> {
+    pub fn attach(
+        self: &Arc<Self>,
+        inside: Arc<dyn Inside>,
+        routes: &[Arc<route::Route>],
+    ) -> Result<Attached, AttachError> {
         let mut tasks = JoinSet::new();
         let listener = listen::tcp(&*inside, PROXY_ADDRESS.into()).map_err(AttachError::Proxy)?;
         tasks.spawn(self.clone().accept(listener, |gateway, client| proxy::serve(gateway, client, None)));
+        for route in routes {
+            let (listener, route) =
+                (listen::tcp(&*inside, route.address.into()).map_err(AttachError::Proxy)?, route.clone());
+            tasks.spawn(self.clone().accept(listener, move |gateway, client| route.clone().serve(gateway, client)));
+        }
         ports::attach(self, &inside, &mut tasks)?;
         let no_direct_listeners = dns::Stub::bind(self.clone(), inside).map(|stub| tasks.spawn(stub.serve())).err();
         Ok(Attached { _tasks: tasks, no_direct_listeners })

@@ -7,7 +7,7 @@ use std::{
 };
 
 use orion_journal::{Kind, Via};
-use orion_policy::{Endpoint, Host};
+use orion_policy::{Endpoint, Host, network::Mode};
 use tokio::{
     net::{TcpListener, TcpStream},
     task::JoinSet,
@@ -19,6 +19,9 @@ use crate::{AttachError, Gateway, Inside, allowed, listen, relay};
 const LOOPBACKS: [IpAddr; 2] = [IpAddr::V4(Ipv4Addr::LOCALHOST), IpAddr::V6(Ipv6Addr::LOCALHOST)];
 
 pub fn attach(gateway: &Arc<Gateway>, inside: &Arc<dyn Inside>, tasks: &mut JoinSet<()>) -> Result<(), AttachError> {
+    if gateway.rules(|network| network.mode.value) == Mode::None {
+        return Ok(());
+    }
     let (host_ports, publish) = gateway.rules(|network| (network.host_ports.clone(), network.publish.clone()));
     for port in host_ports.iter().map(|port| port.value) {
         let [v4, v6] = LOOPBACKS.map(|ip| listen::tcp(&**inside, SocketAddr::new(ip, port)));

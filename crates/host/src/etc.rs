@@ -15,7 +15,7 @@ use fs_err as fs;
 use orion_policy::{
     environment::{self, CA_VARIABLES, USER},
     machine::Variables,
-    mounts::{HOME, Mount, Source},
+    mounts::{HOME, Mount, Source, TICKET},
 };
 
 use crate::{HostError, Operator, stamp::Stamp};
@@ -155,6 +155,10 @@ fn build(dir: &Path, files: &BTreeMap<String, String>, authorities: &[PathBuf]) 
             &dir.join(BUNDLE),
             certificates(system.into_iter().chain(authorities.iter().map(PathBuf::as_path))).as_bytes(),
         )?;
+    }
+    // The agents read their managed settings here.
+    for agent in ["claude-code", "codex"] {
+        fs::os::unix::fs::symlink(Path::new(TICKET).join(agent), dir.join(agent))?;
     }
     fs::os::unix::fs::symlink("../proc/self/mounts", dir.join("mtab"))
 }

@@ -1,6 +1,7 @@
 //! Finds what the operator's machine has, for the policy to judge: toolchains, registries and system files.
 
 mod etc;
+pub mod logins;
 mod operator;
 pub mod registries;
 mod stamp;

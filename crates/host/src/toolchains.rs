@@ -116,6 +116,7 @@ pub fn find(operator: &Operator, path: &[Located], machine: &mut Machine) {
     }
     finder.rustup();
     finder.uv();
+    machine.has_sccache = which(machine, "sccache").is_some();
 }
 
 fn is_system(path: &Path) -> bool {

@@ -35,6 +35,20 @@ pub enum Kind {
     },
     Boundary(Boundary),
     Network(Network),
+    /// Which agent works, and with which of the operator's credentials.
+    Agent {
+        name: String,
+        credential: String,
+    },
+    Tool(Tool),
+    /// Tokens that the gateway saw the provider report, since the last such event.
+    Usage(Usage),
+    /// What the agent wrote to its reader. It is the agent's claim.
+    Said {
+        text: String,
+    },
+    /// The run has begun or stopped to wait.
+    State(State),
     Handback(Handback),
     End(End),
     /// Written by a later release.
@@ -44,11 +58,14 @@ pub enum Kind {
 
 impl Kind {
     pub(crate) fn is_shared(&self) -> bool {
-        matches!(self, Self::Start(_) | Self::OptIn { .. } | Self::Warning { .. } | Self::End(_))
+        matches!(self, Self::Start(_) | Self::OptIn { .. } | Self::Warning { .. } | Self::State(_) | Self::End(_))
     }
 
     pub fn is_refusal(&self) -> bool {
-        matches!(self, Self::Network(Network { verdict: Verdict::Denied, .. }))
+        matches!(
+            self,
+            Self::Network(Network { verdict: Verdict::Denied, .. }) | Self::Tool(Tool { verdict: Verdict::Denied, .. })
+        )
     }
 }
 
@@ -139,6 +156,52 @@ fn is_one(count: &u64) -> bool {
     *count == 1
 }
 
+/// A hook's verdict on an agent's tool call.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Tool {
+    pub tool: String,
+    /// The command or paths, shortened.
+    pub subject: String,
+    pub verdict: Verdict,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rule: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub message: Option<String>,
+    /// What `orion approve` takes to permit this command once.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub approval: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Usage {
+    pub input: u64,
+    pub output: u64,
+    pub cache_write: u64,
+    pub cache_read: u64,
+}
+
+impl Usage {
+    /// What counts against `limits.max_tokens`.
+    pub fn counted(&self) -> u64 {
+        self.input.saturating_add(self.output).saturating_add(self.cache_write)
+    }
+
+    pub fn combine(self, other: Self, with: fn(u64, u64) -> u64) -> Self {
+        Self {
+            input: with(self.input, other.input),
+            output: with(self.output, other.output),
+            cache_write: with(self.cache_write, other.cache_write),
+            cache_read: with(self.cache_read, other.cache_read),
+        }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct State {
+    pub status: Status,
+    pub reason: String,
+}
+
 /// What came back from the ticket's private git store.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Handback {
@@ -155,6 +218,12 @@ pub struct Kept {
     pub found: String,
     /// The ref that holds them in the workspace's clone.
     pub reference: String,
+}
+
+impl std::fmt::Display for Kept {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}. To look, in the worktree: git show {}", self.found, self.reference)
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -17,7 +17,7 @@ pub use event::*;
 pub use reader::{Line, Reader};
 pub use summary::{RunRecord, Tally, runs};
 pub use verify::{Finding, verify};
-pub use writer::{Journal, WriteError};
+pub use writer::{Journal, Observer, WriteError};
 
 /// Where a workspace keeps its record.
 #[derive(Debug, Clone)]

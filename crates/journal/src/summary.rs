@@ -8,7 +8,7 @@ use std::{
 use jiff::Timestamp;
 use serde::Serialize;
 
-use crate::{End, Files, Handback, Kind, Network, Reader, Start, Verdict};
+use crate::{End, Files, Handback, Kind, Network, Reader, Start, State, Tool, Usage, Verdict};
 
 /// Hosts and different refusals that a tally names. More are only counted.
 const MAX_NAMED: usize = 1000;
@@ -20,6 +20,12 @@ pub struct Tally {
     pub refused: u64,
     /// Grouped by host and rule, in the order first seen.
     pub refusals: Vec<Network>,
+    pub agent: Option<String>,
+    pub tool_calls: u64,
+    /// Different tool calls that a hook refused.
+    pub blocked: Vec<Tool>,
+    pub tokens: Usage,
+    pub last_words: Option<String>,
     pub handback: Option<Handback>,
 }
 
@@ -35,6 +41,15 @@ impl Tally {
     pub fn add(&mut self, kind: &Kind) {
         match kind {
             Kind::Network(event) => self.add_network(event),
+            Kind::Tool(call) => {
+                self.tool_calls += 1;
+                if call.verdict == Verdict::Denied && self.blocked.len() < MAX_NAMED && !self.blocked.contains(call) {
+                    self.blocked.push(call.clone());
+                }
+            }
+            Kind::Agent { name, .. } => self.agent = Some(name.clone()),
+            Kind::Usage(usage) => self.tokens = self.tokens.combine(*usage, u64::saturating_add),
+            Kind::Said { text } => self.last_words = Some(text.clone()),
             Kind::Handback(handback) => self.handback = Some(handback.clone()),
             _ => {}
         }
@@ -70,6 +85,7 @@ pub struct RunRecord {
     pub key: String,
     pub started: Timestamp,
     pub start: Start,
+    pub state: Option<State>,
     pub end: Option<(Timestamp, End)>,
     /// The hash of the last line of its own file, once it has ended.
     pub final_hash: Option<String>,
@@ -88,10 +104,12 @@ pub fn runs(files: &Files) -> io::Result<Vec<RunRecord>> {
                     key: event.key,
                     started: event.at,
                     start,
+                    state: None,
                     end: None,
                     final_hash: None,
                 });
             }
+            (Kind::State(state), Some(place)) => runs[place].state = Some(state),
             (Kind::End(end), Some(place)) => {
                 (runs[place].end, runs[place].final_hash) = (Some((event.at, end)), event.hash)
             }

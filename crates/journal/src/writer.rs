@@ -36,7 +36,11 @@ struct Writer {
     tally: Tally,
     failure: Option<WriteError>,
     ended: bool,
+    observer: Option<Observer>,
 }
+
+/// Is shown each event and its line once they are written.
+pub type Observer = Arc<dyn Fn(&Event, &[u8]) + Send + Sync>;
 
 struct Log {
     path: PathBuf,
@@ -87,6 +91,7 @@ impl Writer {
             tally: Tally::default(),
             failure: None,
             ended: false,
+            observer: None,
         })
     }
 
@@ -114,6 +119,7 @@ impl Writer {
         self.own.append(&line)?;
         (self.seq, self.prev) = (self.seq + 1, Some(hash(&line)));
         self.tally.add(&event.kind);
+        self.observer.iter().for_each(|observer| observer(&event, &line));
         if matches!(event.kind, Kind::End(_)) {
             (self.ended, event.hash) = (true, self.prev.clone());
         }
@@ -126,8 +132,8 @@ impl Writer {
 }
 
 impl Journal {
-    pub fn create(files: &Files, run: &str, key: &str) -> Result<Self, WriteError> {
-        Ok(Self(Arc::new(Mutex::new(Writer::open(files, run, key, true)?))))
+    pub fn create(files: &Files, run: &str, key: &str, observer: Option<Observer>) -> Result<Self, WriteError> {
+        Ok(Self(Arc::new(Mutex::new(Writer { observer, ..Writer::open(files, run, key, true)? }))))
     }
 
     /// Ends the record of a run whose writer died, and returns how it ended. The caller holds the ticket's lock.

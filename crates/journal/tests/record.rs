@@ -31,7 +31,7 @@ fn end(status: Status) -> End {
 }
 
 fn started(files: &Files, run: &str) -> Journal {
-    let journal = Journal::create(files, run, "T-1").unwrap();
+    let journal = Journal::create(files, run, "T-1", None).unwrap();
     journal
         .record(Kind::Start(Start { stage: Stage::Implement, actor: "sh".into(), command: vec!["sh".into()] }))
         .unwrap();
@@ -103,7 +103,7 @@ fn a_flood_takes_few_lines_and_keeps_its_count() {
 fn after_a_failed_write_nothing_is_accepted() {
     let (_dir, files) = workspace();
     std::os::unix::fs::symlink("/dev/full", files.shared()).unwrap();
-    let journal = Journal::create(&files, "r1", "T-1").unwrap();
+    let journal = Journal::create(&files, "r1", "T-1", None).unwrap();
     journal.record(refusal("a.test")).unwrap();
     assert!(journal.record(Kind::Warning { message: "x".into() }).unwrap_err().to_string().contains("No space left"));
     assert!(journal.record(refusal("a.test")).is_err());

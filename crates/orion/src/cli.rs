@@ -1,8 +1,10 @@
 //! The commands and flags. The doc comments are the help text.
 
-use std::{ffi::OsString, num::NonZeroU16};
+use std::{ffi::OsString, num::NonZeroU16, path::PathBuf};
 
 use clap::{Args, Parser, Subcommand};
+use orion_agents::Agent;
+use orion_host::logins;
 use orion_journal::Stage;
 use orion_policy::{HostPattern, units::Span};
 
@@ -19,11 +21,26 @@ pub struct Cli {
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Run a command in a ticket's sandbox
+    /// Run an agent or a command in a ticket's sandbox
     #[command(
-        after_help = "Examples:\n  orion run PAY-12 -- cargo test\n  orion run PAY-12 --allow docs.example.com --timeout 30m -- make"
+        after_help = "Examples:\n  orion run PAY-12 --agent claude --detach \"Add refunds\"\n  orion run PAY-12 -- cargo test\n  orion run PAY-12 --allow docs.example.com --timeout 30m -- make"
     )]
-    Run(Run),
+    Run(Box<Run>),
+    /// List every ticket of every project, those that need you first
+    #[command(after_help = "Example:\n  orion status")]
+    Status(Format),
+    /// End a ticket's run, keeping its work
+    #[command(after_help = "Example:\n  orion stop PAY-12")]
+    Stop(Key),
+    /// Let a ticket run again after its breaker tripped
+    #[command(after_help = "Example:\n  orion reset PAY-12")]
+    Reset(Key),
+    /// Permit a command that the gate refused, once
+    #[command(after_help = "Example:\n  orion approve PAY-12 3fa9c2d1")]
+    Approve(Approve),
+    /// Store an API key or a Claude subscription token, outside every sandbox
+    #[command(after_help = "Examples:\n  orion login\n  pass show openai | orion login --kind openai")]
+    Login(Login),
     /// Make a workspace for an idea, without starting anything
     #[command(after_help = "Example:\n  orion plan \"Add refunds\" --repo ~/src/shop")]
     Plan(Plan),
@@ -33,6 +50,12 @@ pub enum Command {
     /// Show what runs did and what was refused
     #[command(after_help = "Example:\n  orion log PAY-12 --denied")]
     Log(Log),
+    /// Explain the verdict on a host or a path
+    #[command(after_help = "Examples:\n  orion why cdn.example.com\n  orion why ~/.ssh")]
+    Why(Why),
+    /// Prove each promise under this project's policy, on this machine
+    #[command(after_help = "Example:\n  orion preflight")]
+    Preflight(Format),
     /// Allow a host for this project, also in tickets that are running
     #[command(after_help = "Example:\n  orion allow docs.example.com")]
     Allow(Allow),
@@ -75,6 +98,9 @@ pub struct Overrides {
 pub struct Run {
     /// The ticket, made on first use [default: a new one]
     pub key: Option<String>,
+    /// What the agent is to do [default: open its own interface]
+    #[arg(requires = "agent", value_parser = not_blank)]
+    pub prompt: Option<String>,
     #[command(flatten)]
     pub overrides: Overrides,
     /// plan, implement, fix or review
@@ -84,8 +110,59 @@ pub struct Run {
     #[arg(long, value_name = "NAME")]
     pub actor: Option<String>,
     /// The command and its arguments
-    #[arg(last = true, required = true, value_name = "COMMAND")]
+    #[arg(last = true, required_unless_present = "agent", value_name = "COMMAND")]
     pub command: Vec<OsString>,
+    /// Return once the checks have passed, and go on in the background
+    #[arg(long)]
+    pub detach: bool,
+    /// Print the run's events as JSON lines. A command's own stdout then goes to stderr
+    #[arg(long)]
+    pub json: bool,
+    /// claude, pi or codex
+    #[arg(long, help_heading = "Agents")]
+    pub agent: Option<Agent>,
+    /// The model [default: the agent's own]
+    #[arg(long, requires = "agent", help_heading = "Agents")]
+    pub model: Option<String>,
+    /// Continue the ticket's last conversation
+    #[arg(long, requires_all = ["agent", "key"], help_heading = "Agents")]
+    pub resume: bool,
+    /// Read the prompt from a file, or with - from stdin
+    #[arg(long, requires = "agent", conflicts_with = "prompt", value_name = "FILE", help_heading = "Agents")]
+    pub prompt_file: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct Key {
+    /// The ticket
+    pub key: String,
+}
+
+#[derive(Args)]
+pub struct Approve {
+    /// The ticket
+    pub key: String,
+    /// The id that the run's summary printed
+    pub id: String,
+}
+
+#[derive(Args)]
+pub struct Login {
+    /// anthropic, claude-subscription or openai [default: told from the key]
+    #[arg(long)]
+    pub kind: Option<logins::Kind>,
+    /// Forget the stored credential of this kind
+    #[arg(long, requires = "kind")]
+    pub remove: bool,
+}
+
+#[derive(Args)]
+pub struct Why {
+    /// A host or URL, or a path. Start a path with ./ if it could be taken for a host
+    #[arg(value_name = "HOST[:PORT]|PATH")]
+    pub subject: String,
+    #[command(flatten)]
+    pub format: Format,
 }
 
 #[derive(Args)]
@@ -101,7 +178,7 @@ pub struct Plan {
 }
 
 fn not_blank(text: &str) -> Result<String, &'static str> {
-    Some(text.trim().to_owned()).filter(|text| !text.is_empty()).ok_or("it is empty")
+    Some(text.to_owned()).filter(|text| !text.trim().is_empty()).ok_or("it is empty")
 }
 
 #[derive(Args)]

@@ -2,17 +2,23 @@
 
 mod cli;
 mod commands;
+mod detach;
+mod live;
 mod output;
+mod summary;
 
 use std::process::ExitCode;
 
 use clap::Parser;
+use orion_agents::hooks;
 use orion_run::{EXIT_REFUSED, Error};
 
 fn main() -> ExitCode {
-    // This role is on the path of every start, so it skips the parser.
-    if std::env::args_os().nth(1).is_some_and(|role| role == orion_jail::INIT_ARGUMENT) {
-        return orion_jail::init::main();
+    // These roles are on the path of every start and every tool call, so they skip the parser.
+    match std::env::args_os().nth(1) {
+        Some(role) if role == orion_jail::INIT_ARGUMENT => return orion_jail::init::main(),
+        Some(role) if role == hooks::client::ARGUMENT => return hooks::client::main(),
+        _ => {}
     }
     match commands::dispatch(cli::Cli::parse()) {
         Ok(status) => ExitCode::from(status),

@@ -2,7 +2,10 @@
 
 use std::{
     io::{self, Write},
-    sync::Arc,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
 };
 
 use jiff::{Timestamp, tz::TimeZone};
@@ -12,9 +15,27 @@ use rustix::termios::{OutputModes, tcgetattr};
 
 /// Says something on stderr. Whatever a run put into it cannot steer the terminal.
 pub fn say(message: &str) {
+    line(&format!("orion: {message}"));
+}
+
+/// True while the terminal's last line is a footer, which the next line replaces.
+static HAS_FOOTER: AtomicBool = AtomicBool::new(false);
+const CLEAR_LINE: &str = "\r\x1b[K";
+
+pub fn footer(text: &str) {
+    if orion_jail::terminal::in_foreground() && std::env::var_os("TERM").is_some_and(|term| term != "dumb") {
+        let mut stderr = io::stderr().lock();
+        HAS_FOOTER.store(true, Ordering::Relaxed);
+        let _ = write!(stderr, "{CLEAR_LINE}{text}");
+    }
+}
+
+pub fn line(message: &str) {
+    let mut stderr = io::stderr().lock();
+    let clear = if HAS_FOOTER.swap(false, Ordering::Relaxed) { CLEAR_LINE } else { "" };
     let is_raw = tcgetattr(io::stderr()).is_ok_and(|modes| !modes.output_modes.contains(OutputModes::OPOST));
-    let text = format!("orion: {}\n", printable_lines(message));
-    let _ = io::stderr().write_all(if is_raw { text.replace('\n', "\r\n") } else { text }.as_bytes());
+    let text = format!("{clear}{}\n", printable_lines(message));
+    let _ = stderr.write_all(if is_raw { text.replace('\n', "\r\n") } else { text }.as_bytes());
 }
 
 pub fn talk() -> Talk {

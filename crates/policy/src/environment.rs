@@ -68,13 +68,13 @@ const PROXY_NAMES: [&str; 4] = ["HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PR
 const CACHES: &[(&str, &str)] = &[
     ("CARGO_HOME", "cargo"),
     ("npm_config_cache", "npm"),
-    ("PNPM_STORE_DIR", "pnpm"),
+    ("pnpm_config_store_dir", "pnpm"),
     ("YARN_GLOBAL_FOLDER", "yarn-berry"),
     ("COREPACK_HOME", "corepack"),
     ("BUN_INSTALL_CACHE_DIR", "bun"),
     ("GOMODCACHE", "go-mod"),
     ("CONDA_PKGS_DIRS", "conda"),
-    // pip, uv, Yarn 1, Go's build cache, ccache, Playwright and most others follow this one.
+    // pip, uv, Yarn 1, Go's build cache, sccache, ccache, Playwright and most others follow this one.
     ("XDG_CACHE_HOME", "xdg"),
 ];
 
@@ -161,8 +161,16 @@ pub fn build(policy: &Policy, machine: &Machine, operator: &Variables) -> Variab
     for (name, dir) in CACHES {
         set(&mut variables, name, format!("{CACHE}/{dir}"));
     }
+    // The cache and the worktree are different mounts, so no hard link can join them.
+    set(&mut variables, "UV_LINK_MODE", "copy");
+    if machine.has_sccache {
+        for (name, value) in [("RUSTC_WRAPPER", "sccache"), ("CC", "sccache cc"), ("CXX", "sccache c++")] {
+            set(&mut variables, name, value);
+        }
+    }
     for name in SAFE.iter().copied().chain(policy.env.pass.iter().map(|name| name.value.as_str())) {
-        if let Some(value) = operator.get(OsStr::new(name)) {
+        let is_a_routes_token = policy.network.routes.values().any(|route| route.value.token_variable.as_str() == name);
+        if let Some(value) = operator.get(OsStr::new(name)).filter(|_| !is_a_routes_token) {
             set(&mut variables, name, value);
         }
     }

@@ -12,13 +12,14 @@ pub mod mounts;
 pub mod network;
 pub mod paths;
 mod policy;
+pub mod route;
 pub mod text;
 pub mod units;
 
 pub use host::{Endpoint, Host, HostPattern};
 pub use key::TicketKey;
 pub use machine::Machine;
-pub use policy::{Filesystem, Limits, Origin, Policy, Sourced};
+pub use policy::{Breaker, Filesystem, Limits, Origin, Policy, Sourced};
 
 /// Gives a type that has `FromStr` and `Display` the JSON form of a string, so that it is checked as it is read.
 macro_rules! string_form {

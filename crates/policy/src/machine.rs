@@ -72,6 +72,7 @@ pub struct Machine {
     /// The user's working trees and git directory.
     pub checkouts: Vec<PathBuf>,
     pub is_root: bool,
+    pub has_sccache: bool,
     pub shares: Vec<Share>,
     /// Directories that a toolchain insists on, whatever is in them.
     pub placeholders: Vec<PathBuf>,

@@ -1,8 +1,9 @@
 //! Decides what of the host a sandbox shows.
 //!
 //! The root starts empty. Mounts are ordered from the shallowest path to the deepest, so a mask covers part of a share
-//! and the ticket's own directories show through a mask. Nothing is ever mounted below a directory that a run can
-//! write, apart from the worktree's `.git` file: a run could swap the mount point for a link to the host.
+//! and the ticket's own directories show through a mask. Nothing is mounted deep in a directory that a run can
+//! write, because the run could swap a directory on the way for a link to the host. The direct children of a mount
+//! (the worktree's `.git` file, an agent's settings) are safe, as Orion checks each with `lstat` while no run is active.
 
 use std::path::{Path, PathBuf};
 
@@ -14,6 +15,10 @@ pub const HOME: &str = "/run/orion/home";
 pub const CACHE: &str = "/run/orion/cache";
 /// Where the files that Orion writes for a ticket appear, read-only.
 pub const TICKET: &str = "/run/orion/ticket";
+/// Where the clone's objects appear. A store names this path, so it stays true when `ORION_HOME` moves.
+pub const CLONE: &str = "/run/orion/clone";
+/// Where an agent's configuration and conversations appear.
+pub const AGENT: &str = "/run/orion/agent";
 /// Where Orion's own binary appears.
 pub const ORION: &str = "/run/orion/bin/orion";
 
@@ -206,7 +211,8 @@ impl View {
 /// The reason of the shares that make up the operating system.
 pub const SYSTEM: &str = "system";
 
-fn is_reserved(path: &Path) -> bool {
+/// True for the parts of the host that the sandbox replaces with its own.
+pub fn is_reserved(path: &Path) -> bool {
     RESERVED.iter().any(|reserved| path.starts_with(reserved))
         || ["/tmp", "/var", "/var/tmp"].iter().any(|whole| path == Path::new(whole))
 }

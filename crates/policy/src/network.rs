@@ -1,6 +1,9 @@
 //! Verdicts on names, ports and addresses.
 
-use std::{collections::BTreeSet, net::IpAddr};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    net::IpAddr,
+};
 
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -8,7 +11,9 @@ use serde::Serialize;
 use crate::{
     Endpoint, Host, HostPattern, Origin, Sourced,
     address::{self, Class, Range},
+    environment::VariableName,
     host::WEB_PORTS,
+    route::CredentialRoute,
 };
 
 /// Closed in `public` mode unless an entry names them: an agent is not to send mail from the operator's address.
@@ -36,6 +41,7 @@ pub struct Network {
     pub host_ports: Vec<Sourced<u16>>,
     pub publish: Vec<Sourced<u16>>,
     pub registries: Sourced<bool>,
+    pub routes: BTreeMap<VariableName, Sourced<CredentialRoute>>,
 }
 
 /// Why a name and port may be reached. Its addresses have still to be judged.

@@ -183,12 +183,16 @@ impl PathRules {
         (!harmless && self.revealed.find(path).is_none()).then_some(rule)
     }
 
+    pub fn is_revealed(&self, path: &Path) -> bool {
+        self.revealed.find(path).is_some()
+    }
+
     pub fn protected(&self, path: &Path) -> Option<&Sourced<RepoPattern>> {
         self.protected.find(path)
     }
 }
 
-fn is_example(path: &Path) -> bool {
+pub fn is_example(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy().to_ascii_lowercase();
     name.starts_with(".env.") && name.split('.').any(|word| EXAMPLE_WORDS.contains(&word))
 }

@@ -70,6 +70,30 @@ pub struct Policy {
     pub limits: Limits,
     pub setup: Option<Sourced<String>>,
     pub cache: Sourced<Cache>,
+    pub gate: Gate,
+    pub breaker: Breaker,
+    pub delegation: Delegation,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize)]
+pub struct Gate {
+    pub protected_branches: Vec<Sourced<String>>,
+    pub deny: Vec<Sourced<String>>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Breaker {
+    pub identical_calls: Sourced<NonZeroU64>,
+    pub command_failures: Sourced<NonZeroU64>,
+    pub failures_in_a_row: Sourced<NonZeroU64>,
+    pub edits_without_check: Sourced<NonZeroU64>,
+    pub files_touched: Sourced<NonZeroU64>,
+    pub silence: Sourced<Span>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize)]
+pub struct Delegation {
+    pub inherit_operator_config: Vec<Sourced<String>>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize)]
@@ -95,6 +119,10 @@ pub struct Limits {
     pub memory: Sourced<Size>,
     pub processes: Sourced<NonZeroU64>,
     pub timeout: Sourced<Span>,
+    pub max_tool_calls: Sourced<NonZeroU64>,
+    pub max_tokens: Sourced<NonZeroU64>,
+    pub max_wait: Sourced<Span>,
+    pub parallel: Sourced<NonZeroU64>,
 }
 
 fn built_in<T>(value: T) -> Sourced<T> {
@@ -120,6 +148,7 @@ impl Default for Policy {
                 host_ports: Vec::new(),
                 publish: Vec::new(),
                 registries: built_in(true),
+                routes: BTreeMap::new(),
             },
             filesystem: Filesystem {
                 secrets: built_in_patterns(&paths::SECRETS),
@@ -131,9 +160,23 @@ impl Default for Policy {
                 memory: built_in(Size(8 << 30)),
                 processes: built_in_count(2048),
                 timeout: built_in(Span::minutes(90)),
+                max_tool_calls: built_in_count(400),
+                max_tokens: built_in_count(20_000_000),
+                max_wait: built_in(Span::minutes(12 * 60)),
+                parallel: built_in_count(4),
             },
             setup: None,
             cache: built_in(Cache::Shared),
+            gate: Gate::default(),
+            breaker: Breaker {
+                identical_calls: built_in_count(4),
+                command_failures: built_in_count(3),
+                failures_in_a_row: built_in_count(8),
+                edits_without_check: built_in_count(25),
+                files_touched: built_in_count(60),
+                silence: built_in(Span::minutes(15)),
+            },
+            delegation: Delegation::default(),
         }
     }
 }
@@ -172,7 +215,7 @@ impl Network {
 impl Policy {
     /// Lays `config` over this policy: lists merge and single values override.
     pub fn apply(&mut self, config: Config, origin: &Origin) {
-        let Config { schema: _, network, filesystem, env, limits, setup, cache } = config;
+        let Config { schema: _, network, filesystem, env, limits, setup, cache, gate, breaker, delegation } = config;
 
         origin.replace(&mut self.network.mode, network.mode);
         origin.replace(&mut self.network.registries, network.registries);
@@ -181,6 +224,7 @@ impl Policy {
         origin.merge(&mut self.network.private_ranges, network.private_ranges);
         origin.merge(&mut self.network.host_ports, network.host_ports.into_iter().map(u16::from));
         origin.merge(&mut self.network.publish, network.publish.into_iter().map(u16::from));
+        self.network.routes.extend(network.routes.into_iter().map(|(name, route)| (name, origin.of(route))));
 
         origin.merge(&mut self.filesystem.read, filesystem.read);
         origin.merge(&mut self.filesystem.write, filesystem.write);
@@ -199,6 +243,20 @@ impl Policy {
         origin.replace(&mut self.limits.memory, limits.memory);
         origin.replace(&mut self.limits.processes, limits.processes);
         origin.replace(&mut self.limits.timeout, limits.timeout);
+        origin.replace(&mut self.limits.max_tool_calls, limits.max_tool_calls);
+        origin.replace(&mut self.limits.max_tokens, limits.max_tokens);
+        origin.replace(&mut self.limits.max_wait, limits.max_wait);
+        origin.replace(&mut self.limits.parallel, limits.parallel);
+
+        origin.replace(&mut self.breaker.identical_calls, breaker.identical_calls);
+        origin.replace(&mut self.breaker.command_failures, breaker.command_failures);
+        origin.replace(&mut self.breaker.failures_in_a_row, breaker.failures_in_a_row);
+        origin.replace(&mut self.breaker.edits_without_check, breaker.edits_without_check);
+        origin.replace(&mut self.breaker.files_touched, breaker.files_touched);
+        origin.replace(&mut self.breaker.silence, breaker.silence);
+        origin.merge(&mut self.gate.protected_branches, gate.protected_branches);
+        origin.merge(&mut self.gate.deny, gate.deny);
+        origin.merge(&mut self.delegation.inherit_operator_config, delegation.inherit_operator_config);
 
         self.setup = setup.map(|command| origin.of(command)).or(self.setup.take());
         origin.replace(&mut self.cache, cache);

@@ -93,7 +93,9 @@ impl<'a> Boundary<'a> {
     /// The environment of a ticket's command. The operator's settings can replace any of it: none of it is a guard.
     pub fn environment(&self) -> Variables {
         let Context { operator, machine, policy, registries, .. } = self.context;
-        let mut defaults = environment::proxy(&format!("http://{}", orion_gateway::PROXY_ADDRESS));
+        let proxy = format!("http://{}", orion_gateway::PROXY_ADDRESS);
+        let mut defaults = environment::proxy(&proxy);
+        environment::set(&mut defaults, "ORION_PROXY", proxy);
         defaults.extend(self.etc.variables());
         defaults.extend(registries.variables.iter().map(|(name, value)| (name.into(), value.into())));
         environment::set(&mut defaults, "SHELL", self.shell());

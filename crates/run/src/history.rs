@@ -14,7 +14,7 @@ pub fn status(project: &Project, run: &RunRecord) -> Status {
     }
     let holder = run.key.parse().ok().and_then(|key| Lock::holder(project, &key));
     if holder.is_some_and(|holder| holder.run.as_ref() == Some(&run.id)) {
-        Status::Running
+        run.state.as_ref().map_or(Status::Running, |state| state.status)
     } else {
         Status::Interrupted
     }

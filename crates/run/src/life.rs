@@ -1,48 +1,54 @@
 //! One run of a ticket, in order: lock, prepare, supervise, hand back, record.
 
 use std::{
-    collections::HashSet,
     ffi::OsString,
     path::Path,
-    sync::{Mutex, PoisonError},
     time::{Duration, Instant},
 };
 
 use jiff::Timestamp;
-use orion_gateway::Gateway;
-use orion_jail::{Ending, Job, Starting};
-use orion_journal::{End, Journal, Kind, Stage, Start, Status, Tally};
+use orion_jail::{Spec, Starting};
+use orion_journal::{End, Journal, Kind, Observer, Stage, Start, Status, Tally};
 use orion_policy::{
-    HostPattern, Origin, Policy, TicketKey, environment,
+    Origin, Policy, TicketKey,
     network::Mode,
     text::{count, one_line, shorten},
 };
-use orion_workspace::{Change, Holder, Lock, Project, RunEntry, Ticket};
+use orion_workspace::{Change, Holder, Lock, RunEntry, Ticket};
 
 use crate::{
-    Consent, Context, EXIT_LIMIT, EXIT_REFUSED, Error, Result, Scope, Talk,
-    boundary::Boundary,
-    context::runtime,
-    session::{Cut, Finished, Session},
-    settings,
-    signals::Signals,
-    streams::{Transcript, Wiring, is_interactive},
+    Assignment, Context, EXIT_REFUSED, Error, Result, Scope, agent::Engagement, boundary::Boundary, context::runtime,
+    control::Hold, ending, opening, queue::Place, settings, streams::Wiring, supervisor::Supervisor,
 };
 
-/// Different refusals that are said as they happen. The summary and the log have the rest.
-const MAX_SAID: usize = 10;
+/// Uncommitted changes are counted after a command that took this long, when walking every file costs little beside it.
+const WORTH_A_WALK: Duration = Duration::from_secs(1);
 
 pub enum Work {
     Command(Vec<OsString>),
     /// The operator's shell, with no time limit.
     Shell,
+    Agent(Assignment),
 }
+
+pub type Detach = Box<dyn FnOnce(&Ticket) -> std::io::Result<()>>;
 
 pub struct Request {
     pub key: TicketKey,
     pub work: Work,
     pub stage: Stage,
     pub actor: Option<String>,
+    pub observer: Option<Observer>,
+    /// A command gets no input, and its output goes to stderr, because stdout is taken.
+    pub aside: bool,
+    /// Called once every check has passed. The run then waits its turn.
+    pub detach: Option<Detach>,
+}
+
+impl Request {
+    pub fn new(key: TicketKey, work: Work) -> Self {
+        Self { key, work, stage: Stage::Implement, actor: None, observer: None, aside: false, detach: None }
+    }
 }
 
 pub struct Outcome {
@@ -53,6 +59,8 @@ pub struct Outcome {
     pub tally: Tally,
     /// None if Orion did not look, because that means walking every file.
     pub dirt: Option<Vec<Change>>,
+    /// The breaker holds the ticket until `orion reset`.
+    pub on_hold: bool,
 }
 
 pub fn made_up_key() -> Result<TicketKey> {
@@ -67,26 +75,34 @@ fn new_run_id() -> String {
     format!("{}-{:06x}", Timestamp::now().strftime("%Y%m%d-%H%M%S"), fastrand::u32(..1 << 24))
 }
 
-pub fn run(mut context: Context, scope: &Scope, request: Request) -> Result<Outcome> {
-    let began = Instant::now();
-    let (project, run) = (&scope.project, new_run_id());
+pub fn run(mut context: Context, scope: &Scope, mut request: Request) -> Result<Outcome> {
+    let (began, id) = (Instant::now(), new_run_id());
     orion_host::which(&context.machine, "bwrap").ok_or(orion_jail::StartError::Missing)?;
+    let engagement = match &request.work {
+        Work::Agent(assignment) => Some(Engagement::check(&context, scope, &request, assignment)?),
+        _ => None,
+    };
     let asked_registries = context.learn_registries(false)?;
     let context = &context;
     let boundary = Boundary::new(context)?;
     context.ensure_workspace(scope)?;
 
-    let argv = match &request.work {
+    let argv: Vec<OsString> = match &request.work {
         Work::Command(argv) => argv.clone(),
         Work::Shell => vec![boundary.shell().into()],
+        Work::Agent(assignment) => {
+            [assignment.agent.as_str()].into_iter().chain(assignment.prompt.as_deref()).map(Into::into).collect()
+        }
     };
     let program = argv.first().and_then(|program| Path::new(program).file_name()).unwrap_or_default().to_string_lossy();
     let actor = one_line(request.actor.as_deref().unwrap_or(&program), 40);
 
-    let lock = Lock::take(project, &request.key)?;
-    close_abandoned(project, &request.key, &lock)?;
-    lock.sign(&Holder::new(&actor, Some(&run)))?;
-    let (ticket, mut warnings) = open_ticket(context, &boundary, scope, &request.key, &lock)?;
+    let lock = opening::lock(&scope.project, &request.key, &Holder::new(&actor, Some(&id)))?;
+    let (ticket, mut warnings) = opening::open(context, &boundary, scope, &request.key, &lock)?;
+    if let Some(hold) = Hold::of(&ticket)?.filter(|_| !matches!(request.work, Work::Shell)) {
+        lock.release()?;
+        return Err(hold.refusal(ticket.key()));
+    }
     warnings.extend(context.trust_warning());
     warnings.extend(context.registries.warnings.iter().filter(|_| asked_registries).cloned());
     warnings.extend(
@@ -97,84 +113,18 @@ pub fn run(mut context: Context, scope: &Scope, request: Request) -> Result<Outc
             .map(|path| format!("{} does not exist, so the sandbox goes without it", path.display())),
     );
 
+    let journal = Journal::create(&scope.project.journal(), &id, ticket.key().as_str(), request.observer.take())?;
     let command = argv.iter().take(64).map(|word| shorten(&word.to_string_lossy(), 2000)).collect();
-    let start = Start { stage: request.stage, actor, command };
-    let mut life = Life::begin(context, &boundary, ticket, run, start, warnings)?;
-    let ended = life.work(scope, &request.work, argv);
-    let mut outcome = life.finish(ended.unwrap_or_else(|error| refusal(&error)), &lock, began)?;
-    lock.release()?;
-    outcome.elapsed = began.elapsed();
-    Ok(outcome)
-}
+    journal.record(Kind::Start(Start { stage: request.stage, actor: actor.clone(), command }))?;
+    opt_ins(&context.policy).into_iter().try_for_each(|what| journal.record(Kind::OptIn { what }))?;
+    let (key, stage, status) = (ticket.key().clone(), request.stage, Status::Running);
+    let entry = RunEntry { id, key, stage, actor, status, started: Timestamp::now(), ended: None, exit: None };
+    let mut life = Life { context, boundary: &boundary, ticket, entry, journal, lock };
+    warnings.into_iter().try_for_each(|message| life.warn(message))?;
 
-/// Finishes what a killed Orion left undone in a ticket, unless it is busy. Returns the ticket as it then is.
-pub fn settle(context: &Context, ticket: Ticket) -> Result<Ticket> {
-    let (project, key) = (&ticket.project, ticket.key());
-    if Lock::holder(project, key).is_some() || !(Lock::is_abandoned(project, key) || ticket.has_news()?) {
-        return Ok(ticket);
-    }
-    let lock = match Lock::take(project, key) {
-        Err(orion_workspace::Error::Busy { .. }) => return Ok(ticket),
-        lock => lock?,
-    };
-    close_abandoned(project, key, &lock)?;
-    lock.sign(&Holder::new("orion", None))?;
-    let mut ticket = project.ticket(key)?.unwrap_or(ticket.clone());
-    ticket.restore_worktree(&context.git, &lock, &context.policy.filesystem)?;
-    ticket.hand_back(&context.git, &Boundary::new(context)?, &lock)?;
-    lock.release()?;
-    Ok(ticket)
-}
-
-fn close_abandoned(project: &Project, key: &TicketKey, lock: &Lock) -> Result<()> {
-    let Some(run) = lock.abandoned_by.as_ref().and_then(|holder| holder.run.as_ref()) else { return Ok(()) };
-    let key = project.ticket(key)?.map_or_else(|| key.clone(), |ticket| ticket.key().clone());
-    let interrupted = End {
-        status: Status::Interrupted,
-        exit: None,
-        reason: Some("Orion was killed, or the machine went down".to_owned()),
-    };
-    let Some(end) = Journal::close_abandoned(&project.journal(), run, key.as_str(), interrupted)? else {
-        return Ok(());
-    };
-    Ok(project.update_task(|task| {
-        if let Some(entry) = task.runs.iter().find(|entry| entry.id == *run) {
-            task.record(RunEntry {
-                status: end.status,
-                exit: end.exit,
-                ended: Some(Timestamp::now()),
-                ..entry.clone()
-            });
-        }
-    })?)
-}
-
-fn open_ticket(
-    context: &Context,
-    boundary: &Boundary<'_>,
-    scope: &Scope,
-    key: &TicketKey,
-    lock: &Lock,
-) -> Result<(Ticket, Vec<String>)> {
-    let (git, filesystem) = (&context.git, &context.policy.filesystem);
-    let Some(mut ticket) = scope.project.ticket(key)? else {
-        return Ok(Ticket::create(&scope.project, git, lock, key, &scope.source()?, None, filesystem)?);
-    };
-    let mut warnings = Vec::new();
-    if ticket.restore_worktree(git, lock, filesystem)? {
-        warnings.push(format!("the worktree was gone, so {} was checked out again", ticket.key().branch()));
-    }
-    // A store that cannot be read must not lock the operator out of the shell in which they could mend it.
-    match ticket.hand_back(git, boundary, lock) {
-        Err(error @ orion_workspace::Error::Store { .. }) => warnings.push(error.to_string()),
-        other => drop(other?),
-    }
-    warnings.extend(ticket.prepare(git, boundary, lock, scope.source().ok().as_ref(), filesystem)?);
-    Ok((ticket, warnings))
-}
-
-fn refusal(error: &Error) -> End {
-    End { status: Status::Failed, exit: Some(EXIT_REFUSED), reason: Some(error.to_string()) }
+    let is_agent = engagement.is_some();
+    let end = life.work(scope, request, argv, engagement).unwrap_or_else(|error| ending::refusal(&error));
+    life.finish(end, began, is_agent)
 }
 
 /// The settings that loosen the default sandbox, for the journal.
@@ -194,27 +144,13 @@ fn opt_ins(policy: &Policy) -> Vec<String> {
         listed("filesystem.write", &filesystem.write),
         listed("filesystem.reveal", &filesystem.reveal),
         listed("env.pass", &policy.env.pass),
+        network
+            .routes
+            .iter()
+            .map(|(name, route)| format!("network.routes {name} {} ({})", route.value, route.origin))
+            .collect(),
     ]
     .concat()
-}
-
-struct Gatekeeper {
-    project: Project,
-    talk: Talk,
-    said: Mutex<HashSet<String>>,
-}
-
-impl orion_gateway::Supervisor for Gatekeeper {
-    fn grants(&self) -> Vec<HostPattern> {
-        Consent::read(&self.project).map(|consent| consent.grants).unwrap_or_default()
-    }
-
-    fn refused(&self, message: &str) {
-        let mut said = self.said.lock().unwrap_or_else(PoisonError::into_inner);
-        if said.len() < MAX_SAID && said.insert(message.to_owned()) {
-            (self.talk)(&format!("refused: {message}"));
-        }
-    }
 }
 
 /// A run whose start is on record, and whose end therefore must be.
@@ -224,195 +160,140 @@ struct Life<'a> {
     ticket: Ticket,
     entry: RunEntry,
     journal: Journal,
+    lock: Lock,
 }
 
-impl<'a> Life<'a> {
-    fn begin(
-        context: &'a Context,
-        boundary: &'a Boundary<'a>,
-        ticket: Ticket,
-        id: String,
-        start: Start,
-        warnings: Vec<String>,
-    ) -> Result<Self> {
-        let journal = Journal::create(&ticket.project.journal(), &id, ticket.key().as_str())?;
-        let (key, actor) = (ticket.key().clone(), start.actor.clone());
-        let entry = RunEntry {
-            id,
-            key,
-            stage: start.stage,
-            actor,
-            status: Status::Running,
-            started: Timestamp::now(),
-            ended: None,
-            exit: None,
-        };
-        journal.record(Kind::Start(start))?;
-        opt_ins(&context.policy).into_iter().try_for_each(|what| journal.record(Kind::OptIn { what }))?;
-        let life = Self { context, boundary, ticket, entry, journal };
-        warnings.into_iter().try_for_each(|message| life.warn(message))?;
-        Ok(life)
-    }
-
+impl Life<'_> {
     fn warn(&self, message: String) -> Result<()> {
         (self.context.talk)(&format!("warning: {message}"));
         Ok(self.journal.record(Kind::Warning { message })?)
     }
 
-    fn work(&mut self, scope: &Scope, work: &Work, argv: Vec<OsString>) -> Result<End> {
+    fn work(
+        &mut self,
+        scope: &Scope,
+        request: Request,
+        argv: Vec<OsString>,
+        engagement: Option<Engagement>,
+    ) -> Result<End> {
         let Self { context, boundary, .. } = *self;
-        let (project, policy) = (&scope.project, &context.policy);
+        let limits = &context.policy.limits;
         let view = boundary.view(&self.ticket);
         let spec = boundary.spec(&view);
         // Bubblewrap builds the sandbox while the records are written.
-        let mut starting = Some(Starting::new(&spec)?);
-        project.update_task(|task| task.record(self.entry.clone()))?;
-        settings::write(project, policy)?;
-        let transcript = Transcript::create(&project.journal().transcript(&self.entry.id))?;
-        raise_descriptor_limit();
-
-        let gatekeeper = Gatekeeper { project: project.clone(), talk: context.talk.clone(), said: Mutex::default() };
-        let gateway =
-            Gateway::new(policy.network.clone(), context.dialer()?, self.journal.clone(), Box::new(gatekeeper));
-        let mut env = boundary.environment();
-        environment::set(&mut env, "ORION_KEY", self.ticket.key().as_str());
-        let worktree = self.ticket.worktree();
-        let job = |argv, below: &Path| Job {
-            argv,
-            env: env.clone().into_iter().collect(),
-            directories: vec![
-                worktree.join(below).components().collect::<std::path::PathBuf>().into(),
-                worktree.clone().into(),
-            ],
-        };
+        let mut early = (engagement.is_none() && request.detach.is_none()).then(|| Starting::new(&spec)).transpose()?;
+        scope.project.update_task(|task| task.record(self.entry.clone()))?;
+        settings::write(&scope.project, &context.policy)?;
 
         let runtime = runtime()?;
         let ended = runtime.block_on(async {
-            let mut signals = Signals::catch(!is_interactive())?;
-            let limit = policy.limits.timeout.value.0;
-            let unlimited = matches!(work, Work::Shell) && policy.limits.timeout.origin != Origin::Flag;
-            let deadline = (!unlimited).then(|| tokio::time::Instant::now() + limit);
-            let journal = self.journal.clone();
-            let mut supervise = async |job, wiring| {
-                let sandbox = starting.take().map_or_else(|| Starting::new(&spec), Ok)?.ready()?;
-                Session {
-                    gateway: &gateway,
-                    journal: &journal,
-                    transcript: &transcript,
-                    signals: &mut signals,
-                    deadline,
-                }
-                .run(sandbox, job, wiring)
-                .await
-            };
+            let takes_the_screen = engagement.as_ref().is_some_and(Engagement::is_interactive);
+            let mut supervisor =
+                Supervisor::new(context, boundary, &self.ticket, &self.journal, &self.entry, takes_the_screen)?;
+            let is_shell = matches!(request.work, Work::Shell);
+            if (is_shell || takes_the_screen) && limits.timeout.origin != Origin::Flag {
+                supervisor.time_left = None;
+            }
+            engagement.iter().try_for_each(|engagement| engagement.announce(&supervisor))?;
 
-            if let Some(setup) =
-                policy.setup.as_ref().map(|setup| &setup.value).filter(|_| self.ticket.state.set_up_with.is_none())
-            {
-                (context.talk)(&format!("setup: {}", one_line(setup, 100)));
-                let finished =
-                    supervise(job(vec!["/bin/sh".into(), "-c".into(), setup.into()], Path::new("")), Wiring::Aside)
-                        .await?;
-                match self.judge(&finished, "/bin/sh")? {
-                    End { status: Status::Done, .. } => {
-                        self.ticket.state.set_up_with = Some(setup.clone());
-                        self.ticket.save()?;
-                    }
-                    End { status: Status::Failed, .. } if matches!(work, Work::Shell) => {
-                        self.warn("setup failed, and will run again next time".to_owned())?
-                    }
-                    End { status: Status::Failed, exit, .. } => {
-                        let status = exit.unwrap_or(EXIT_REFUSED);
-                        return Err(Error::Refused(format!(
-                            "setup failed with status {status}, so the command did not run. Mend `setup` and run again"
-                        )));
-                    }
-                    other => return Ok(other),
+            let place = request
+                .detach
+                .is_some()
+                .then(|| Place::join(&context.operator.orion_home, &self.entry.id))
+                .transpose()?;
+            if let (Some(detach), Some(place)) = (request.detach, &place) {
+                Starting::new(&spec)?.ready()?.verdict()?;
+                detach(&self.ticket)?;
+                let (ahead, parallel) = (place.ahead()?, limits.parallel.value.get());
+                let reason = format!("behind {} (limits.parallel is {parallel})", count(ahead, "run"));
+                if ahead >= parallel
+                    && let Some(end) =
+                        supervisor.wait(Status::Queued, reason, |_| Ok(place.ahead()? < parallel)).await?
+                {
+                    return Ok(end);
                 }
             }
+            if let Some(end) = self.set_up(&mut supervisor, &spec, &mut early, is_shell).await? {
+                return Ok(end);
+            }
+            if let Some(engagement) = engagement {
+                return engagement.work(&mut supervisor, boundary, &self.ticket).await;
+            }
             let program = argv.first().map(|program| program.to_string_lossy().into_owned()).unwrap_or_default();
-            let finished = supervise(job(argv, &scope.subdirectory), Wiring::Operator).await?;
-            self.judge(&finished, &program)
+            let sandbox = early.map_or_else(|| Starting::new(&spec), Ok)?.ready()?;
+            let (job, wiring) = (
+                supervisor.job(argv, &scope.subdirectory),
+                if request.aside { Wiring::Aside } else { Wiring::Operator },
+            );
+            Ok(ending::of_command(&supervisor.run(sandbox, job, wiring, None).await?, &program, limits))
         });
         runtime.shutdown_background();
         ended
     }
 
-    /// The status and exit status that a command's end amounts to.
-    fn judge(&self, finished: &Finished, program: &str) -> Result<End> {
-        let limits = &self.context.policy.limits;
-        let (memory, processes, program) = (limits.memory.value, limits.processes.value, one_line(program, 80));
-        let over_memory = format!("it needed more than {memory} of memory. To give it more, raise limits.memory");
-        let over_processes =
-            format!("it needed more than {processes} processes and threads. To give it more, raise limits.processes");
-        let end = |status, exit, reason| Ok(End { status, exit: Some(exit), reason });
-        let tripped = |reason| end(Status::Tripped, EXIT_LIMIT, Some(reason));
-        let unfinished = if finished.interrupted.is_some() { Status::Interrupted } else { Status::Failed };
-        let killed = finished.strain.killed_for_memory;
-        match (&finished.cut, &finished.ending) {
-            (Some(Cut::Timeout), _) => tripped(format!(
-                "it ran for its whole {}. To give it longer, pass --timeout or raise limits.timeout",
-                limits.timeout.value
-            )),
-            (Some(Cut::Unrecorded(reason)), _) => end(Status::Failed, EXIT_REFUSED, Some(reason.clone())),
-            (_, Ending::Exited(0)) => {
-                if killed > 0 {
-                    self.warn(format!("the kernel ended {} because {over_memory}", count(killed, "task")))?;
-                }
-                end(Status::Done, 0, None)
+    /// Runs `setup` if it has never succeeded in this ticket. Returns the run's end if it cannot go on.
+    async fn set_up<'s>(
+        &mut self,
+        supervisor: &mut Supervisor<'_>,
+        spec: &'s Spec<'s>,
+        early: &mut Option<Starting<'s>>,
+        is_shell: bool,
+    ) -> Result<Option<End>> {
+        let policy = &self.context.policy;
+        let Some(setup) =
+            policy.setup.as_ref().map(|setup| &setup.value).filter(|_| self.ticket.state.set_up_with.is_none())
+        else {
+            return Ok(None);
+        };
+        (self.context.talk)(&format!("setup: {}", one_line(setup, 100)));
+        let sandbox = early.take().map_or_else(|| Starting::new(spec), Ok)?.ready()?;
+        let job = supervisor.job(vec!["/bin/sh".into(), "-c".into(), setup.into()], Path::new(""));
+        match ending::of_command(&supervisor.run(sandbox, job, Wiring::Aside, None).await?, "/bin/sh", &policy.limits) {
+            End { status: Status::Done, .. } => {
+                self.ticket.state.set_up_with = Some(setup.clone());
+                Ok(self.ticket.save().map(|()| None)?)
             }
-            (_, Ending::OverMemory) => tripped(over_memory),
-            (_, Ending::OverProcesses) => tripped(over_processes),
-            _ if killed > 0 && finished.interrupted.is_none() => tripped(over_memory),
-            _ if finished.strain.forks_refused > 0 && finished.interrupted.is_none() => tripped(over_processes),
-            (_, Ending::Exited(code)) => end(unfinished, *code, None),
-            (_, Ending::Signalled(signal)) => {
-                let by_key = *signal == rustix::process::Signal::INT.as_raw();
-                end(
-                    if by_key { Status::Interrupted } else { unfinished },
-                    128 + *signal as u8,
-                    Some(format!("signal {signal} ended it")),
-                )
+            End { status: Status::Failed, .. } if is_shell => {
+                self.warn("setup failed, and will run again next time".to_owned()).map(|()| None)
             }
-            (_, Ending::NotFound) => {
-                let advice = "The sandbox has the system, the toolchains on your PATH and committed files; add more with filesystem.read";
-                end(Status::Failed, 127, Some(format!("{program}: command not found. {advice}")))
+            End { status: Status::Failed, exit, reason: None } => {
+                let status = exit.unwrap_or(EXIT_REFUSED);
+                Err(Error::Refused(format!(
+                    "setup failed with status {status}, so nothing else ran. Mend `setup` and run again"
+                )))
             }
-            (_, Ending::NotExecutable(cause)) => end(Status::Failed, 126, Some(format!("{program}: {cause}"))),
-            (_, Ending::Lost(cause)) => {
-                end(Status::Failed, EXIT_REFUSED, Some(format!("the sandbox ended unexpectedly ({cause}). Run again")))
-            }
+            other => Ok(Some(other)),
         }
     }
 
-    fn finish(mut self, mut end: End, lock: &Lock, began: Instant) -> Result<Outcome> {
-        let mut dirt = None;
-        match self.ticket.hand_back(&self.context.git, self.boundary, lock) {
+    fn finish(mut self, mut end: End, began: Instant, is_agent: bool) -> Result<Outcome> {
+        let mut look_for_dirt = is_agent || began.elapsed() > WORTH_A_WALK;
+        match self.ticket.hand_back(&self.context.git, self.boundary, &self.lock) {
             Ok(None) => {}
             Ok(Some(handback)) => {
                 self.journal.record(Kind::Handback(handback))?;
-                dirt = self.ticket.dirt(self.boundary).ok();
+                self.ticket
+                    .concerns(&self.context.git, &self.context.policy.filesystem)?
+                    .into_iter()
+                    .try_for_each(|concern| self.warn(concern))?;
+                look_for_dirt = true;
             }
             Err(error) if end.exit == Some(EXIT_REFUSED) => self.warn(error.to_string())?,
-            Err(error) => end = refusal(&error.into()),
+            Err(error) => end = ending::refusal(&error.into()),
         }
-        // For a command that took a while, the walk costs little in comparison.
-        if dirt.is_none() && began.elapsed() > Duration::from_secs(1) {
-            dirt = self.ticket.dirt(self.boundary).ok();
-        }
+        let dirt = look_for_dirt.then(|| self.ticket.dirt(self.boundary).ok()).flatten();
         self.journal.record(Kind::End(end.clone()))?;
+        let (run, journal) = (self.entry.id.clone(), &self.journal);
         let entry = RunEntry { status: end.status, exit: end.exit, ended: Some(Timestamp::now()), ..self.entry };
-        let run = entry.id.clone();
-        self.ticket.project.update_task(|task| task.record(entry))?;
-        self.journal.sync()?;
-        Ok(Outcome { run, tally: self.journal.tally(), ticket: self.ticket, end, elapsed: began.elapsed(), dirt })
+        // Both wait for the disk, so they wait together.
+        let (updated, synced) = std::thread::scope(|scope| {
+            let syncing = scope.spawn(|| journal.sync());
+            (self.ticket.project.update_task(|task| task.record(entry)), syncing.join())
+        });
+        updated?;
+        synced.unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
+        let on_hold = end.status == Status::Tripped && Hold::of(&self.ticket)?.is_some();
+        self.lock.release()?;
+        Ok(Outcome { run, tally: journal.tally(), ticket: self.ticket, end, elapsed: began.elapsed(), dirt, on_hold })
     }
-}
-
-/// A tunnel takes two descriptors, and the usual soft limit is 1024.
-fn raise_descriptor_limit() {
-    use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-    let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
-    let wanted = maximum.unwrap_or(u64::MAX).min(16_384).max(current.unwrap_or(0));
-    let _ = setrlimit(Resource::Nofile, Rlimit { current: Some(wanted), maximum });
 }

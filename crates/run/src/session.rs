@@ -7,7 +7,7 @@ use std::{
     time::Duration,
 };
 
-use orion_gateway::Gateway;
+use orion_gateway::{Gateway, route::Route};
 use orion_jail::{Control, Ending, Job, Notice, Sandbox, Sockets, Strain, terminal};
 use orion_journal::{Journal, Kind};
 use rustix::process::Signal;
@@ -18,13 +18,16 @@ use tokio::{
 
 use crate::{
     Result,
+    agent::Minder,
+    control::StopRequest,
     signals::{Signals, asks_to_end},
     streams::{Streams, Transcript, Wiring},
 };
 
 /// How long a command has between SIGTERM and its end.
 const GRACE: Duration = Duration::from_secs(5);
-const SYNC_INTERVAL: Duration = Duration::from_secs(1);
+const TICK: Duration = Duration::from_millis(200);
+const TICKS_PER_SYNC: u32 = 5;
 /// A stop this soon after a key press is taken for Ctrl-Z. A command cannot otherwise suspend its supervisor.
 const SUSPEND_WINDOW: Duration = Duration::from_secs(2);
 
@@ -33,13 +36,24 @@ const SUSPEND_WINDOW: Duration = Duration::from_secs(2);
 pub enum Cut {
     Timeout,
     Unrecorded(String),
+    /// By `orion stop`, or by a signal while an agent works unattended.
+    Stopped,
+    /// The breaker tripped, for this reason.
+    Tripped(String),
+    /// The provider's usage limit lifts at this time.
+    Limited(jiff::Timestamp),
+    /// The agent said that it had finished, and stayed.
+    Lingering,
 }
 
 pub struct Session<'a> {
     pub gateway: &'a Arc<Gateway>,
+    pub routes: &'a [Arc<Route>],
     pub journal: &'a Journal,
     pub transcript: &'a Transcript,
     pub signals: &'a mut Signals,
+    pub stop: &'a StopRequest,
+    pub minder: Option<&'a Arc<Minder>>,
     /// On the monotonic clock, which stands still while the machine sleeps.
     pub deadline: Option<Instant>,
 }
@@ -86,7 +100,8 @@ impl Session<'_> {
     pub async fn run(mut self, sandbox: Sandbox, job: Job, wiring: Wiring) -> Result<Finished> {
         self.journal.record(boundary_event(&sandbox))?;
         sandbox.verdict()?;
-        let attached = self.gateway.attach(inside(&sandbox))?;
+        let attached = self.gateway.attach(inside(&sandbox), self.routes)?;
+        let hooks = self.minder.map(|minder| minder.serve_hooks(&sandbox)).transpose()?;
         if let Some(error) = &attached.no_direct_listeners {
             self.journal.record(Kind::Warning {
                 message: format!("only tools that use the proxy variables can reach the network ({error})"),
@@ -96,7 +111,7 @@ impl Session<'_> {
         let control = sandbox.run(job, stdio)?;
         let mut finished = self.watch(&control, &mut streams).await?;
         finished.strain = sandbox.strain();
-        drop((attached, sandbox));
+        drop((attached, hooks, sandbox));
         // A reader that has stalled must not make Orion deaf to Ctrl-C.
         loop {
             tokio::select! {
@@ -109,7 +124,7 @@ impl Session<'_> {
     async fn watch(&mut self, control: &Control, streams: &mut Streams) -> Result<Finished> {
         let mut notices = listen(control.clone())?;
         let (mut cut, mut interrupted, mut last_chance) = (None, None, None);
-        let mut ticks = interval_at(Instant::now() + SYNC_INTERVAL, SYNC_INTERVAL);
+        let (mut ticks, mut ticked) = (interval_at(Instant::now() + TICK, TICK), 0);
         ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
         loop {
             let mut reason = None;
@@ -121,7 +136,11 @@ impl Session<'_> {
                     (Notice::Ended(ending), _) => return Ok(Finished { ending, cut, interrupted, strain: Strain::default() }),
                 },
                 signal = self.signals.next() => {
-                    forward(signal, control, streams);
+                    // An agent would take the signal for a key press, and some then report success.
+                    match self.minder.filter(|minder| minder.is_unattended() && asks_to_end(signal)) {
+                        Some(_) => reason = Some(Cut::Stopped),
+                        None => forward(signal, control, streams),
+                    }
                     interrupted = interrupted.or(Some(signal).filter(|signal| asks_to_end(*signal)));
                 }
                 () = at(self.deadline), if cut.is_none() => reason = Some(Cut::Timeout),
@@ -131,8 +150,12 @@ impl Session<'_> {
                 }
                 _ = ticks.tick() => {
                     reason = self.journal.check().err().map(|error| Cut::Unrecorded(error.to_string()));
-                    let journal = self.journal.clone();
-                    tokio::task::spawn_blocking(move || journal.sync());
+                    reason = reason.or_else(|| self.stop.is_made().then_some(Cut::Stopped)).or_else(|| self.minder?.verdict());
+                    ticked += 1;
+                    if ticked % TICKS_PER_SYNC == 0 {
+                        let journal = self.journal.clone();
+                        tokio::task::spawn_blocking(move || journal.sync());
+                    }
                 }
             }
             if let (Some(reason), None) = (reason, &cut) {
@@ -168,6 +191,10 @@ fn listen(control: Control) -> io::Result<mpsc::Receiver<(Notice, Option<OwnedFd
 fn forward(signal: Signal, control: &Control, streams: &Streams) {
     match signal {
         Signal::WINCH => streams.master.iter().for_each(terminal::copy_size),
+        Signal::CONT => {
+            let _ = streams.raw.as_ref().map(terminal::Raw::resume);
+            streams.master.iter().for_each(terminal::copy_size);
+        }
         Signal::TSTP => {
             control.signal_all(Signal::STOP);
             let _ = rustix::process::kill_process(rustix::process::getpid(), Signal::STOP);
@@ -187,7 +214,6 @@ fn follow_stop(control: &Control, streams: &Streams) -> io::Result<()> {
     raw.suspend();
     rustix::process::kill_current_process_group(Signal::TSTP)?;
     raw.resume()?;
-    streams.master.iter().for_each(terminal::copy_size);
     control.signal_all(Signal::CONT);
     Ok(())
 }

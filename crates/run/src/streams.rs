@@ -53,6 +53,8 @@ pub enum Wiring {
     Operator,
     /// No input, and all output on Orion's stderr, for what runs beside the operator's command.
     Aside,
+    /// A prompt on stdin, and an agent's stdout and stderr for Orion to read.
+    Agent { prompt: String, output: Sink, errors: Sink },
 }
 
 /// True when the operator is at a terminal that a command can take over.
@@ -92,6 +94,14 @@ impl Streams {
             Wiring::Aside => {
                 let output = streams.output(writer_to(stderr()))?;
                 Stdio { streams: [Some(nothing()?), Some(output.try_clone()?), Some(output)], terminal: None }
+            }
+            Wiring::Agent { prompt, output, errors } => {
+                let (input, mut writer) = io::pipe()?;
+                thread::Builder::new().spawn(move || writer.write_all(prompt.as_bytes()))?;
+                Stdio {
+                    streams: [Some(input.into()), Some(streams.output(output)?), Some(streams.output(errors)?)],
+                    terminal: None,
+                }
             }
             Wiring::Operator => {
                 let on_terminal = stdout().is_terminal();
@@ -155,9 +165,7 @@ impl Streams {
             return stdin().try_clone_to_owned();
         }
         let (reader, writer) = io::pipe()?;
-        if terminal::in_foreground() {
-            self.relay_input(Arc::new(writer.into()))?;
-        }
+        self.relay_input(Arc::new(writer.into()))?;
         Ok(reader.into())
     }
 
@@ -173,6 +181,11 @@ impl Streams {
                 retry_on_intr(|| poll(&mut watched, None))?;
                 if !watched[1].revents().is_empty() {
                     return Ok(());
+                }
+                // In a background job, the keys are for the operator's shell until `fg`.
+                if !terminal::in_foreground() {
+                    thread::sleep(std::time::Duration::from_millis(50));
+                    continue;
                 }
                 match rustix::io::read(stdin(), &mut buffer[..]) {
                     Ok(0) => return Ok(()),

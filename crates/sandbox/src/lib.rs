@@ -9,6 +9,7 @@ mod channel;
 mod diagnose;
 pub mod init;
 mod protocol;
+mod root;
 mod sandbox;
 mod sys;
 pub mod terminal;
@@ -16,8 +17,9 @@ pub mod terminal;
 pub use cgroup::Strain;
 pub use diagnose::StartError;
 pub use protocol::{Check, Ending, Job, Notice, Report, SocketKind, TerminalSetup};
+pub use root::Root;
 pub use sandbox::{Control, Enforcement, Sandbox, Sockets, Spec, Starting, Stdio};
-pub use sys::{end_with_parent, signal_is_ignored};
+pub use sys::{die_of_interrupt, end_with_parent, signal_is_ignored};
 
 /// The argument that makes the `orion` binary act as the init.
 pub const INIT_ARGUMENT: &str = "__init";

@@ -18,7 +18,7 @@ use orion_policy::mounts::{ORION, Source, View};
 use rustix::process::Signal;
 
 use crate::{
-    StartError,
+    Root, StartError,
     bubblewrap::{self, SCRATCH, Vintage},
     cgroup::{Cgroup, Strain},
     channel::Channel,
@@ -76,6 +76,7 @@ pub struct Sandbox {
     report: Report,
     fallbacks: Fallbacks,
     sockets: Arc<Sockets>,
+    root: Arc<Root>,
 }
 
 impl Process {
@@ -166,7 +167,8 @@ impl<'a> Starting<'a> {
         }
         let (report, mut fds) = heard.map_err(|said| StartError::explain(&said))?;
         process.channel.socket().set_read_timeout(None)?;
-        let sockets = UnixStream::from(fds.pop().ok_or_else(|| io::Error::other("the init sent no socket"))?);
+        let mut next_fd = || fds.pop().ok_or_else(|| io::Error::other("the init sent too few descriptors"));
+        let (sockets, root) = (UnixStream::from(next_fd()?), Arc::new(Root(next_fd()?)));
         sockets.set_read_timeout(Some(PATIENCE))?;
 
         if let (None, Some(busctl)) = (&process.cgroup, spec.busctl) {
@@ -183,7 +185,7 @@ impl<'a> Starting<'a> {
                 rlimit_processes: (!spec.as_root).then_some(spec.processes.saturating_add(5)),
             },
         };
-        Ok(Sandbox { process, report, fallbacks, sockets: Arc::new(Sockets(Mutex::new(sockets.into()))) })
+        Ok(Sandbox { process, report, fallbacks, root, sockets: Arc::new(Sockets(Mutex::new(sockets.into()))) })
     }
 }
 
@@ -213,6 +215,10 @@ impl Sandbox {
 
     pub fn sockets(&self) -> Arc<Sockets> {
         self.sockets.clone()
+    }
+
+    pub fn root(&self) -> Arc<Root> {
+        self.root.clone()
     }
 
     /// The only way to start a command, and it refuses when the boundary check failed.

@@ -92,6 +92,12 @@ pub fn signal_is_ignored(signal: Signal) -> bool {
     }
 }
 
+/// Ends Orion by SIGINT, as the command ended. A shell stops a loop or script only when its child died of the signal.
+pub fn die_of_interrupt() {
+    set_disposition(libc::SIGINT, libc::SIG_DFL);
+    let _ = rustix::process::kill_process(rustix::process::getpid(), Signal::INT);
+}
+
 /// Closes what the operator's shell left open: a descriptor of a host directory would be a way out.
 ///
 /// Call it first thing in the init, before anything there owns a descriptor.

@@ -21,15 +21,16 @@ impl Raw {
         Ok(raw)
     }
 
+    /// Like `suspend`, it does nothing in a background job, where the terminal is the shell's.
     pub fn resume(&self) -> io::Result<()> {
         let mut raw = self.original.clone();
         raw.make_raw();
-        Ok(termios::tcsetattr(stdin(), OptionalActions::Drain, &raw)?)
+        if in_foreground() { Ok(termios::tcsetattr(stdin(), OptionalActions::Drain, &raw)?) } else { Ok(()) }
     }
 
     pub fn suspend(&self) {
         // It fails only when the terminal has hung up.
-        let _ = termios::tcsetattr(stdin(), OptionalActions::Drain, &self.original);
+        let _ = in_foreground().then(|| termios::tcsetattr(stdin(), OptionalActions::Drain, &self.original));
     }
 }
 

@@ -1,10 +1,7 @@
 //! Makes a ticket: its branch, worktree, private store and HOME. No run has touched any of them yet, so this is the
 //! one place where the host's git works on the files.
 
-use std::{
-    os::unix::ffi::OsStrExt,
-    path::{Path, PathBuf},
-};
+use std::path::{Path, PathBuf};
 
 use fs_err as fs;
 use jiff::Timestamp;
@@ -14,9 +11,9 @@ use crate::{
     Checkout, Error, Git, Lock, Oid, Project, Result, Ticket, TicketState,
     files::{optional, write_new},
     git::{config_section, records},
-    handback::{path_rules, secrets_stamp},
     index::{self, Listing},
     lfs,
+    prepare::{path_rules, secrets_stamp},
     source::{self, Settings},
     store,
     submodules::{Filler, Parent},
@@ -27,6 +24,7 @@ use crate::{
 #[derive(Default)]
 pub struct Notes {
     pub left_out: Vec<PathBuf>,
+    pub modules: Vec<String>,
     warnings: Vec<String>,
 }
 
@@ -87,6 +85,10 @@ impl Ticket {
         let head = git.commit(&source.root, "HEAD")?.ok_or_else(|| Error::NoCommits(source.root.clone()))?;
         let symbolic = git.call(&source.root, "reading your branch", &["symbolic-ref", "--quiet", "HEAD"]).answer()?;
         let base_branch = symbolic.and_then(|name| name.strip_prefix("refs/heads/").map(str::to_owned));
+        let default = git
+            .call(&source.root, "reading the default branch", &["symbolic-ref", "--quiet", "refs/remotes/origin/HEAD"])
+            .answer()?;
+        let default_branch = default.and_then(|name| name.strip_prefix("refs/remotes/origin/").map(str::to_owned));
         let base = start.unwrap_or(&head).clone();
         let state = TicketState {
             version: ticket::VERSION,
@@ -94,6 +96,7 @@ impl Ticket {
             created: Timestamp::now(),
             upstream_stamp: base_branch.as_ref().map(|branch| source::branch_stamp(source, branch)).unwrap_or_default(),
             base_branch,
+            default_branch,
             upstream: head,
             synced: base.clone(),
             base,
@@ -101,6 +104,8 @@ impl Ticket {
             store_stamp: String::new(),
             secrets_stamp: secrets_stamp(filesystem),
             stray: Vec::new(),
+            checked_out: None,
+            modules: Vec::new(),
             set_up_with: None,
         };
         let mut ticket = Self { project: project.clone(), state };
@@ -124,7 +129,8 @@ impl Ticket {
             let changes = count(stays_behind as u64, "uncommitted change");
             notes.warn(format!("{key} starts from your last commit, without the {changes} in your checkout"));
         }
-        ticket.state.store_stamp = store::look(&ticket.store())?.stamp;
+        ticket.state.modules = std::mem::take(&mut notes.modules);
+        ticket.state.store_stamp = ticket.look()?.stamp;
         ticket.save()?;
         fs::remove_file(marker)?;
         Ok((ticket, notes.into_warnings()))
@@ -179,7 +185,8 @@ impl Ticket {
         )?;
         let top = Parent { path: Path::new(""), git_dir: Path::new(""), commit: base };
         Filler { git, ticket: self, source: &source.root, rules, notes }.fill(&top, &listing.gitlinks)?;
-        self.publish_upstream()?;
+        self.publish_upstream(git, source)?;
+        self.copy_included(git, source, rules, notes)?;
 
         // Repositories that a project's tests make need an author too.
         let init = settings
@@ -188,6 +195,8 @@ impl Ticket {
             .map(|name| config_section("init", &[("defaultBranch", name)]))
             .collect::<String>();
         write_new(&self.home().join(".gitconfig"), settings.identity() + &init)?;
+        // Left to itself, pnpm would put its store in the worktree, as the only place that it can link from.
+        write_new(&self.home().join(".config/pnpm/rc"), format!("store-dir={}/pnpm\n", mounts::CACHE))?;
         Ok(fs::create_dir_all(self.private_cache())?)
     }
 
@@ -196,10 +205,9 @@ impl Ticket {
         let (admin, worktree) = (self.admin(), self.worktree());
         write_new(&admin.join("HEAD"), format!("ref: {}\n", self.branch_ref()))?;
         write_new(&admin.join("commondir"), "../..\n")?;
-        write_new(&admin.join("gitdir"), [worktree.join(".git").as_os_str().as_bytes(), b"\n"].concat())?;
-        write_new(&worktree.join(".git"), [b"gitdir: ", admin.as_os_str().as_bytes(), b"\n"].concat())?;
+        self.link()?;
         self.set_left_out(&listing.secrets)?;
-        index::check_out(git, &admin, &worktree, commit, settings)
+        index::check_out(git, &self.project, &admin, &worktree, commit, settings)
     }
 
     fn add_store(&self, git: &Git, source: &Checkout, listing: &Listing, settings: &Settings) -> Result<()> {
@@ -244,7 +252,7 @@ impl Ticket {
     }
 
     /// Writes the read-only repository that is `origin` inside. It has the base branch alone.
-    pub(crate) fn publish_upstream(&self) -> Result<()> {
+    pub(crate) fn publish_upstream(&self, git: &Git, source: &Checkout) -> Result<()> {
         let (dir, tip) = (self.shown().join("origin.git"), &self.state.upstream);
         let name = format!("refs/heads/{}", self.state.base_branch.as_deref().unwrap_or("base"));
         store::skeleton(
@@ -254,6 +262,25 @@ impl Ticket {
             tip,
             &config_section("core", &[("bare", "true")]),
         )?;
-        Ok(write_new(&dir.join(name), format!("{tip}\n"))?)
+        write_new(&dir.join(name), format!("{tip}\n"))?;
+        // The same names work in the worktree on the host. They are a convenience, so a clash with another is no error.
+        let repo = self.project.repo();
+        for branch in self
+            .state
+            .base_branch
+            .iter()
+            .filter(|branch| source.root != repo && branch.split('/').next() != Some("orion"))
+        {
+            drop(git.set_ref(&repo, &format!("refs/remotes/origin/{branch}"), tip));
+            drop(
+                git.call(
+                    &repo,
+                    "naming the base",
+                    &["fetch", "--quiet", "--no-write-fetch-head", ".", &format!("{tip}:refs/heads/{branch}")],
+                )
+                .run(),
+            );
+        }
+        Ok(())
     }
 }

@@ -32,8 +32,10 @@ pub enum Error {
     InTheWay(PathBuf),
     #[error("the worktree {} is not on {branch}. Go back with: git -C {} switch {branch}", path.display(), path.display())]
     OffBranch { path: PathBuf, branch: String },
-    #[error("{} is not the file that Orion wrote. Mend it with: git -C {} worktree repair", path.display(), repo.display())]
-    GitFileChanged { path: PathBuf, repo: PathBuf },
+    #[error("you are halfway through a merge, rebase or pick in {}. Finish or abort it there, then run again", .0.display())]
+    Unfinished(PathBuf),
+    #[error("{} is not the file that Orion wrote. Put this one line in it: gitdir: {}", path.display(), admin.display())]
+    GitFileChanged { path: PathBuf, admin: PathBuf },
     #[error(
         "cannot {doing} in {key}'s private git store: {said}. Nothing was removed; look with: orion sandbox {key} --shell"
     )]

@@ -13,15 +13,25 @@ use crate::{Error, Result};
 
 /// A reader sees the old content or the new, never a part.
 pub fn write_atomically(path: &Path, content: &[u8]) -> io::Result<()> {
+    replace(path, content, false)
+}
+
+fn replace(path: &Path, content: &[u8], durable: bool) -> io::Result<()> {
     let mut draft = tempfile::Builder::new().prefix(".draft-").tempfile_in(path.parent().unwrap_or(path))?;
     draft.write_all(content)?;
+    if durable {
+        draft.as_file().sync_data()?;
+    }
     fs::rename(draft.into_temp_path().keep()?, path)
 }
 
+/// Waits for the disk, so that a power cut cannot leave the file empty.
 pub fn write_json(path: &Path, value: &impl Serialize) -> Result<()> {
-    let mut text = serde_json::to_vec_pretty(value).map_err(io::Error::from)?;
-    text.push(b'\n');
-    Ok(write_atomically(path, &text)?)
+    Ok(replace(path, &json(value)?, true)?)
+}
+
+pub fn json(value: &impl Serialize) -> io::Result<Vec<u8>> {
+    Ok([serde_json::to_vec_pretty(value)?, b"\n".into()].concat())
 }
 
 /// None if the file does not exist. A `version` above `supported` is refused rather than misread.

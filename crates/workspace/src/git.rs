@@ -27,6 +27,8 @@ const REDIRECTING: [&str; 10] = [
     "GIT_QUARANTINE_PATH",
 ];
 
+const GUARDS: [&str; 4] = ["-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false"];
+
 /// A full object name, so it can never be read as an option or a revision expression.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(try_from = "String")]
@@ -67,6 +69,7 @@ pub struct Git {
     pub(crate) path: OsString,
     prepare: fn(&mut Command),
     reads_operator_settings: bool,
+    guarded: bool,
 }
 
 pub struct Call<'a> {
@@ -79,7 +82,12 @@ pub struct Call<'a> {
 impl Git {
     /// `path` is the safe part of PATH, for git's helpers. `prepare` keeps each process from outliving Orion.
     pub fn new(program: Option<PathBuf>, path: OsString, prepare: fn(&mut Command)) -> Self {
-        Self { program, path, prepare, reads_operator_settings: true }
+        Self { program, path, prepare, reads_operator_settings: true, guarded: true }
+    }
+
+    /// With hooks and monitors as configured, to see what the operator's own git would do.
+    pub fn unguarded(&self) -> Self {
+        Self { guarded: false, ..self.clone() }
     }
 
     /// For work on a run's commits, whose attributes could name the operator's filters and merge drivers.
@@ -90,11 +98,7 @@ impl Git {
     /// A git command in `dir`. `doing` completes "git failed while …".
     pub fn call(&self, dir: &Path, doing: &'static str, arguments: &[&str]) -> Call<'_> {
         let mut command = Command::new(self.program.as_deref().unwrap_or(Path::new("git")));
-        command
-            .arg("-C")
-            .arg(dir)
-            .args(["-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false"])
-            .args(arguments);
+        command.arg("-C").arg(dir).args(if self.guarded { &GUARDS[..] } else { &[] }).args(arguments);
         for name in REDIRECTING {
             command.env_remove(name);
         }
@@ -199,6 +203,11 @@ impl Call<'_> {
 
     pub fn bytes(self) -> Result<Vec<u8>> {
         self.finish(false).map(Option::unwrap_or_default)
+    }
+
+    /// Empty when git says no.
+    pub fn bytes_or_none(self) -> Result<Vec<u8>> {
+        self.finish(true).map(Option::unwrap_or_default)
     }
 
     pub fn text(self) -> Result<String> {

@@ -84,6 +84,7 @@ fn joined<'a>(paths: impl IntoIterator<Item = &'a PathBuf>) -> Vec<u8> {
 /// Writes the files of `commit` into a directory that no run has had yet.
 pub fn check_out(
     git: &Git,
+    project: &crate::Project,
     git_dir: &Path,
     worktree: &Path,
     commit: &Oid,
@@ -100,7 +101,11 @@ pub fn check_out(
     let call = git
         .call(worktree, "checking out", &[])
         .args(lfs.chain(core).chain(fixed).flat_map(|setting| ["-c".to_owned(), setting]));
-    let call = call.env("GIT_DIR", git_dir).env("GIT_WORK_TREE", worktree);
+    let call = call
+        .env("GIT_DIR", git_dir)
+        .env("GIT_WORK_TREE", worktree)
+        .env("GIT_OBJECT_DIRECTORY", project.git_dir().join("objects"));
+    let call = call.args(["-c", &format!("lfs.storage={}", project.git_dir().join("lfs").display())]);
     call.args(["read-tree", "--reset", "-u", "--no-recurse-submodules", commit.as_str()]).run()
 }
 
@@ -129,15 +134,26 @@ impl Ticket {
         if paths.is_empty() {
             Ok(())
         } else {
-            self.on_index(git, index, &["update-index", flag, "-z", "--stdin"], paths)
+            self.on_index(git, index, &["update-index", flag, "-z", "--stdin"], paths).map(drop)
         }
     }
 
-    fn on_index(&self, git: &Git, index: &Path, arguments: &[&str], input: Vec<u8>) -> Result<()> {
+    /// The tree that the operator has staged in the worktree.
+    pub(crate) fn staged_tree(&self, git: &Git) -> Option<Oid> {
+        let copy = self.admin().join("index.orion");
+        fs::copy(self.admin().join("index"), &copy).ok()?;
+        Oid::parse(&self.on_index(git, &copy, &["write-tree"], Vec::new()).ok()?)
+    }
+
+    fn on_index(&self, git: &Git, index: &Path, arguments: &[&str], input: Vec<u8>) -> Result<String> {
         let nowhere = self.dir().join("empty");
         fs::create_dir_all(&nowhere)?;
         let call = git.call(&nowhere, "building the index", &["-c", "core.sparseCheckout=false"]).args(arguments);
-        call.env("GIT_DIR", self.admin()).env("GIT_WORK_TREE", &nowhere).env("GIT_INDEX_FILE", index).input(input).run()
+        call.env("GIT_DIR", self.admin())
+            .env("GIT_WORK_TREE", &nowhere)
+            .env("GIT_INDEX_FILE", index)
+            .input(input)
+            .text()
     }
 
     /// Builds the host's index for `tip` beside the one in use. With a stale index, the operator's next commit would

@@ -64,6 +64,19 @@ impl Ticket {
         }
     }
 
+    /// Commits everything that is not ignored, on whatever is checked out.
+    pub fn save_work(&self, inside: &dyn Inside, message: &str) -> Result<()> {
+        self.script(
+            inside,
+            "commit the unfinished work",
+            Access::Write,
+            include_str!("scripts/save-work.sh"),
+            &[message],
+            &[],
+        )
+        .map(drop)
+    }
+
     /// The uncommitted changes. This only reads, so it is safe beside a run.
     pub fn dirt(&self, inside: &dyn Inside) -> Result<Vec<Change>> {
         let script = "git -c lfs.storage=/tmp/lfs status --porcelain -z --no-renames --untracked-files=normal";

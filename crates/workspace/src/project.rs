@@ -12,7 +12,7 @@ use sha2::{Digest, Sha256};
 
 use crate::{
     Checkout, Error, Git, Origin, Result, Task, Ticket,
-    files::{optional, read_json, take_turn, write_json},
+    files::{json, optional, read_json, take_turn, write_atomically, write_json},
     git::{config_section, without_login},
     task,
 };
@@ -223,7 +223,8 @@ impl Project {
         let _turn = self.lock_state()?;
         let mut task = self.task()?;
         change(&mut task);
-        write_json(&self.task_file(), &task)
+        // This is on the path of every start, so it does not wait for the disk. The journal does, and has the same runs.
+        Ok(write_atomically(&self.task_file(), &json(&task)?)?)
     }
 
     /// Serialises changes to the project's small files.

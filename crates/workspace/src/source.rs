@@ -107,8 +107,16 @@ pub fn fetch(
         "fetch",
     ];
     let call = git.call(&repo, "fetching from your repository", &options);
+    let is_shallow = |git_dir: &Path| git_dir.join("shallow").exists();
+    let has_deepened =
+        tags && is_shallow(&project.git_dir()) && Checkout::at(from).is_some_and(|from| !is_shallow(&from.common_dir));
     let call = call
-        .args(["--quiet", "--update-shallow", "--no-write-fetch-head", "--no-prune"])
+        .args([
+            "--quiet",
+            if has_deepened { "--unshallow" } else { "--update-shallow" },
+            "--no-write-fetch-head",
+            "--no-prune",
+        ])
         .args((!tags).then_some("--no-tags"));
     call.arg("--").arg(from).arg(format!("+{commit}:{name}")).run()
 }

@@ -9,6 +9,7 @@ use std::{
 };
 
 use fs_err as fs;
+use orion_policy::mounts::CLONE;
 use sha2::{Digest, Sha256};
 
 use crate::{
@@ -32,10 +33,7 @@ pub fn skeleton(dir: &Path, project: &Project, head: &str, commit: &Oid, config:
     let version = config_section("core", &[("repositoryFormatVersion", if format.is_empty() { "0" } else { "1" })]);
     write_new(&dir.join("config"), [&version, &format, config].concat())?;
     write_new(&dir.join("HEAD"), format!("{head}\n"))?;
-    write_new(
-        &dir.join("objects/info/alternates"),
-        [project.git_dir().join("objects").as_os_str().as_bytes(), b"\n"].concat(),
-    )?;
+    write_new(&dir.join("objects/info/alternates"), format!("{CLONE}/objects\n"))?;
     for empty in ["refs/heads", "refs/tags", "objects/pack", "hooks", "info"] {
         fs::create_dir_all(dir.join(empty))?;
     }
@@ -58,6 +56,9 @@ pub fn create(
         config_section("core", &[("bare", "false"), ("logAllRefUpdates", "true")]),
         config_section("core", &core),
         settings.identity(),
+        // Submodules fetch from a repository inside the sandbox.
+        config_section("protocol.file", &[("allow", "always")]),
+        config_section("push", &[("default", "current")]),
         // A detached `gc` would be killed with the sandbox, halfway.
         config_section("gc", &[("autoDetach", "false")]),
         config_section("maintenance", &[("autoDetach", "false")]),
@@ -78,9 +79,10 @@ pub struct Look {
     pub has_locks: bool,
 }
 
-pub fn look(store: &Path) -> io::Result<Look> {
+pub fn look(store: &Path, modules: &[String]) -> io::Result<Look> {
     let mut waiting: Vec<PathBuf> =
         ["HEAD", "packed-refs", "reftable", "refs", "logs"].iter().map(|name| store.join(name)).collect();
+    waiting.extend(modules.iter().flat_map(|module| ["HEAD", "logs/HEAD"].map(|name| store.join(module).join(name))));
     let mut has_locks = ["index.lock", "HEAD.lock", "config.lock", "packed-refs.lock"]
         .iter()
         .any(|name| store.join(name).symlink_metadata().is_ok());

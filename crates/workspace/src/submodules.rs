@@ -38,6 +38,44 @@ pub struct Parent<'a> {
     pub commit: &'a Oid,
 }
 
+/// Every submodule's `origin` inside: a read-only repository with a branch for each commit that Orion has brought in.
+fn origin() -> String {
+    format!("{}/modules.git", orion_policy::mounts::TICKET)
+}
+
+impl Ticket {
+    fn offer_module(&self, git: &Git, from: &Checkout, commit: &Oid) -> Result<Settings> {
+        let (settings, dir) = (Settings::read(git, &from.root)?, self.shown().join("modules.git"));
+        source::fetch(
+            git,
+            &self.project,
+            &from.root,
+            &settings,
+            commit,
+            &format!("refs/orion/modules/{commit}"),
+            false,
+        )?;
+        store::skeleton(&dir, &self.project, commit.as_str(), commit, &config_section("core", &[("bare", "true")]))?;
+        write_new(&dir.join("refs/heads").join(format!("at-{commit}")), format!("{commit}\n"))?;
+        Ok(settings)
+    }
+
+    /// Brings in the submodule commits that `commit` of the checkout at `source` names, for `git submodule update`.
+    pub(crate) fn offer_modules(&self, git: &Git, source: &Path, commit: &Oid) -> Result<()> {
+        for (path, commit) in Listing::of(git, &self.project.repo(), commit, Path::new(""), |_| false)?.gitlinks {
+            if let Some(from) = having(git, &source.join(path), &commit) {
+                self.offer_module(git, &from, &commit)?;
+                self.offer_modules(git, &from.root, &commit)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn having(git: &Git, dir: &Path, commit: &Oid) -> Option<Checkout> {
+    Checkout::at(dir).filter(|from| git.commit(&from.root, commit.as_str()).is_ok_and(|found| found.is_some()))
+}
+
 impl Filler<'_> {
     pub fn fill(&mut self, parent: &Parent<'_>, gitlinks: &[(PathBuf, Oid)]) -> Result<()> {
         if gitlinks.is_empty() || parent.git_dir.iter().filter(|part| *part == "modules").count() > MAX_DEPTH {
@@ -56,9 +94,7 @@ impl Filler<'_> {
         {
             let Some((_, commit)) = gitlinks.iter().find(|(link, _)| link == Path::new(path)) else { continue };
             let (path, git_dir) = (parent.path.join(path), parent.git_dir.join("modules").join(name));
-            let from = Checkout::at(&self.source.join(&path))
-                .filter(|from| self.git.commit(&from.root, commit.as_str()).is_ok_and(|it| it.is_some()));
-            let Some(from) = from else {
+            let Some(from) = having(self.git, &self.source.join(&path), commit) else {
                 self.notes.warn(format!(
                     "the submodule {} is empty, as your checkout lacks its commit. For later tickets: git submodule update --init --recursive",
                     path.display()
@@ -66,7 +102,7 @@ impl Filler<'_> {
                 continue;
             };
             self.fill_one(&from, &Parent { path: &path, git_dir: &git_dir, commit })?;
-            let url = self.ticket.admin().join(&git_dir).to_string_lossy().into_owned();
+            let url = origin();
             let config = self.ticket.store().join(parent.git_dir).join("config");
             write_new(
                 &config,
@@ -79,19 +115,23 @@ impl Filler<'_> {
 
     fn fill_one(&mut self, from: &Checkout, module: &Parent<'_>) -> Result<()> {
         let (git, project, commit) = (self.git, &self.ticket.project, module.commit);
-        let settings = Settings::read(git, &from.root)?;
-        source::fetch(git, project, &from.root, &settings, commit, &format!("refs/orion/modules/{commit}"), false)?;
+        let settings = self.ticket.offer_module(git, from, commit)?;
         let listing = Listing::with_rules(git, &project.repo(), commit, module.path, self.rules)?;
         self.notes.copy_lfs(git, project, from, commit, &listing, &settings)?;
 
         let (git_dir, worktree) = (self.ticket.store().join(module.git_dir), self.ticket.worktree().join(module.path));
-        store::create(&git_dir, project, commit.as_str(), commit, &settings, &listing.secrets, "")?;
-        // The path at which the store appears inside.
-        write_new(
-            &worktree.join(".git"),
-            [b"gitdir: ", self.ticket.admin().join(module.git_dir).as_os_str().as_bytes(), b"\n"].concat(),
-        )?;
-        index::check_out(git, &git_dir, &worktree, commit, &settings)?;
+        let remote =
+            config_section("remote.origin", &[("url", &origin()), ("fetch", "+refs/heads/*:refs/remotes/origin/*")]);
+        store::create(&git_dir, project, commit.as_str(), commit, &settings, &listing.secrets, &remote)?;
+        write_new(&git_dir.join("refs/remotes/origin").join(format!("at-{commit}")), format!("{commit}\n"))?;
+        self.notes.modules.push(module.git_dir.to_string_lossy().into_owned());
+        // Where the store appears inside, from the submodule's directory.
+        let admin = self.ticket.admin().join(module.git_dir);
+        let link: PathBuf = std::iter::repeat_n(Path::new(".."), module.path.iter().count() + 2)
+            .chain(admin.strip_prefix(project.dir()))
+            .collect();
+        write_new(&worktree.join(".git"), [b"gitdir: ", link.as_os_str().as_bytes(), b"\n"].concat())?;
+        index::check_out(git, project, &git_dir, &worktree, commit, &settings)?;
         self.notes.left_out.extend(listing.secrets.iter().map(|path| module.path.join(path)));
         self.fill(module, &listing.gitlinks)
     }

@@ -1,6 +1,9 @@
 //! A ticket: where its parts are, and what Orion remembers of it.
 
-use std::path::{Path, PathBuf};
+use std::{
+    os::unix::ffi::OsStrExt,
+    path::{Path, PathBuf},
+};
 
 use fs_err as fs;
 use jiff::Timestamp;
@@ -13,9 +16,10 @@ use orion_policy::{
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Access, Error, Git, Oid, Project, Result,
+    Access, Error, Git, Lock, Oid, Project, Result,
     checkout::pointer,
-    files::{read_json, write_json},
+    files::{read_json, write_json, write_new},
+    store,
 };
 
 pub const VERSION: u64 = 1;
@@ -30,7 +34,9 @@ pub struct TicketState {
     pub base: Oid,
     /// The user's branch at that time, unless their HEAD was detached.
     pub base_branch: Option<String>,
-    /// That branch's tip when Orion last looked, which the ticket can fetch.
+    /// The default branch of the user's `origin`, if their repository knows it.
+    pub default_branch: Option<String>,
+    /// The base branch's tip when Orion last looked, which the ticket can fetch.
     pub upstream: Oid,
     /// Changes whenever that branch may have moved.
     pub upstream_stamp: String,
@@ -44,6 +50,10 @@ pub struct TicketState {
     pub secrets_stamp: String,
     /// Commits in the store that are not on the ticket's branch.
     pub stray: Vec<Kept>,
+    /// What the store has checked out, if that is not the ticket's branch.
+    pub checked_out: Option<String>,
+    /// The git directories of its submodules, below the store.
+    pub modules: Vec<String>,
     /// The `setup` command that has succeeded here.
     pub set_up_with: Option<String>,
 }
@@ -106,22 +116,25 @@ impl Ticket {
     }
 
     /// The worktree's git directory on the host. Inside, the private store is at this path.
-    pub(crate) fn admin(&self) -> PathBuf {
+    pub fn admin(&self) -> PathBuf {
         self.project.git_dir().join("worktrees").join(self.key().as_str())
     }
 
     /// What git needs inside. The `.git` file is read-only, so host git at the worktree's root cannot be redirected.
     pub fn mounts(&self, access: Access) -> Vec<Mount> {
         let own = |path: PathBuf| if access == Access::Write { Source::Writable(path) } else { Source::ReadOnly(path) };
-        let lfs = Some(self.project.git_dir().join("lfs/objects")).filter(|objects| objects.is_dir());
+        let clone = self.project.git_dir();
+        let borrowed = |part| {
+            Mount::new(Path::new(mounts::CLONE).join(part), Source::ReadOnly(clone.join(part)), "the clone's objects")
+        };
         let mut mounts = vec![
             Mount::new(self.worktree(), own(self.worktree()), "the ticket's worktree"),
             Mount::read_only(&self.worktree().join(".git"), "the worktree's link to its git directory"),
             Mount::new(self.admin(), own(self.store()), "the ticket's private git store"),
-            Mount::read_only(&self.project.git_dir().join("objects"), "the clone's objects"),
+            borrowed("objects"),
             Mount::new(mounts::TICKET, Source::ReadOnly(self.shown()), "Orion's files for the ticket"),
         ];
-        mounts.extend(lfs.map(|objects| Mount::read_only(&objects, "the clone's LFS objects")));
+        mounts.extend(clone.join("lfs/objects").is_dir().then(|| borrowed("lfs/objects")));
         mounts
     }
 
@@ -134,13 +147,50 @@ impl Ticket {
             .filter(|found| found.is_file())
             .and_then(|_| pointer(&dot_git, b"gitdir: "));
         if target != Some(self.admin()) {
-            return Err(Error::GitFileChanged { path: dot_git, repo: self.project.repo() });
+            return Err(Error::GitFileChanged { path: dot_git, admin: self.admin() });
+        }
+        if self.is_being_merged() {
+            return Err(Error::Unfinished(self.worktree()));
         }
         if self.is_on_branch() {
             Ok(())
         } else {
             Err(Error::OffBranch { path: self.worktree(), branch: self.key().branch() })
         }
+    }
+
+    /// True while the operator is halfway through a merge or its like, whose state is in the host's index.
+    pub(crate) fn is_being_merged(&self) -> bool {
+        ["MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply"]
+            .iter()
+            .any(|name| self.admin().join(name).exists())
+    }
+
+    /// Points the worktree and the clone at each other, by whole paths.
+    pub(crate) fn link(&self) -> Result<()> {
+        let (admin, dot_git) = (self.admin(), self.worktree().join(".git"));
+        write_new(&dot_git, [b"gitdir: ", admin.as_os_str().as_bytes(), b"\n"].concat())?;
+        Ok(write_new(&admin.join("gitdir"), [dot_git.as_os_str().as_bytes(), b"\n"].concat())?)
+    }
+
+    /// Mends those links after `ORION_HOME` has been moved or copied.
+    pub fn follow_move(&self, _held: &Lock) -> Result<()> {
+        let dot_git = self.worktree().join(".git");
+        let has_moved = pointer(&self.admin().join("gitdir"), b"").is_some_and(|known| known != dot_git);
+        if has_moved && dot_git.symlink_metadata().is_ok_and(|found| found.is_file()) { self.link() } else { Ok(()) }
+    }
+
+    /// What to say while the store has something other than the ticket's branch checked out.
+    pub fn elsewhere(&self) -> Option<String> {
+        let (key, place) = (self.key(), self.state.checked_out.as_ref()?);
+        Some(format!(
+            "inside, {key} is on {place}, so commits there do not reach its branch. To go back: orion run {key} -- git switch {}",
+            key.branch()
+        ))
+    }
+
+    pub(crate) fn look(&self) -> Result<store::Look> {
+        Ok(store::look(&self.store(), &self.state.modules)?)
     }
 
     pub(crate) fn is_on_branch(&self) -> bool {

@@ -1,8 +1,9 @@
-//! `orion doctor`.
+//! `orion doctor` and `orion preflight`.
 
+use orion_policy::config::Config;
 use orion_run::{
     Result,
-    doctor::{Level, examine},
+    doctor::{Finding, Level, examine},
 };
 
 use crate::{
@@ -11,7 +12,15 @@ use crate::{
 };
 
 pub fn command(project: Option<&str>, format: &Format) -> Result<u8> {
-    let findings = examine(project, talk());
+    show(&examine(project, talk()), format)
+}
+
+pub fn preflight(project: Option<&str>, format: &Format) -> Result<u8> {
+    let (context, scope) = super::open(project, None, Config::default())?;
+    show(&orion_run::preflight::prove(context, &scope)?, format)
+}
+
+fn show(findings: &[Finding], format: &Format) -> Result<u8> {
     if format.json {
         print_json(&findings)?;
     } else {

@@ -6,10 +6,10 @@ use std::{
 };
 
 use orion_host::Operator;
-use orion_journal::{Event, Kind, Reader, Via};
+use orion_journal::{Event, Kind, Reader};
 use orion_policy::{
     TicketKey,
-    text::{count, one_line, printable},
+    text::{count, printable},
 };
 use orion_run::{Result, Scope};
 use orion_workspace::{Lock, Project};
@@ -17,6 +17,7 @@ use orion_workspace::{Lock, Project};
 use super::parse_key;
 use crate::{
     cli::Log,
+    live::describe,
     output::{local_time, print, print_json, say, terminal_safe_json},
 };
 
@@ -118,51 +119,6 @@ fn show(project: &Project, key: Option<&TicketKey>, arguments: &Log) -> Result<u
 }
 
 fn render(event: &Event) -> String {
-    let (word, text) = match &event.kind {
-        Kind::Start(start) => {
-            let command = shlex::try_join(start.command.iter().map(String::as_str)).unwrap_or_default();
-            ("start", format!("{} ({}, {}, run {})", one_line(&command, 200), start.stage, start.actor, event.run))
-        }
-        Kind::OptIn { what } => ("opt-in", what.clone()),
-        Kind::Warning { message } => ("warning", message.clone()),
-        Kind::Boundary(found) if !found.failed.is_empty() => {
-            ("boundary", format!("FAILED: {}", found.failed.join(", ")))
-        }
-        Kind::Boundary(found) => {
-            let landlock = if found.landlock { "Landlock on" } else { "no Landlock" };
-            let checks = count(found.passed.len() as u64, "check");
-            (
-                "boundary",
-                format!("{checks} passed, {landlock}, memory by {}, processes by {}", found.memory, found.processes),
-            )
-        }
-        Kind::Network(request) => {
-            let target = if request.via == Via::Dns {
-                request.host.clone()
-            } else {
-                format!("{}:{}", request.host, request.port)
-            };
-            let times = if request.count > 1 { format!(", {} times", request.count) } else { String::new() };
-            let message = request.message.as_ref().map(|message| format!(": {message}")).unwrap_or_default();
-            (request.verdict.as_str(), format!("{target} ({}, rule {}{times}){message}", request.via, request.rule))
-        }
-        Kind::Handback(back) => {
-            let kept: String =
-                back.kept.iter().map(|kept| format!("; kept {} as {}", kept.found, kept.reference)).collect();
-            ("handback", format!("{}, now at {:.12}{kept}", count(back.commits, "new commit"), back.tip))
-        }
-        Kind::End(end) => {
-            let exit = end.exit.map(|exit| format!(", exit status {exit}")).unwrap_or_default();
-            (
-                "end",
-                format!(
-                    "{}{exit}{}",
-                    end.status,
-                    end.reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default()
-                ),
-            )
-        }
-        Kind::Unknown => ("other", "an event of a later Orion; see it with --json".to_owned()),
-    };
+    let (word, text) = describe(event);
     printable(&format!("{} {} {word:<8} {text}", local_time(event.at, "%Y-%m-%d %H:%M:%S"), event.key))
 }

@@ -1,12 +1,16 @@
 //! One module for each command. Each returns Orion's exit status.
 
 mod consent;
+mod control;
 mod doctor;
 mod log;
+mod login;
 mod plan;
 mod policy;
 mod run;
 mod sandbox;
+mod status;
+mod why;
 
 use orion_host::Operator;
 use orion_policy::{TicketKey, config::Config};
@@ -20,7 +24,17 @@ use crate::{
 pub fn dispatch(cli: Cli) -> Result<u8> {
     let project = cli.project.as_deref();
     match cli.command {
-        Command::Run(arguments) => run::command(project, arguments),
+        Command::Run(arguments) => run::command(project, *arguments),
+        Command::Status(format) => status::command(project, &format),
+        Command::Stop(arguments) => control::stop(project, &arguments.key),
+        Command::Reset(arguments) => control::reset(project, &arguments.key),
+        Command::Approve(arguments) => control::approve(project, &arguments),
+        Command::Login(arguments) => login::command(&arguments),
+        Command::Why(arguments) => why::command(project, &arguments),
+        Command::Preflight(format) => doctor::preflight(project, &format),
+        Command::Plan(_) if project.is_some() => {
+            usage("`orion plan` makes or finds its project from --repo, and takes no --project")
+        }
         Command::Plan(arguments) => plan::command(&arguments),
         Command::Sandbox(arguments) => sandbox::command(project, arguments),
         Command::Log(arguments) => log::command(project, &arguments),
@@ -40,4 +54,9 @@ fn open(project: Option<&str>, key: Option<&TicketKey>, flags: Config) -> Result
     let operator = Operator::current()?;
     let scope = Scope::find(&operator, project, key)?;
     Ok((Context::load(operator, Some(&scope), flags, talk())?, scope))
+}
+
+/// Ends with a usage error that the parser could not have found.
+fn usage(message: &str) -> ! {
+    clap::Error::raw(clap::error::ErrorKind::ArgumentConflict, format!("{message}\n")).exit()
 }

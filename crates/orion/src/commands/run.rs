@@ -1,26 +1,82 @@
 //! `orion run`.
 
-use orion_journal::Status;
-use orion_policy::{
-    config::{Config, LimitsConfig, NetworkConfig},
-    text::count,
-    units::elapsed,
-};
-use orion_run::{Outcome, Request, Result, Work, made_up_key};
+use std::{io::Read, path::Path};
 
-use super::{open, parse_key};
+use orion_agents::Agent;
+use orion_policy::config::{Config, LimitsConfig, NetworkConfig};
+use orion_run::{Assignment, Error, Outcome, Request, Result, Work, made_up_key};
+
+use super::{open, parse_key, usage};
 use crate::{
     cli::{Overrides, Run},
-    output::{Card, say},
+    detach, live,
+    output::{print, say},
+    summary,
 };
 
-pub fn command(project: Option<&str>, arguments: Run) -> Result<u8> {
+const MAX_PROMPT: u64 = 8 << 20;
+const INTERRUPTED: u8 = 130;
+
+pub fn command(project: Option<&str>, mut arguments: Run) -> Result<u8> {
+    if arguments.detach && !detach::is_child() {
+        return detach::start_child();
+    }
+    let work = match arguments.agent {
+        Some(agent) => Work::Agent(assignment(agent, &mut arguments)?),
+        None => Work::Command(arguments.command),
+    };
     let key = parse_key(arguments.key.as_deref())?;
     let (context, scope) = open(project, key.as_ref(), arguments.overrides.into())?;
     let key = key.map_or_else(|| made_up_key().inspect(|key| say(&format!("new ticket {key}"))), Ok)?;
-    let request =
-        Request { key, work: Work::Command(arguments.command), stage: arguments.stage, actor: arguments.actor };
-    Ok(report(&orion_run::run(context, &scope, request)?))
+
+    let Run { stage, actor, json, detach, .. } = arguments;
+    let is_unattended_agent = matches!(&work, Work::Agent(assignment) if !assignment.interactive);
+    let mut request = Request { stage, actor, aside: json || detach, ..Request::new(key, work) };
+    match (detach, json) {
+        (true, _) => request.detach = Some(Box::new(move |ticket| detach::leave(ticket, json))),
+        (false, true) => request.observer = Some(live::json_lines()),
+        (false, false) => request.observer = is_unattended_agent.then(live::steps),
+    }
+    let outcome = orion_run::run(context, &scope, request)?;
+    let status = conclude(&outcome);
+    // Nobody may be reading any more, and that must not change the exit status.
+    drop(outcome.tally.last_words.as_deref().filter(|_| !json && !detach).map(print));
+    Ok(status)
+}
+
+fn assignment(agent: Agent, arguments: &mut Run) -> Result<Assignment> {
+    // The words after `--` are a prompt that starts with a dash. A lone argument that is no word is the prompt too.
+    let mut prompts: Vec<String> = arguments.prompt.take().into_iter().collect();
+    prompts.extend(arguments.key.take_if(|key| prompts.is_empty() && key.contains(char::is_whitespace)));
+    let trailing: Vec<_> = arguments.command.iter().map(|word| word.to_string_lossy()).collect();
+    prompts.extend((!trailing.is_empty()).then(|| trailing.join(" ")));
+    prompts.extend(arguments.prompt_file.as_deref().map(read_prompt).transpose()?);
+    if prompts.len() > 1 {
+        usage("give the agent one prompt, in quotes or by --prompt-file");
+    }
+    let (prompt, resume) = (prompts.pop(), arguments.resume);
+    let interactive = prompt.is_none() && !arguments.detach && !arguments.json && orion_run::is_interactive();
+    if prompt.is_none() && !interactive && !resume {
+        usage("the agent needs a prompt, or a terminal for its own interface: orion run KEY --agent AGENT \"PROMPT\"");
+    }
+    Ok(Assignment { agent, model: arguments.model.take(), prompt, resume, interactive, conflicted: Vec::new() })
+}
+
+fn read_prompt(path: &Path) -> Result<String> {
+    let unusable = |problem: &dyn std::fmt::Display| {
+        Error::Refused(format!("cannot take the prompt from {}: {problem}. Name a UTF-8 text file", path.display()))
+    };
+    let file: Box<dyn Read> = if path == Path::new("-") {
+        Box::new(std::io::stdin())
+    } else {
+        Box::new(std::fs::File::open(path).map_err(|it| unusable(&it))?)
+    };
+    let mut text = String::new();
+    match file.take(MAX_PROMPT + 1).read_to_string(&mut text).map_err(|it| unusable(&it))? as u64 {
+        length if length > MAX_PROMPT => Err(unusable(&"it is larger than 8 MiB")),
+        _ if text.trim().is_empty() => Err(unusable(&"it is empty")),
+        _ => Ok(text.trim_start_matches('\u{feff}').to_owned()),
+    }
 }
 
 impl From<Overrides> for Config {
@@ -34,44 +90,12 @@ impl From<Overrides> for Config {
 }
 
 /// Says what happened, and returns the exit status.
-pub fn report(outcome: &Outcome) -> u8 {
-    let Outcome { ticket, end, tally, .. } = outcome;
-    let (key, took, exit) = (ticket.key(), elapsed(outcome.elapsed), end.exit.unwrap_or(orion_run::EXIT_REFUSED));
-    let mut card = Card::new(match end.status {
-        Status::Done => format!("{key} finished in {took}"),
-        Status::Tripped => format!("{key} was stopped at a limit after {took}"),
-        Status::Interrupted => format!("{key} was interrupted after {took}"),
-        _ => format!("{key} failed with status {exit} after {took}"),
-    });
-    end.reason.iter().for_each(|reason| card.row("reason", reason));
-
-    let handback = tally.handback.clone().unwrap_or_default();
-    let commits =
-        if handback.commits == 0 { "no new commits".to_owned() } else { count(handback.commits, "new commit") };
-    card.row("branch", format!("{}, {commits}", key.branch()));
-    card.rows("kept", handback.kept.iter().map(|kept| format!("commits on {}, as {}", kept.found, kept.reference)), 5);
-    let dirt = outcome.dirt.as_ref().map_or(0, Vec::len);
-    if dirt > 0 {
-        card.row("worktree", format!("{}, kept for the next run", count(dirt as u64, "uncommitted change")));
+pub fn conclude(outcome: &Outcome) -> u8 {
+    say(summary::of_outcome(outcome).text());
+    let status = outcome.end.exit.unwrap_or(orion_run::EXIT_REFUSED);
+    if status == INTERRUPTED && outcome.end.status == orion_journal::Status::Interrupted && orion_run::is_interactive()
+    {
+        orion_jail::die_of_interrupt();
     }
-    if tally.connections + tally.refused > 0 {
-        let hosts = count(tally.hosts.len() as u64, "host");
-        card.row(
-            "network",
-            format!("{} to {hosts}, {} refused", count(tally.connections, "connection"), tally.refused),
-        );
-    }
-    let times = |count: u64| if count > 1 { format!("({count} times) ") } else { String::new() };
-    card.rows(
-        "refused",
-        tally.refusals.iter().map(|it| format!("{}{}", times(it.count), it.message.as_deref().unwrap_or(&it.rule))),
-        5,
-    );
-    if tally.refusals.len() > 5 {
-        card.row("next", format!("orion log {key} --denied"));
-    } else if handback.commits > 0 || dirt > 0 || !handback.kept.is_empty() {
-        card.row("next", format!("orion sandbox {key}"));
-    }
-    say(card.text());
-    exit
+    status
 }

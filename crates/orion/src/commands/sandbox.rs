@@ -3,13 +3,12 @@
 use std::{io::Write, os::unix::ffi::OsStrExt, path::Path};
 
 use orion_host::{Operator, which};
-use orion_journal::Stage;
 use orion_policy::text::count;
 use orion_run::{Context, Error, Request, Result, Scope, Work, history, settle};
 use orion_workspace::{Origin, Project, Ticket};
 use serde_json::{Value, json};
 
-use super::{open, parse_key, run::report};
+use super::{open, parse_key, run::conclude};
 use crate::{
     cli::Sandbox,
     output::{Card, local_time, print, print_json, say, table, talk},
@@ -29,8 +28,8 @@ pub fn command(project: Option<&str>, arguments: Sandbox) -> Result<u8> {
     let (context, scope) = open(project, Some(&key), arguments.overrides.into())?;
     let ticket = scope.ticket(&key)?;
     if arguments.shell {
-        let request = Request { key, work: Work::Shell, stage: Stage::Implement, actor: Some("shell".to_owned()) };
-        return Ok(report(&orion_run::run(context, &scope, request)?));
+        let request = Request { actor: Some("shell".to_owned()), ..Request::new(key, Work::Shell) };
+        return Ok(conclude(&orion_run::run(context, &scope, request)?));
     }
     let ticket = settle(&context, ticket.clone()).unwrap_or_else(|error| {
         say(&format!("warning: {error}"));
@@ -92,7 +91,7 @@ fn show(context: &Context, ticket: &Ticket, json: bool) -> Result<u8> {
         print_json(&json!({
             "project": ticket.project.name(), "key": key, "status": status, "branch": key.branch(), "base": state.base,
             "base_branch": state.base_branch, "worktree": ticket.worktree().to_string_lossy(), "commits": commits,
-            "dirt": dirt.inspect_err(|error| say(&format!("warning: {error}"))).ok(), "kept": state.stray,
+            "dirt": dirt.inspect_err(|error| say(&format!("warning: {error}"))).ok(), "kept": state.stray, "checked_out": state.checked_out,
         }))?;
         return Ok(0);
     }
@@ -103,8 +102,9 @@ fn show(context: &Context, ticket: &Ticket, json: bool) -> Result<u8> {
     card.row("worktree", ticket.worktree().display());
     let from = state.base_branch.as_deref().unwrap_or(state.base.short());
     card.row("branch", format!("{}, {} since {from}", key.branch(), count(commits.len() as u64, "commit")));
+    ticket.elsewhere().iter().for_each(|note| card.row("note", note));
     card.rows("commits", commits.iter().map(|commit| format!("{} {}", commit.id.short(), commit.subject)), 20);
-    card.rows("kept", state.stray.iter().map(|kept| format!("commits on {}, as {}", kept.found, kept.reference)), 20);
+    card.rows("kept", state.stray.iter(), 20);
     match dirt {
         Ok(dirt) if dirt.is_empty() => card.row("dirt", "none"),
         Ok(dirt) => card.rows("dirt", dirt.iter().map(|change| format!("{} {}", change.status, change.path)), 20),

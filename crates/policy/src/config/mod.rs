@@ -20,6 +20,7 @@ use crate::{
     environment::{PassedName, VariableName},
     network::Mode,
     paths::{Hidden, HostPath, RepoPattern},
+    route::CredentialRoute,
     units::{Size, Span},
 };
 
@@ -39,6 +40,9 @@ pub struct Config {
     pub setup: Option<String>,
     /// Whether a workspace's tickets share their package and compiler caches.
     pub cache: Option<Cache>,
+    pub gate: GateConfig,
+    pub breaker: BreakerConfig,
+    pub delegation: DelegationConfig,
 }
 
 crate::word_enum! {
@@ -69,6 +73,8 @@ pub struct NetworkConfig {
     pub publish: Vec<NonZeroU16>,
     /// Whether the registries of the operator's package managers are allowed. On by default.
     pub registries: Option<bool>,
+    /// Private registries and APIs, by name. The gateway adds their tokens, which never enter the sandbox.
+    pub routes: BTreeMap<VariableName, CredentialRoute>,
 }
 
 /// What a run can see and change.
@@ -107,6 +113,50 @@ pub struct LimitsConfig {
     pub processes: Option<NonZeroU64>,
     /// Running time, such as "90m".
     pub timeout: Option<Span>,
+    /// An agent's tool calls.
+    pub max_tool_calls: Option<NonZeroU64>,
+    /// An agent's input, output and cache-write tokens together. Cache reads do not count.
+    pub max_tokens: Option<NonZeroU64>,
+    /// How long a run may wait, in all, for a provider's usage limit to lift.
+    pub max_wait: Option<Span>,
+    /// Detached runs that work at one time.
+    pub parallel: Option<NonZeroU64>,
+}
+
+/// Shell commands that an agent is refused, beyond the built-in ones.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct GateConfig {
+    /// Branches that may not be pushed to, beside the default branch. A * matches any text.
+    pub protected_branches: Vec<String>,
+    /// Commands to refuse: a program, then words that must all be among its arguments, such as "make deploy".
+    pub deny: Vec<String>,
+}
+
+/// When an agent counts as a runaway.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct BreakerConfig {
+    /// Identical tool calls with nothing changed between them.
+    pub identical_calls: Option<NonZeroU64>,
+    /// Failures of one command with no edit between them.
+    pub command_failures: Option<NonZeroU64>,
+    /// Failed tool calls in a row.
+    pub failures_in_a_row: Option<NonZeroU64>,
+    /// Edits without a test or build before a reminder.
+    pub edits_without_check: Option<NonZeroU64>,
+    /// Different files edited.
+    pub files_touched: Option<NonZeroU64>,
+    /// Time without output, tool call or model reply.
+    pub silence: Option<Span>,
+}
+
+/// Which runs get more than the curated agent configuration.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct DelegationConfig {
+    /// Stages or actors that get the operator's own agent configuration, without its login.
+    pub inherit_operator_config: Vec<String>,
 }
 
 impl Config {

@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, fmt::Display};
 use serde::Serialize;
 use sha2::{Digest, Sha256};
 
-use super::{Config, EnvConfig, FilesystemConfig, LimitsConfig, NetworkConfig};
+use super::{BreakerConfig, Config, DelegationConfig, EnvConfig, FilesystemConfig, LimitsConfig, NetworkConfig};
 use crate::{Policy, Sourced};
 
 /// The values of a project's file that give a run more than the operator's own settings do.
@@ -56,7 +56,7 @@ impl Config {
     /// Every struct is rebuilt field by field, so a new key does not compile until it is sorted here.
     pub fn split(self, base: &Policy) -> (Config, Widening) {
         let mut wide = Widening::default();
-        let Config { network, filesystem, env, limits, .. } = self;
+        let Config { network, filesystem, env, limits, breaker, delegation, .. } = self;
         let narrow = Config {
             schema: self.schema,
             network: NetworkConfig {
@@ -67,6 +67,13 @@ impl Config {
                 host_ports: wide.all("network.host_ports", network.host_ports),
                 publish: wide.all("network.publish", network.publish),
                 registries: wide.above("network.registries", network.registries, &base.network.registries),
+                routes: {
+                    wide.all(
+                        "network.routes",
+                        network.routes.iter().map(|(name, route)| format!("{name}: {route}")).collect(),
+                    );
+                    Default::default()
+                },
             },
             filesystem: FilesystemConfig {
                 read: wide.all("filesystem.read", filesystem.read),
@@ -80,9 +87,42 @@ impl Config {
                 memory: wide.above("limits.memory", limits.memory, &base.limits.memory),
                 processes: wide.above("limits.processes", limits.processes, &base.limits.processes),
                 timeout: wide.above("limits.timeout", limits.timeout, &base.limits.timeout),
+                max_tool_calls: wide.above("limits.max_tool_calls", limits.max_tool_calls, &base.limits.max_tool_calls),
+                max_tokens: wide.above("limits.max_tokens", limits.max_tokens, &base.limits.max_tokens),
+                max_wait: wide.above("limits.max_wait", limits.max_wait, &base.limits.max_wait),
+                parallel: wide.above("limits.parallel", limits.parallel, &base.limits.parallel),
             },
             setup: self.setup,
             cache: wide.above("cache", self.cache, &base.cache),
+            gate: self.gate,
+            breaker: BreakerConfig {
+                identical_calls: wide.above(
+                    "breaker.identical_calls",
+                    breaker.identical_calls,
+                    &base.breaker.identical_calls,
+                ),
+                command_failures: wide.above(
+                    "breaker.command_failures",
+                    breaker.command_failures,
+                    &base.breaker.command_failures,
+                ),
+                failures_in_a_row: wide.above(
+                    "breaker.failures_in_a_row",
+                    breaker.failures_in_a_row,
+                    &base.breaker.failures_in_a_row,
+                ),
+                edits_without_check: wide.above(
+                    "breaker.edits_without_check",
+                    breaker.edits_without_check,
+                    &base.breaker.edits_without_check,
+                ),
+                files_touched: wide.above("breaker.files_touched", breaker.files_touched, &base.breaker.files_touched),
+                silence: wide.above("breaker.silence", breaker.silence, &base.breaker.silence),
+            },
+            delegation: DelegationConfig {
+                inherit_operator_config: wide
+                    .all("delegation.inherit_operator_config", delegation.inherit_operator_config),
+            },
         };
         (narrow, wide)
     }

@@ -15,6 +15,7 @@ use std::{
 };
 
 use rustix::{
+    fs::{Mode, OFlags},
     net::{AddressFamily, SocketFlags, SocketType},
     process::{DumpableBehavior, Pid, Signal, WaitOptions},
 };
@@ -52,8 +53,9 @@ fn serve() -> io::Result<()> {
     rustix::process::set_dumpable_behavior(DumpableBehavior::NotDumpable)?;
 
     let (ours, theirs) = UnixStream::pair()?;
-    channel.send(&Report { checks, landlock }, &[theirs.as_fd()])?;
-    drop(theirs);
+    let root = rustix::fs::open("/", OFlags::PATH | OFlags::CLOEXEC, Mode::empty())?;
+    channel.send(&Report { checks, landlock }, &[root.as_fd(), theirs.as_fd()])?;
+    drop((root, theirs));
     thread::Builder::new().spawn(move || make_sockets(&ours.into()))?;
 
     let Ok((Order::Run { job, sent, terminal, fallbacks }, fds)) = channel.receive() else { return Ok(()) };

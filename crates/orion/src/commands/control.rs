@@ -1,0 +1,42 @@
+//! `orion stop`, `orion reset` and `orion approve`. They work even while a configuration file is broken.
+
+use orion_host::Operator;
+use orion_run::{
+    Result, Scope,
+    control::{self, Approvals, Hold},
+};
+use orion_workspace::Ticket;
+
+use crate::{cli::Approve, output::print};
+
+fn ticket(project: Option<&str>, key: &str) -> Result<Ticket> {
+    let key = key.parse()?;
+    Scope::find(&Operator::current()?, project, Some(&key))?.ticket(&key)
+}
+
+pub fn stop(project: Option<&str>, key: &str) -> Result<u8> {
+    let ticket = ticket(project, key)?;
+    let state = if control::stop(&ticket)? { "has stopped, and its work is kept" } else { "is not running" };
+    print(&format!("{} {state}.", ticket.key())).map(|()| 0)
+}
+
+pub fn reset(project: Option<&str>, key: &str) -> Result<u8> {
+    let ticket = ticket(project, key)?;
+    let state = if Hold::lift(&ticket)? {
+        "can run again. To continue its conversation, add --resume"
+    } else {
+        "is not on hold"
+    };
+    print(&format!("{} {state}.", ticket.key())).map(|()| 0)
+}
+
+pub fn approve(project: Option<&str>, arguments: &Approve) -> Result<u8> {
+    let ticket = ticket(project, &arguments.key)?;
+    let call = Approvals::grant(&ticket, &arguments.id)?;
+    print(&format!(
+        "The gate will let this through once in {}, in this run or a later one:\n  {}",
+        ticket.key(),
+        call.subject
+    ))
+    .map(|()| 0)
+}

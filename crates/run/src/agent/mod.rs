@@ -1,0 +1,340 @@
+//! An agent's run: its credential, its conversation, waiting out usage limits, and its outcome.
+
+mod files;
+mod minder;
+
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
+
+use jiff::Timestamp;
+use orion_agents::{
+    Agent, Launch, Provider, Turn,
+    hooks::{Hooks, Setting},
+};
+use orion_gateway::{
+    model::{self, Answer, Api},
+    route::Credential,
+};
+use orion_host::logins::{self, Login};
+use orion_jail::{Ending, Starting};
+use orion_journal::{End, Kind, Stage, Status};
+use orion_policy::{environment, route::Upstream, text::one_line, units::elapsed};
+use orion_workspace::Ticket;
+
+pub use files::Conversation;
+pub use minder::Minder;
+
+use crate::{
+    Context, EXIT_LIMIT, Error, Request, Result, Scope,
+    boundary::Boundary,
+    control::Hold,
+    ending::{self, end},
+    session::Finished,
+    streams::Wiring,
+    supervisor::Supervisor,
+};
+
+const CONTINUE: &str = "Continue where you left off.";
+/// The least wait for a usage limit, in case the provider's clock and ours disagree.
+const SHORTEST_WAIT: Duration = Duration::from_secs(2);
+
+#[derive(Debug, Clone)]
+pub struct Assignment {
+    pub agent: Agent,
+    pub model: Option<String>,
+    /// Without one, the agent's own interface opens if `interactive`, and otherwise it is told to continue.
+    pub prompt: Option<String>,
+    pub resume: bool,
+    pub interactive: bool,
+    /// Tests that a fix run may edit, because a merge left conflicts in them.
+    pub conflicted: Vec<PathBuf>,
+}
+
+/// An assignment that has what it needs to start.
+pub struct Engagement {
+    assignment: Assignment,
+    stage: Stage,
+    provider: Provider,
+    login: Login,
+    upstream: Upstream,
+    conversation: Conversation,
+    /// The entry of `delegation.inherit_operator_config` that applies.
+    inherits: Option<String>,
+}
+
+fn kind_of(provider: Provider) -> logins::Kind {
+    match provider {
+        Provider::Anthropic => logins::Kind::AnthropicKey,
+        Provider::ClaudeSubscription => logins::Kind::ClaudeSubscription,
+        Provider::OpenAi => logins::Kind::OpenAiKey,
+    }
+}
+
+impl Engagement {
+    /// Refuses, before anything is made, an agent that is not installed or has no credential.
+    pub fn check(context: &Context, scope: &Scope, request: &Request, assignment: &Assignment) -> Result<Self> {
+        let Assignment { agent, resume, .. } = *assignment;
+        if orion_host::which(&context.machine, agent.as_str()).is_none() {
+            return Err(Error::Refused(format!(
+                "{agent} is not on your PATH. Install it: npm install --global {}",
+                agent.package()
+            )));
+        }
+        let mut conversation = Conversation::new(agent);
+        if resume {
+            let key = &request.key;
+            let none = || {
+                Error::Refused(format!(
+                    "{key} has no conversation with {agent} to continue. Leave out --resume and give a prompt"
+                ))
+            };
+            conversation =
+                Conversation::of(&scope.ticket(key)?)?.filter(|last| last.agent == agent).ok_or_else(none)?;
+        }
+        conversation.model = assignment.model.clone().or(conversation.model);
+
+        let providers = agent.providers(conversation.model.as_deref());
+        let kinds: Vec<logins::Kind> = providers.iter().copied().map(kind_of).collect();
+        let variables: Vec<&str> = kinds.iter().map(|kind| kind.variable()).collect();
+        let missing = || {
+            Error::Refused(format!(
+                "{agent} has no credential. Store one with `orion login`, or set {}",
+                variables.join(" or ")
+            ))
+        };
+        let login = logins::find(&context.operator, &kinds)?.ok_or_else(missing)?;
+        let provider =
+            providers.iter().copied().find(|provider| kind_of(*provider) == login.kind).ok_or_else(missing)?;
+
+        let (variable, default) = match provider {
+            Provider::OpenAi => ("OPENAI_BASE_URL", "https://api.openai.com/v1"),
+            _ => ("ANTHROPIC_BASE_URL", "https://api.anthropic.com"),
+        };
+        let upstream = context
+            .operator
+            .text(variable)
+            .unwrap_or(default)
+            .parse()
+            .map_err(|problem| Error::Refused(format!("{variable}: {problem}")))?;
+        let roles = [request.stage.as_str(), request.actor.as_deref().unwrap_or(agent.as_str())];
+        let inherits = context
+            .policy
+            .delegation
+            .inherit_operator_config
+            .iter()
+            .find(|entry| roles.contains(&entry.value.as_str()));
+        let inherits = inherits.map(|entry| format!("{} ({})", entry.value, entry.origin));
+        Ok(Self {
+            assignment: assignment.clone(),
+            stage: request.stage,
+            provider,
+            login,
+            upstream,
+            conversation,
+            inherits,
+        })
+    }
+
+    pub fn is_interactive(&self) -> bool {
+        self.assignment.interactive
+    }
+
+    pub fn announce(&self, supervisor: &Supervisor<'_>) -> Result<()> {
+        let (name, credential) = (self.assignment.agent.to_string(), self.login.name.clone());
+        (supervisor.context.talk)(&format!("{name} uses {credential}, which stays outside the sandbox"));
+        supervisor.journal.record(Kind::Agent { name, credential })?;
+        let Some(entry) = &self.inherits else { return Ok(()) };
+        supervisor.journal.record(Kind::OptIn { what: format!("delegation.inherit_operator_config {entry}") })?;
+        supervisor.warn(
+            "this run inherits your own agent configuration, with its plugins, subagents and MCP servers".to_owned(),
+        )
+    }
+
+    pub async fn work(
+        mut self,
+        supervisor: &mut Supervisor<'_>,
+        boundary: &Boundary<'_>,
+        ticket: &Ticket,
+    ) -> Result<End> {
+        let minder = self.minder(supervisor, ticket)?;
+        let (api, header, template) = match self.provider {
+            Provider::Anthropic => (Api::Anthropic, "x-api-key", "{token}"),
+            Provider::ClaudeSubscription => (Api::Anthropic, "authorization", "Bearer {token}"),
+            Provider::OpenAi => (Api::OpenAi, "authorization", "Bearer {token}"),
+        };
+        let credential =
+            Credential { header: header.to_owned(), template: template.to_owned(), secret: self.login.secret.clone() };
+        let route = model::open(
+            supervisor.routes.len() as u16,
+            api,
+            &self.upstream,
+            credential,
+            minder.clone(),
+            supervisor.client.clone(),
+        );
+        let route = route.map_err(|problem| Error::Refused(format!("{}: {problem}", self.login.name)))?;
+        supervisor.routes.push(route.clone());
+
+        let end = self.converse(supervisor, boundary, ticket, &minder, &route.origin()).await?;
+        if let (Status::Tripped, Some(reason), false) = (end.status, &end.reason, self.is_interactive()) {
+            let reason = reason.split(". ").next().unwrap_or(reason);
+            Hold::place(ticket, reason, minder.counters())?;
+            ticket
+                .save_work(boundary, &format!("WIP: stopped because {reason}"))
+                .or_else(|error| supervisor.warn(error.to_string()))?;
+        }
+        Ok(end)
+    }
+
+    fn minder(&self, supervisor: &Supervisor<'_>, ticket: &Ticket) -> Result<Arc<Minder>> {
+        let (policy, state) = (&supervisor.context.policy, &ticket.state);
+        let usual = ["main", "master"].map(str::to_owned).into_iter().filter(|_| state.default_branch.is_none());
+        let setting = Setting {
+            policy,
+            worktree: ticket.worktree(),
+            stage: self.stage,
+            default_branches: state
+                .default_branch
+                .iter()
+                .chain(&state.base_branch)
+                .cloned()
+                .chain(usual)
+                .filter(|it| *it != ticket.key().branch())
+                .collect(),
+            conflicted: self.assignment.conflicted.clone(),
+            with_breaker: !self.is_interactive(),
+        };
+        let hooks = Hooks::new(setting).map_err(std::io::Error::other)?;
+        Ok(Minder::new(hooks, policy, ticket, supervisor.journal.clone(), !self.is_interactive()))
+    }
+
+    /// Starts the agent, and again after each usage limit.
+    async fn converse(
+        &mut self,
+        supervisor: &mut Supervisor<'_>,
+        boundary: &Boundary<'_>,
+        ticket: &Ticket,
+        minder: &Arc<Minder>,
+        route: &str,
+    ) -> Result<End> {
+        let limits = &supervisor.context.policy.limits;
+        let (mut prompt, mut waited) = (self.assignment.prompt.clone(), Duration::ZERO);
+        loop {
+            let finished = self.turn(supervisor, boundary, ticket, minder, route, prompt.take()).await?;
+            if self.is_interactive() {
+                return Ok(ending::of_command(&finished, self.assignment.agent.as_str(), limits));
+            }
+            // The agent may have ended by itself before the supervisor saw the reason to end it.
+            let tripped = minder.trip().map(|reason| end(Status::Tripped, EXIT_LIMIT, reason));
+            if let Some(imposed) = ending::imposed(&finished, limits).or(tripped) {
+                return Ok(imposed);
+            }
+            let heard = minder.take_turn();
+            let Some(lifts) = heard.limited_until.filter(|_| heard.ended != Some(Ok(()))) else {
+                return Ok(self.outcome(&finished, heard));
+            };
+
+            let wait =
+                Duration::try_from(lifts.duration_since(Timestamp::now())).unwrap_or_default().max(SHORTEST_WAIT);
+            waited += wait;
+            if waited > limits.max_wait.value.0 {
+                let reason = format!(
+                    "the provider's usage limit lifts in {}, beyond limits.max_wait. Continue then with --resume",
+                    elapsed(wait)
+                );
+                return Ok(end(Status::Failed, EXIT_LIMIT, reason));
+            }
+            let until = Timestamp::now() + wait;
+            let reason =
+                format!("for the provider's usage limit, which lifts at {}", until.strftime("%Y-%m-%d %H:%M:%S UTC"));
+            if let Some(stopped) = supervisor.wait(Status::Waiting, reason, |now| Ok(now >= until)).await? {
+                return Ok(stopped);
+            }
+            // Until the model has answered it, the agent may not have saved the prompt.
+            prompt = self.assignment.prompt.clone().filter(|_| !minder.has_been_answered());
+        }
+    }
+
+    async fn turn(
+        &mut self,
+        supervisor: &mut Supervisor<'_>,
+        boundary: &Boundary<'_>,
+        ticket: &Ticket,
+        minder: &Arc<Minder>,
+        route: &str,
+        prompt: Option<String>,
+    ) -> Result<Finished> {
+        let (context, agent) = (supervisor.context, self.assignment.agent);
+        let conversation = &mut self.conversation;
+        let (turn, prompt) = if conversation.is_under_way(ticket)? {
+            (Turn::Resumed(conversation.id.clone()), prompt.unwrap_or_else(|| CONTINUE.to_owned()))
+        } else {
+            let prompt = conversation.start_over(prompt);
+            (Turn::First(conversation.id.clone()), prompt)
+        };
+        conversation.save(ticket)?;
+        minder.begin_turn(Conversation::answered_mark(ticket), conversation.id.clone());
+
+        let (variable, usual) = agent.operator_directory();
+        let own = self.inherits.as_ref().map(|_| context.operator.directory(variable, usual));
+        let read_own = |name: &str| std::fs::read_to_string(own.as_ref()?.join(name)).ok();
+        let worktree = ticket.worktree();
+        let plan = agent.plan(&Launch {
+            policy: &context.policy,
+            provider: self.provider,
+            route,
+            model: conversation.model.as_deref(),
+            turn: &turn,
+            interactive: self.assignment.interactive,
+            worktree: &worktree,
+            has_agents_md: worktree.join("AGENTS.md").symlink_metadata().is_ok_and(|found| found.is_file()),
+            inherited: own.is_some().then_some(&read_own),
+        });
+        let view = boundary.view(ticket).with(files::install(context, ticket, agent, &plan, own.as_deref())?);
+        plan.env.iter().for_each(|(name, value)| environment::set(&mut supervisor.env, name, value));
+        let wiring = if self.assignment.interactive { Wiring::Operator } else { minder.wiring(agent, prompt) };
+        let (sandbox, job) = (Starting::new(&boundary.spec(&view))?.ready()?, supervisor.job(plan.argv, Path::new("")));
+        supervisor.run(sandbox, job, wiring, Some(minder)).await
+    }
+
+    /// The stream decides. An exit status of 0 proves nothing.
+    fn outcome(&self, finished: &Finished, heard: minder::Turn) -> End {
+        let (agent, credential) = (self.assignment.agent, &self.login.name);
+        let reason = match (heard.ended, heard.last_answer) {
+            (Some(Ok(())), _) => return end(Status::Done, 0, None),
+            (_, Some(Answer::Error { status: status @ (401 | 403), message })) => {
+                format!(
+                    "the provider refused {credential} ({status}: {message}). Replace it, then continue with --resume"
+                )
+            }
+            (_, Some(Answer::Error { status: 429, message })) => {
+                format!("the provider kept limiting the rate (429: {message}). Continue later with --resume")
+            }
+            (_, Some(Answer::Error { status: status @ 400..500, message })) => {
+                format!("the provider rejected the request ({status}: {message})")
+            }
+            (_, Some(Answer::Error { status, message })) => {
+                format!("the provider failed ({status}: {message}). Continue later with --resume")
+            }
+            (Some(Err(_)), Some(Answer::Cut)) => {
+                "the provider's answer broke off halfway. Continue with --resume".to_owned()
+            }
+            (Some(Err(reason)), _) => format!("{agent} gave up: {}", one_line(&reason, 300)),
+            (None, _) => {
+                let how = match &finished.ending {
+                    Ending::Exited(code) => format!("exited with {code}"),
+                    Ending::Signalled(signal) => format!("died of signal {signal}"),
+                    _ => "could not be started".to_owned(),
+                };
+                format!(
+                    "{agent} {how} before it had a result. It last wrote: {}",
+                    one_line(&String::from_utf8_lossy(&heard.errors), 400)
+                )
+            }
+        };
+        end(Status::Failed, 1, reason)
+    }
+}

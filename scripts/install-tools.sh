@@ -39,3 +39,7 @@ provide node node_22
 provide agents npm_packages @anthropic-ai/claude-code@2.1.358 @earendil-works/pi-coding-agent@1.10.0 @openai/codex@0.177.3
 provide linters npm_packages typescript@5 oxlint@1 @types/node@22
 provide uv pip_package 'uv==0.*'
+
+# The tests lend this machine's own rustup to a made-up user.
+ln -sfn "$(rustup show home)" "$ORION_TEST_TOOLS/rustup"
+ln -sfn "$(dirname "$(command -v rustup)")" "$ORION_TEST_TOOLS/cargo-bin"

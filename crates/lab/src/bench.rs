@@ -7,8 +7,6 @@ use std::{
 
 use crate::{Lab, User, in_new_lab};
 
-const WARM_UP: usize = 10;
-
 /// The `main` of a benchmark: measures in one lab as an ordinary user, and in another as root.
 pub fn for_each_user(orion: &str, measure: fn(&mut Lab)) -> ExitCode {
     let user = if std::env::args().any(|argument| argument == "root") { User::Root } else { User::Ordinary };
@@ -26,14 +24,15 @@ pub fn for_each_user(orion: &str, measure: fn(&mut Lab)) -> ExitCode {
 /// Runs the commands in turn, round after round, so that the machine's noise falls on all alike.
 pub fn compare<const N: usize>(rounds: usize, mut commands: [(&str, Command); N]) {
     let mut times = commands.each_ref().map(|(name, _)| (*name, Vec::new()));
-    for round in 0..WARM_UP + rounds {
+    let warm_up = rounds / 10;
+    for round in 0..warm_up + rounds {
         for ((name, command), (_, times)) in commands.iter_mut().zip(&mut times) {
             let began = Instant::now();
             assert!(
                 command.stdout(Stdio::null()).stderr(Stdio::null()).status().expect("the program").success(),
                 "{name} failed"
             );
-            times.extend((round >= WARM_UP).then(|| began.elapsed()));
+            times.extend((round >= warm_up).then(|| began.elapsed()));
         }
     }
     report(times);

@@ -4,6 +4,7 @@
 
 pub mod bench;
 mod dns;
+mod model;
 mod operator;
 mod site;
 mod terminal;
@@ -20,6 +21,7 @@ use std::{
 };
 
 pub use dns::Dns;
+pub use model::{KEY, Model, Step};
 pub use operator::{Operator, Ran, Running, User};
 pub use site::{Reply, Request, Site};
 pub use terminal::Terminal;
@@ -36,7 +38,7 @@ const HOSTS: u8 = 10;
 
 const MARK: &str = "ORION_LAB";
 const TEST_DEADLINE: &str = "400";
-const PATIENCE: Duration = Duration::from_secs(90);
+const PATIENCE: Duration = Duration::from_secs(60);
 
 /// Defines tests that run in a lab, once as root and once as an ordinary user. `once fn` runs as the ordinary user only.
 #[macro_export]

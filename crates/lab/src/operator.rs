@@ -176,6 +176,23 @@ impl Operator {
         operator
     }
 
+    /// An operator outside any lab, with an empty HOME, this machine's toolchains, and only the variables that a company network needs.
+    pub fn on_this_machine(orion: &str, cargo: &str) -> (tempfile::TempDir, Self) {
+        let dir = tempfile::Builder::new().prefix("orion-test-").tempdir_in("/var/tmp").expect("a path");
+        let mut operator = Self::new(dir.path(), Path::new(orion), User::Root);
+        let home = std::env::home_dir().expect("a path");
+        operator.set("RUSTUP_HOME", std::env::var_os("RUSTUP_HOME").unwrap_or_else(|| home.join(".rustup").into()));
+        operator.add_to_path(Path::new(cargo).parent().expect("a path"));
+        operator
+            .add_to_path(std::env::var_os("CARGO_HOME").map_or_else(|| home.join(".cargo"), Into::into).join("bin"));
+        for name in
+            ["SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS", "PIP_CERT", "HTTPS_PROXY", "https_proxy", "NO_PROXY", "no_proxy"]
+        {
+            std::env::var_os(name).as_deref().into_iter().for_each(|value: &OsStr| operator.set(name, value));
+        }
+        (dir, operator)
+    }
+
     fn id(&self) -> u32 {
         if self.user == User::Root { 0 } else { 4242 }
     }

@@ -7,7 +7,7 @@ pub struct Terminal<'a>(&'a Operator);
 impl Operator {
     pub fn terminal(&self) -> Terminal<'_> {
         let terminal = Terminal(self);
-        let shell = "env -u TMUX TERM=xterm-256color PS1='host$ ' bash --norc --noprofile";
+        let shell = "env -u TMUX SHELL=/bin/bash TERM=xterm-256color PS1='host$ ' bash --norc --noprofile";
         terminal.tmux(&["-f", "/dev/null", "new-session", "-d", "-x", "120", "-y", "50", shell]);
         terminal.shows("host$");
         terminal
@@ -26,6 +26,18 @@ impl Terminal<'_> {
     pub fn enter(&self, line: &str) -> &Self {
         self.tmux(&["send-keys", "-l", line]);
         self.press("Enter")
+    }
+
+    /// Types a line for a program that would take a fast Enter for part of a paste.
+    pub fn enter_slowly(&self, line: &str) -> &Self {
+        self.tmux(&["send-keys", "-l", line]);
+        self.shows(line);
+        // A program that is still starting may drop the first.
+        for _ in 0..2 {
+            std::thread::sleep(std::time::Duration::from_millis(1500));
+            self.press("Enter");
+        }
+        self
     }
 
     /// Presses a key, by tmux's name for it.

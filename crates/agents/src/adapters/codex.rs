@@ -45,6 +45,8 @@ pub fn plan(launch: &Launch<'_>) -> Plan {
         env: vec![("CODEX_HOME", AGENT.to_owned()), ("ORION_MODEL_KEY", PLACEHOLDER.to_owned())],
         managed: vec![("codex/requirements.toml", requirements())],
         settings: vec![("config.toml", config.to_string())],
+        // In an untrusted project Codex ignores AGENTS.md along with the settings, but it still reads its own directory's.
+        links: vec![("AGENTS.md", launch.worktree.join("AGENTS.md"))],
         ..Plan::default()
     };
     plan.add(if launch.interactive { &["codex"] } else { &["codex", "exec"] });

@@ -66,6 +66,8 @@ pub struct Plan {
     pub settings: Vec<(&'static str, String)>,
     /// Files there that the agent goes on to change.
     pub state: Vec<(&'static str, String)>,
+    /// Symbolic links there, with their targets.
+    pub links: Vec<(&'static str, PathBuf)>,
 }
 
 impl Plan {
@@ -131,7 +133,7 @@ impl Agent {
             (Self::Claude, true) => "skills agents commands plugins rules output-styles CLAUDE.md",
             (Self::Pi | Self::Codex, false) => "skills",
             (Self::Pi, true) => "skills prompts extensions themes AGENTS.md APPEND_SYSTEM.md",
-            (Self::Codex, true) => "skills prompts AGENTS.md",
+            (Self::Codex, true) => "skills prompts",
         };
         names.split(' ').map(Into::into).collect()
     }

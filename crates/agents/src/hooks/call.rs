@@ -24,6 +24,8 @@ pub enum Phase {
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Call {
+    /// The agent's own id for it, if it gives one.
+    pub id: Option<String>,
     pub tool: String,
     pub cwd: PathBuf,
     /// The script, for any tool that runs one.
@@ -82,6 +84,7 @@ impl Call {
         if EDITING.contains(&name.as_str()) && call.writes.is_empty() {
             return Err("it names no file".to_owned());
         }
+        call.id = payload["tool_use_id"].as_str().map(|id| one_line(id, 100));
         call.tool = one_line(tool, 60);
         call.cwd = PathBuf::from(payload["cwd"].as_str().unwrap_or_default())
             .join(input["workdir"].as_str().unwrap_or_default());

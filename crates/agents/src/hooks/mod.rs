@@ -10,13 +10,18 @@ mod gate;
 mod shell;
 mod shield;
 
-use std::path::{Path, PathBuf};
+use std::{
+    collections::HashMap,
+    path::{Path, PathBuf},
+};
 
 use orion_journal::Stage;
 use orion_policy::{Policy, paths::PathRules};
 
 pub use breaker::Counters;
 pub use call::{Call, Phase};
+
+const MAX_OPEN: usize = 1024;
 
 /// What the hooks need to know of the sandbox at the time of a call.
 pub trait Sight {
@@ -61,6 +66,18 @@ pub struct Hooks {
     gate: gate::Gate,
     shield: shield::Shield,
     breaker: Option<breaker::Breaker>,
+    /// The calls that have passed and not ended, with their identities. Claude Code asks about a call again once it
+    /// has made its path whole, and reports a failure twice.
+    open: HashMap<String, u64>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Passed {
+    Plainly,
+    /// The operator's approval was used up.
+    ByApproval,
+    /// It has been counted already.
+    Again,
 }
 
 impl Hooks {
@@ -75,15 +92,26 @@ impl Hooks {
                 conflicted,
             },
             breaker: with_breaker.then(|| breaker::Breaker::new(policy)),
+            open: HashMap::new(),
         })
     }
 
-    /// Judges a call before it runs. `Ok(true)` means that an approval was used up.
-    pub fn before(&mut self, call: &Call, sight: &dyn Sight) -> Result<bool, Block> {
+    /// Judges a call before it runs.
+    pub fn before(&mut self, call: &Call, sight: &dyn Sight) -> Result<Passed, Block> {
+        let asked_before = call.id.as_ref().and_then(|id| self.open.remove(id)).filter(|_| self.tripped().is_none());
+        let passed = match asked_before {
+            Some(identity) if identity == call.identity => Passed::Again,
+            _ => self.judge(call, sight, asked_before.is_some() && call.command.is_none())?,
+        };
+        self.open.extend(call.id.clone().filter(|_| self.open.len() < MAX_OPEN).map(|id| (id, call.identity)));
+        Ok(passed)
+    }
+
+    fn judge(&mut self, call: &Call, sight: &dyn Sight, is_counted: bool) -> Result<Passed, Block> {
         let parsed = call.command.as_deref().map(shell::parse).transpose();
         let commands = parsed.as_ref().ok().and_then(Option::as_deref).unwrap_or_default();
         let effects = effects::Effects::of(call, commands);
-        self.breaker.as_mut().map_or(Ok(()), |breaker| breaker.before(call, &effects))?;
+        self.breaker.as_mut().filter(|_| !is_counted).map_or(Ok(()), |breaker| breaker.before(call, &effects))?;
 
         let gated = match (&parsed, call.is_web()) {
             (Err(problem), _) => Err(Block::new(
@@ -99,17 +127,23 @@ impl Hooks {
             Err(block)
                 if block.can_be_approved() && sight.take_approval(call.command.as_deref().unwrap_or_default()) =>
             {
-                Ok(true)
+                Ok(Passed::ByApproval)
             }
             Err(block) => {
                 self.breaker.iter_mut().for_each(|breaker| breaker.after(call, &effects, true));
                 Err(block)
             }
-            Ok(()) => Ok(false),
+            Ok(()) => Ok(if is_counted { Passed::Again } else { Passed::Plainly }),
         }
     }
 
     pub fn after(&mut self, call: &Call, failed: bool) {
+        match &call.id {
+            Some(id) if self.open.remove(id).is_none() => return,
+            Some(_) => {}
+            // Codex's stream does not say which call has ended.
+            None => self.open.retain(|_, identity| *identity != call.identity),
+        }
         let commands = call.command.as_deref().and_then(|command| shell::parse(command).ok()).unwrap_or_default();
         self.breaker.iter_mut().for_each(|breaker| breaker.after(call, &effects::Effects::of(call, &commands), failed));
     }

@@ -232,3 +232,17 @@ fn the_reminder_clears_itself() {
     let blocked: Vec<usize> = (1..=55).filter(|n| hooks.before(&edit("a.rs", n), &Worktree).is_err()).collect();
     assert_eq!((blocked, hooks.tripped()), (vec![26, 52], None));
 }
+
+#[test]
+fn a_call_that_is_reported_twice_counts_once() {
+    let mut hooks = hooks(Stage::Implement, true);
+    let with_id = |call| Call { id: Some("call".to_owned()), ..call };
+    let verdicts =
+        ["a.rs", "/w/a.rs", "/w/orion.json"].map(|path| hooks.before(&with_id(edit(path, 1)), &Worktree).ok());
+    assert_eq!((verdicts, hooks.counters().tool_calls), ([Some(Passed::Plainly), Some(Passed::Again), None], 1));
+    for _ in 0..3 {
+        assert_eq!(hooks.before(&with_id(bash("make")), &Worktree), Ok(Passed::Plainly));
+        [true, false].into_iter().for_each(|failed| hooks.after(&with_id(bash("make")), failed));
+    }
+    assert_eq!(hooks.tripped().unwrap().rule, "breaker.command-failures");
+}

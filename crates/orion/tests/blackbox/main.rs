@@ -1,8 +1,10 @@
 //! The real binary on the real kernel. Every test but those in `registries` runs in a closed lab.
 #![cfg(test)]
 
+mod agents;
 mod config;
 mod doctor;
+mod everyday;
 mod gateway;
 mod limits;
 mod log;

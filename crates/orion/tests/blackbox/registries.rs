@@ -1,23 +1,11 @@
 //! The only tests outside the lab: the machine's own package managers install real packages through the gateway.
 
-use std::{ffi::OsStr, path::Path};
+use std::path::Path;
 
-use orion_lab::{Operator, User};
+use orion_lab::Operator;
 
-/// An operator with an empty HOME, this machine's toolchains, and only the variables that a company network needs.
-pub fn on_this_machine() -> (tempfile::TempDir, Operator) {
-    let dir = tempfile::Builder::new().prefix("orion-test-").tempdir_in("/var/tmp").unwrap();
-    let mut operator = Operator::new(dir.path(), Path::new(env!("CARGO_BIN_EXE_orion")), User::Root);
-    let home = std::env::home_dir().unwrap();
-    operator.set("RUSTUP_HOME", std::env::var_os("RUSTUP_HOME").unwrap_or_else(|| home.join(".rustup").into()));
-    operator.add_to_path(Path::new(env!("CARGO")).parent().unwrap());
-    operator.add_to_path(&std::env::var_os("CARGO_HOME").map_or_else(|| home.join(".cargo"), Into::into).join("bin"));
-    for name in
-        ["SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS", "PIP_CERT", "HTTPS_PROXY", "https_proxy", "NO_PROXY", "no_proxy"]
-    {
-        std::env::var_os(name).as_deref().into_iter().for_each(|value: &OsStr| operator.set(name, value));
-    }
-    (dir, operator)
+fn on_this_machine() -> (tempfile::TempDir, Operator) {
+    Operator::on_this_machine(env!("CARGO_BIN_EXE_orion"), env!("CARGO"))
 }
 
 #[test]
@@ -47,4 +35,40 @@ fn npm_and_pip_install_with_no_configuration() {
         .prints("true")
         .says(" 0 refused");
     operator.run("T-1", "python3 -m venv .venv; .venv/bin/pip -q install six==1.16.0; .venv/bin/python -c 'import six; print(six.PY3)'").prints("True").says(" 0 refused");
+}
+
+/// Makes a repository of a published package, and compares the lines of its test results outside and inside.
+fn same_results_inside(fetch: &str, test: &str, results: &str) {
+    let (_dir, operator) = on_this_machine();
+    operator.sh(&format!("cd \"$(mktemp -d -p ~)\"; {fetch}; cp -r \"$source\"/. ~/shop; cd ~/shop; git add -Af; git commit -qm Package; git clone -q . ~/outside")).ok();
+    let script = format!("{{ {test}; }} 2>&1 | grep -oE '{results}' | sort");
+    let outside = operator.sh(&format!("cd ~/outside; {script}")).text();
+    assert!(outside.lines().count() > 3, "too few tests ran: {outside}");
+    operator.run("T-1", &script).prints(&outside);
+}
+
+#[test]
+fn a_real_crate_tests_the_same_inside() {
+    let fetch = "cargo info -q semver@1.0.23 >&2; source=$(echo ~/.cargo/registry/src/*/semver-1.0.23)";
+    same_results_inside(fetch, "cargo test --tests", r"^test \w+ \.\.\. \w+");
+}
+
+#[test]
+fn a_real_npm_package_tests_the_same_inside() {
+    let fetch = "tar xf $(npm pack --silent minimist@1.2.8); source=package";
+    same_results_inside(
+        fetch,
+        "npm pkg delete devDependencies; npm install --silent --no-audit tape@5; npx tape test/*.js",
+        "^(not )?ok [0-9]+",
+    );
+}
+
+#[test]
+fn a_real_python_package_tests_the_same_inside() {
+    let fetch = "python3 -m venv v; v/bin/pip -q download --no-deps --no-binary six six==1.17.0; tar xf six-*.tar.gz; source=six-1.17.0";
+    same_results_inside(
+        fetch,
+        "python3 -m venv .venv; .venv/bin/pip -q install pytest; .venv/bin/pytest -v",
+        "::[^ ]+ [A-Z]+",
+    );
 }

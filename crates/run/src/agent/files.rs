@@ -104,6 +104,9 @@ pub fn install(
     for (name, content) in &plan.state {
         clear(&dir.join(name)).and_then(|()| fs::write(dir.join(name), content))?;
     }
+    for (name, target) in &plan.links {
+        clear(&dir.join(name)).and_then(|()| fs::os::unix::fs::symlink(target, dir.join(name)))?;
+    }
     let mut shown = Vec::new();
     for (name, content) in &plan.settings {
         let source = ticket.shown().join("settings").join(name);

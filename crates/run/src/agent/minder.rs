@@ -10,7 +10,7 @@ use std::{
 use jiff::Timestamp;
 use orion_agents::{
     Agent, Heard, Listener,
-    hooks::{Call, Counters, Hooks, Phase, Sight, client},
+    hooks::{Call, Counters, Hooks, Passed, Phase, Sight, client},
 };
 use orion_gateway::model::{Account, Answer};
 use orion_jail::{Root, Sandbox};
@@ -233,13 +233,19 @@ impl Minder {
         }
         state.turn.ended = None;
         let verdict = state.hooks.before(&call, &View { minder: self, root });
+        if verdict == Ok(Passed::Again) {
+            return Ok(());
+        }
         let block = verdict.as_ref().err();
         let approval = block.filter(|block| block.can_be_approved()).and(call.command.as_deref()).map(Approvals::id);
         let event = Tool {
             tool: call.tool.clone(),
             subject: call.subject(),
             verdict: if block.is_some() { Verdict::Denied } else { Verdict::Allowed },
-            rule: block.map(|block| block.rule).or((verdict == Ok(true)).then_some("approved")).map(str::to_owned),
+            rule: block
+                .map(|block| block.rule)
+                .or((verdict == Ok(Passed::ByApproval)).then_some("approved"))
+                .map(str::to_owned),
             message: block.map(|block| block.message.clone()),
             approval: approval.clone(),
         };

@@ -9,6 +9,7 @@ mod company;
 pub mod credential_route;
 mod dialer;
 mod dns;
+pub mod git_route;
 mod http;
 mod listen;
 pub mod model;

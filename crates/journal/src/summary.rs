@@ -32,10 +32,14 @@ pub struct Tally {
 impl Tally {
     pub fn of_run(files: &Files, run: &str) -> io::Result<Self> {
         let mut tally = Self::default();
+        tally.add_run(files, run).map(|()| tally)
+    }
+
+    pub fn add_run(&mut self, files: &Files, run: &str) -> io::Result<()> {
         for line in Reader::open(&files.events(run))? {
-            line?.event.inspect(|event| tally.add(&event.kind));
+            line?.event.inspect(|event| self.add(&event.kind));
         }
-        Ok(tally)
+        Ok(())
     }
 
     pub fn add(&mut self, kind: &Kind) {

@@ -29,6 +29,18 @@ pub enum Command {
     /// List every ticket of every project, those that need you first
     #[command(after_help = "Example:\n  orion status")]
     Status(Format),
+    /// Show a ticket's commits, and flag what would run outside the sandbox
+    #[command(after_help = "Example:\n  orion review PAY-12 --diff")]
+    Review(Review),
+    /// Fetch a ticket's branch into your repository, and touch nothing else
+    #[command(after_help = "Examples:\n  orion take PAY-12\n  orion take --integrated")]
+    Take(Take),
+    /// Merge tickets onto your base, verify them together, and have an agent mend what fails
+    #[command(after_help = "Example:\n  orion integrate PAY-12 PAY-13")]
+    Integrate(Integrate),
+    /// Write one HTML page about a ticket
+    #[command(after_help = "Example:\n  orion report PAY-12 -o report.html")]
+    Report(Report),
     /// End a ticket's run, keeping its work
     #[command(after_help = "Example:\n  orion stop PAY-12")]
     Stop(Key),
@@ -36,7 +48,7 @@ pub enum Command {
     #[command(after_help = "Example:\n  orion reset PAY-12")]
     Reset(Key),
     /// Permit a command that the gate refused, once
-    #[command(after_help = "Example:\n  orion approve PAY-12 3fa9c2d1")]
+    #[command(after_help = "Example:\n  orion approve PAY-12 3fa9c2d17be04a55c810")]
     Approve(Approve),
     /// Store an API key or a Claude subscription token, outside every sandbox
     #[command(after_help = "Examples:\n  orion login\n  pass show openai | orion login --kind openai")]
@@ -130,6 +142,88 @@ pub struct Run {
     /// Read the prompt from a file, or with - from stdin
     #[arg(long, requires = "agent", conflicts_with = "prompt", value_name = "FILE", help_heading = "Agents")]
     pub prompt_file: Option<PathBuf>,
+    /// Take the prompt from the Jira issue KEY, and comment the outcome there
+    #[arg(long, requires_all = ["agent", "key"], help_heading = "Agents")]
+    pub from_tracker: bool,
+}
+
+#[derive(Args)]
+pub struct Review {
+    /// The ticket
+    pub key: String,
+    /// Show the patch too
+    #[arg(long)]
+    pub diff: bool,
+    #[command(flatten)]
+    pub format: Format,
+}
+
+#[derive(Args)]
+pub struct Take {
+    /// The ticket
+    #[arg(required_unless_present = "integrated")]
+    pub key: Option<String>,
+    /// Take the integration branch instead
+    #[arg(long, conflicts_with_all = ["key", "wip"])]
+    pub integrated: bool,
+    /// Commit the ticket's uncommitted work first
+    #[arg(long)]
+    pub wip: bool,
+    /// Take it although it changes protected paths
+    #[arg(long)]
+    pub accept_protected: bool,
+    #[command(flatten)]
+    pub format: Format,
+}
+
+#[derive(Args)]
+pub struct Integrate {
+    /// The tickets, in the order of merging
+    #[arg(required = true, value_name = "KEY")]
+    pub keys: Vec<String>,
+    /// The agent that mends failures [default: the tickets' last]
+    #[arg(long)]
+    pub agent: Option<Agent>,
+    /// Push the verified ticket and open a pull request with gh, instead of advancing the integration branch
+    #[arg(long)]
+    pub pr: bool,
+    /// Push although it changes protected paths
+    #[arg(long, requires = "pr")]
+    pub accept_protected: bool,
+    #[command(flatten)]
+    pub format: Format,
+}
+
+#[derive(Args)]
+pub struct Report {
+    /// The ticket
+    pub key: String,
+    /// Where to write it, or - for stdout [default: in the workspace]
+    #[arg(long, short, value_name = "FILE")]
+    pub output: Option<PathBuf>,
+    #[command(flatten)]
+    pub format: Format,
+}
+
+#[derive(Subcommand)]
+pub enum SandboxCommand {
+    /// Remove tickets that are idle, clean and merged
+    #[command(after_help = "Examples:\n  orion sandbox prune --dry-run\n  orion sandbox prune PAY-12 --force")]
+    Prune(Prune),
+}
+
+#[derive(Args)]
+pub struct Prune {
+    /// Only this ticket
+    pub key: Option<String>,
+    /// Only print the decisions
+    #[arg(long)]
+    pub dry_run: bool,
+    /// Discard the ticket whatever it holds, after saving a recovery ref and an archive
+    #[arg(long, requires = "key")]
+    pub force: bool,
+    #[command(flatten)]
+    pub format: Format,
 }
 
 #[derive(Args)]
@@ -183,6 +277,8 @@ fn not_blank(text: &str) -> Result<String, &'static str> {
 
 #[derive(Args)]
 pub struct Sandbox {
+    #[command(subcommand)]
+    pub command: Option<SandboxCommand>,
     /// The ticket to show
     pub key: Option<String>,
     /// Open a shell in the worktree, inside the sandbox

@@ -5,6 +5,7 @@ mod commands;
 mod detach;
 mod live;
 mod output;
+mod page;
 mod summary;
 
 use std::process::ExitCode;

@@ -50,7 +50,7 @@ pub fn of_outcome(outcome: &Outcome) -> Card {
     } else if refusals.len() > MAX_ROWS {
         card.row("next", format!("orion log {key} --denied"));
     } else if handback.commits > 0 || dirt > 0 || !handback.kept.is_empty() {
-        card.row("next", format!("orion sandbox {key}"));
+        card.row("next", format!("orion review {key}"));
     }
     card
 }

@@ -12,6 +12,7 @@ pub mod mounts;
 pub mod network;
 pub mod paths;
 mod policy;
+pub mod risk;
 pub mod route;
 pub mod text;
 pub mod units;

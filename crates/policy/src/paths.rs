@@ -187,8 +187,17 @@ impl PathRules {
         self.revealed.find(path).is_some()
     }
 
+    /// A directory above an anchored rule counts too, since replacing it replaces what is in it. So does another case
+    /// of the name, which is the same file on a Mac.
     pub fn protected(&self, path: &Path) -> Option<&Sourced<RepoPattern>> {
-        self.protected.find(path)
+        let lower = PathBuf::from(path.to_string_lossy().to_lowercase());
+        let is_above = |rule: &&Sourced<RepoPattern>| {
+            lower != Path::new("") && Path::new(&rule.value.rooted().to_lowercase()).starts_with(&lower)
+        };
+        self.protected
+            .find(path)
+            .or_else(|| self.protected.find(&lower))
+            .or_else(|| self.protected.patterns.iter().find(is_above))
     }
 }
 

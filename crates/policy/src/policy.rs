@@ -69,10 +69,17 @@ pub struct Policy {
     pub env: Env,
     pub limits: Limits,
     pub setup: Option<Sourced<String>>,
+    pub verify: Option<Sourced<String>>,
+    pub git: Git,
     pub cache: Sourced<Cache>,
     pub gate: Gate,
     pub breaker: Breaker,
     pub delegation: Delegation,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Git {
+    pub gateway: Sourced<bool>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize)]
@@ -166,6 +173,8 @@ impl Default for Policy {
                 parallel: built_in_count(4),
             },
             setup: None,
+            verify: None,
+            git: Git { gateway: built_in(false) },
             cache: built_in(Cache::Shared),
             gate: Gate::default(),
             breaker: Breaker {
@@ -215,7 +224,20 @@ impl Network {
 impl Policy {
     /// Lays `config` over this policy: lists merge and single values override.
     pub fn apply(&mut self, config: Config, origin: &Origin) {
-        let Config { schema: _, network, filesystem, env, limits, setup, cache, gate, breaker, delegation } = config;
+        let Config {
+            schema: _,
+            network,
+            filesystem,
+            env,
+            limits,
+            setup,
+            verify,
+            git,
+            cache,
+            gate,
+            breaker,
+            delegation,
+        } = config;
 
         origin.replace(&mut self.network.mode, network.mode);
         origin.replace(&mut self.network.registries, network.registries);
@@ -259,6 +281,8 @@ impl Policy {
         origin.merge(&mut self.delegation.inherit_operator_config, delegation.inherit_operator_config);
 
         self.setup = setup.map(|command| origin.of(command)).or(self.setup.take());
+        self.verify = verify.map(|command| origin.of(command)).or(self.verify.take());
+        origin.replace(&mut self.git.gateway, git.gateway);
         origin.replace(&mut self.cache, cache);
     }
 }

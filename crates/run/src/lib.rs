@@ -9,6 +9,7 @@ pub mod doctor;
 mod ending;
 mod error;
 pub mod history;
+pub mod integrate;
 mod life;
 mod opening;
 pub mod preflight;
@@ -19,6 +20,8 @@ mod settings;
 mod signals;
 mod streams;
 mod supervisor;
+pub mod take;
+pub mod team;
 pub mod why;
 
 pub use agent::Assignment;

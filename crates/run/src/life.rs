@@ -75,15 +75,21 @@ fn new_run_id() -> String {
     format!("{}-{:06x}", Timestamp::now().strftime("%Y%m%d-%H%M%S"), fastrand::u32(..1 << 24))
 }
 
-pub fn run(mut context: Context, scope: &Scope, mut request: Request) -> Result<Outcome> {
+pub fn run(context: &mut Context, scope: &Scope, mut request: Request) -> Result<Outcome> {
     let (began, id) = (Instant::now(), new_run_id());
     orion_host::which(&context.machine, "bwrap").ok_or(orion_jail::StartError::Missing)?;
+    if request.key.matches(crate::integrate::RESERVED_KEY) {
+        return Err(Error::Refused(format!(
+            "{} is the integration branch, so no ticket can have that key. Use another",
+            request.key.branch()
+        )));
+    }
     let engagement = match &request.work {
-        Work::Agent(assignment) => Some(Engagement::check(&context, scope, &request, assignment)?),
+        Work::Agent(assignment) => Some(Engagement::check(context, scope, &request, assignment)?),
         _ => None,
     };
     let asked_registries = context.learn_registries(false)?;
-    let context = &context;
+    let context = &*context;
     let boundary = Boundary::new(context)?;
     context.ensure_workspace(scope)?;
 
@@ -143,6 +149,7 @@ fn opt_ins(policy: &Policy) -> Vec<String> {
         listed("filesystem.read", &filesystem.read),
         listed("filesystem.write", &filesystem.write),
         listed("filesystem.reveal", &filesystem.reveal),
+        listed("git.gateway", Some(&policy.git.gateway).filter(|gateway| gateway.value).cloned().as_slice()),
         listed("env.pass", &policy.env.pass),
         network
             .routes
@@ -190,6 +197,7 @@ impl Life<'_> {
             let takes_the_screen = engagement.as_ref().is_some_and(Engagement::is_interactive);
             let mut supervisor =
                 Supervisor::new(context, boundary, &self.ticket, &self.journal, &self.entry, takes_the_screen)?;
+            supervisor.open_origin(scope, &self.ticket)?;
             let is_shell = matches!(request.work, Work::Shell);
             if (is_shell || takes_the_screen) && limits.timeout.origin != Origin::Flag {
                 supervisor.time_left = None;

@@ -83,9 +83,25 @@ pub fn open(
 ) -> Result<(Ticket, Vec<String>)> {
     let (git, filesystem) = (&context.git, &context.policy.filesystem);
     let Some(mut ticket) = scope.project.ticket(key)? else {
-        return Ok(Ticket::create(&scope.project, git, lock, key, &scope.source()?, None, filesystem)?);
+        return Ok(Ticket::create(&scope.project, git, lock, key, &scope.source()?, filesystem)?);
     };
     let mut warnings = recover(context, boundary, &mut ticket, lock)?;
     warnings.extend(ticket.prepare(git, boundary, lock, scope.source().ok().as_ref(), filesystem)?);
     Ok((ticket, warnings))
+}
+
+/// Holds a ticket for one of Orion's own steps, and brings back what that commits.
+pub fn with_ticket<T>(
+    context: &Context,
+    scope: &Scope,
+    key: &TicketKey,
+    step: impl FnOnce(&Ticket, &Boundary<'_>) -> Result<T>,
+) -> Result<(Ticket, T)> {
+    let (boundary, lock) = (Boundary::new(context)?, lock(&scope.project, key, &Holder::new("orion", None))?);
+    let (mut ticket, warnings) = open(context, &boundary, scope, key, &lock)?;
+    warnings.iter().for_each(|warning| (context.talk)(&format!("warning: {warning}")));
+    let answer = step(&ticket, &boundary)?;
+    ticket.hand_back(&context.git, &boundary, &lock)?;
+    lock.release()?;
+    Ok((ticket, answer))
 }

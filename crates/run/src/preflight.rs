@@ -51,12 +51,12 @@ pub fn prove(mut context: Context, real: &Scope) -> Result<Vec<Finding>> {
     context.operator.variables.insert("ORION_PREFLIGHT_SECRET".into(), canaries.secret.clone().into());
     context.policy.network.deny.extend(REFUSED_NAME.parse().map(|value| Sourced { value, origin: Origin::Default }));
     context.policy.network.publish.clear();
-    context.policy.setup = None;
+    (context.policy.setup, context.policy.git.gateway.value) = (None, false);
     context.trust_warning().inspect(|warning| (context.talk)(&format!("warning: {warning}")));
     context.talk = Arc::new(|_| ());
     let git = context.git.unguarded();
     let request = Request { aside: true, ..Request::new("preflight".parse::<TicketKey>()?, Work::Command(argv)) };
-    let outcome = match crate::run(context, &scope, request) {
+    let outcome = match crate::run(&mut context, &scope, request) {
         Ok(outcome) if outcome.end.status == Status::Done => outcome,
         failed => {
             let cause = failed.map_or_else(

@@ -9,15 +9,15 @@ use std::{
 };
 
 use jiff::Timestamp;
-use orion_gateway::{Client, Gateway, credential_route, route::Route};
+use orion_gateway::{Client, Gateway, credential_route, git_route, route::Route};
 use orion_jail::{Job, Sandbox};
 use orion_journal::{End, Journal, Kind, State, Status};
-use orion_policy::{HostPattern, environment, machine::Variables, network::Mode, text::count};
-use orion_workspace::{Project, RunEntry, Ticket};
+use orion_policy::{HostPattern, environment, machine::Variables, mounts::TICKET, network::Mode, text::count};
+use orion_workspace::{Project, RunEntry, Ticket, without_login};
 use tokio::time::Instant;
 
 use crate::{
-    Consent, Context, Error, Result, Talk,
+    Consent, Context, Error, Result, Scope, Talk,
     agent::Minder,
     boundary::Boundary,
     control::StopRequest,
@@ -115,6 +115,44 @@ impl<'a> Supervisor<'a> {
             env,
             project,
         })
+    }
+
+    /// With `git.gateway`, makes `origin` inside the real one, behind a route that has the operator's login.
+    pub fn open_origin(&mut self, scope: &Scope, ticket: &Ticket) -> Result<()> {
+        let Context { policy, git, operator, .. } = self.context;
+        if !policy.git.gateway.value || policy.network.mode.value == Mode::None {
+            return Ok(());
+        }
+        let source = scope.source()?;
+        let url = source.origin(git)?;
+        // Forges serve over HTTPS what they serve over SSH, and only HTTP can be read on its way.
+        let url =
+            url.strip_prefix("git@").map_or(url.clone(), |rest| format!("https://{}", rest.replacen(':', "/", 1)));
+        let unusable =
+            |problem: &str| Error::Refused(format!("git.gateway cannot serve {}: {problem}", without_login(&url)));
+        let upstream = without_login(&url)
+            .parse()
+            .map_err(|_| unusable("it is not an HTTP remote. Change origin, or switch git.gateway off"))?;
+        let by_variable = operator.text("ORION_GIT_TOKEN").map(|token| ("x-access-token".to_owned(), token.to_owned()));
+        let decoded = |text| percent_encoding::percent_decode_str(text).decode_utf8_lossy().into_owned();
+        let parsed = url::Url::parse(&url).ok();
+        let in_url = parsed.as_ref().and_then(|url| Some((decoded(url.username()), decoded(url.password()?))));
+        let login = by_variable
+            .or(in_url)
+            .or_else(|| source.login(git, &url))
+            .ok_or_else(|| unusable("git has no login for it. Set ORION_GIT_TOKEN, or a credential helper"))?;
+        let (route, inside) =
+            git_route::open(self.routes.len() as u16, &upstream, login, &ticket.key().branch(), self.client.clone())
+                .map_err(|it| unusable(&it))?;
+        self.routes.push(route);
+        for (name, value) in [
+            ("COUNT", "1".to_owned()),
+            ("KEY_0", format!("url.{inside}.insteadOf")),
+            ("VALUE_0", format!("{TICKET}/origin.git")),
+        ] {
+            environment::set(&mut self.env, &format!("GIT_CONFIG_{name}"), value);
+        }
+        Ok(())
     }
 
     /// `below` is the directory in the worktree to start in, if it exists there.

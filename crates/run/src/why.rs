@@ -71,7 +71,7 @@ pub fn path(context: &Context, scope: Option<&Scope>, path: &Path) -> Result<Exp
                 "protected",
                 &rule.value,
                 &rule.origin,
-                "is protected: agents are refused edits, and Orion flags a commit that changes it",
+                "is protected: agents are refused edits, and taking a change to it needs --accept-protected",
             ),
             _ => explain(
                 "writable",

@@ -72,14 +72,13 @@ impl Notes {
 }
 
 impl Ticket {
-    /// Starts a ticket at `source`'s HEAD, or at `start`, a commit that the clone has. Returns it with warnings.
+    /// Starts a ticket at `source`'s HEAD. Returns it with warnings.
     pub fn create(
         project: &Project,
         git: &Git,
         _held: &Lock,
         key: &TicketKey,
         source: &Checkout,
-        start: Option<&Oid>,
         filesystem: &Filesystem,
     ) -> Result<(Self, Vec<String>)> {
         let head = git.commit(&source.root, "HEAD")?.ok_or_else(|| Error::NoCommits(source.root.clone()))?;
@@ -89,7 +88,7 @@ impl Ticket {
             .call(&source.root, "reading the default branch", &["symbolic-ref", "--quiet", "refs/remotes/origin/HEAD"])
             .answer()?;
         let default_branch = default.and_then(|name| name.strip_prefix("refs/remotes/origin/").map(str::to_owned));
-        let base = start.unwrap_or(&head).clone();
+        let base = head.clone();
         let state = TicketState {
             version: ticket::VERSION,
             key: key.clone(),
@@ -125,7 +124,7 @@ impl Ticket {
                     .map_or(0, |status| records(&status).filter(|it| it[3..] != *b"orion.json").count()),
             )
         })?;
-        if stays_behind > 0 && start.is_none() {
+        if stays_behind > 0 {
             let changes = count(stays_behind as u64, "uncommitted change");
             notes.warn(format!("{key} starts from your last commit, without the {changes} in your checkout"));
         }
@@ -136,25 +135,41 @@ impl Ticket {
         Ok((ticket, notes.into_warnings()))
     }
 
-    /// Removes what an interrupted creation left, and nothing else. Returns the marker of this one.
+    /// Removes what an interrupted creation or a prune left, and nothing else. Returns the marker of this creation.
     fn clear_the_way(&self, git: &Git) -> Result<PathBuf> {
-        let marker = self.dir().join("creating");
-        let leftovers = |key: &str| {
-            let admin = self.project.git_dir().join("worktrees").join(key);
-            [self.project.worktrees().join(key), admin, self.store(), self.home(), self.shown()]
-        };
-        if let Some(key) = optional(fs::read_to_string(&marker))?.and_then(|key| key.parse::<TicketKey>().ok()) {
-            leftovers(key.as_str()).iter().try_for_each(|dir| optional(fs::remove_dir_all(dir)).map(drop))?;
-            for name in [format!("refs/heads/{}", key.branch()), format!("refs/orion/base/{key}")] {
-                optional(fs::remove_file(self.project.git_dir().join(format!("{name}.lock"))))?;
-                git.call(&self.project.repo(), "clearing a half-made ticket", &["update-ref", "-d", &name]).run()?;
-            }
-        }
-        if let Some(dir) = leftovers(self.key().as_str()).into_iter().find(|dir| dir.exists()) {
+        self.clear_remains(git)?;
+        if let Some(dir) =
+            [self.worktree(), self.admin(), self.store(), self.home()].into_iter().find(|dir| dir.exists())
+        {
             return Err(Error::InTheWay(dir));
         }
+        let marker = self.dir().join("creating");
         fs::write(&marker, self.key().as_str())?;
         Ok(marker)
+    }
+
+    /// Does nothing unless the marker says that what is there holds no work.
+    pub(crate) fn clear_remains(&self, git: &Git) -> Result<()> {
+        let marker = self.dir().join("creating");
+        let Some(key) = optional(fs::read_to_string(&marker))?.and_then(|key| key.parse::<TicketKey>().ok()) else {
+            return Ok(());
+        };
+        let state = fs::read_dir(self.dir())?
+            .flatten()
+            .map(|entry| entry.path())
+            .filter(|path| *path != marker && !path.ends_with("lock"));
+        let linked =
+            [self.project.worktrees(), self.project.git_dir().join("worktrees")].map(|dir| dir.join(key.as_str()));
+        linked.into_iter().chain(state).try_for_each(|path| crate::prune::remove_tree(&path))?;
+        for name in [
+            format!("refs/heads/{}", key.branch()),
+            format!("refs/orion/base/{key}"),
+            format!("refs/orion/taken/{}", key.branch()),
+        ] {
+            optional(fs::remove_file(self.project.git_dir().join(format!("{name}.lock"))))?;
+            git.call(&self.project.repo(), "clearing a ticket's remains", &["update-ref", "-d", &name]).run()?;
+        }
+        Ok(fs::remove_file(marker)?)
     }
 
     fn build(&self, git: &Git, source: &Checkout, rules: &PathRules, notes: &mut Notes) -> Result<()> {

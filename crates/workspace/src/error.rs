@@ -40,6 +40,10 @@ pub enum Error {
         "cannot {doing} in {key}'s private git store: {said}. Nothing was removed; look with: orion sandbox {key} --shell"
     )]
     Store { doing: &'static str, key: TicketKey, said: String },
+    #[error("cannot update your branch {branch}: {problem}")]
+    CannotDeliver { branch: String, problem: &'static str },
+    #[error("{} has no remote named origin. Add one: git remote add origin URL", .0.display())]
+    NoOrigin(PathBuf),
     /// The sandbox for one of Orion's own scripts did not start.
     #[error("{0}")]
     Sandbox(String),

@@ -3,17 +3,15 @@
 //! Each step can be repeated, and `ticket.json` is written last, so the next command finishes an interrupted one.
 
 use std::{
-    ffi::OsStr,
     fs::File,
     io::{BufRead, BufReader, Read, Seek, SeekFrom},
-    os::unix::{ffi::OsStrExt, fs::FileExt},
-    path::PathBuf,
+    os::unix::fs::FileExt,
 };
 
 use orion_journal::{Handback, Kept};
-use orion_policy::{Filesystem, text::one_line};
+use orion_policy::text::one_line;
 
-use crate::{Access, Error, Git, Inside, Lock, Oid, Result, Ticket, git::records, prepare::path_rules};
+use crate::{Access, Error, Git, Inside, Lock, Oid, Result, Ticket};
 
 const MAX_HEADER: u64 = 256 << 10;
 
@@ -155,38 +153,6 @@ impl Ticket {
         Oid::parse(&commit)
             .map(|commit| self.keep(git, &commit, "the changes that you had staged".to_owned()))
             .transpose()
-    }
-
-    /// The paths that the ticket's commits change, beyond what its base branch has.
-    pub fn changed_paths(&self, git: &Git) -> Result<Vec<PathBuf>> {
-        let (repo, tip) = (self.project.repo(), self.tip(git)?);
-        let fork = git
-            .call(&repo, "finding the base", &["merge-base", self.state.upstream.as_str(), tip.as_str()])
-            .answer()?;
-        let from = fork.unwrap_or_else(|| self.state.base.to_string());
-        let listing = git
-            .call(
-                &repo,
-                "listing changes",
-                &["diff-tree", "-r", "-z", "--name-only", "--ignore-submodules=none", &from, tip.as_str()],
-            )
-            .bytes()?;
-        Ok(records(&listing).map(|path| OsStr::from_bytes(path).into()).collect())
-    }
-
-    /// What the operator should hear after a hand-back.
-    pub fn concerns(&self, git: &Git, filesystem: &Filesystem) -> Result<Vec<String>> {
-        let (rules, changed) = (path_rules(filesystem)?, self.changed_paths(git)?);
-        let protected: Vec<_> =
-            changed.iter().filter(|path| rules.protected(path).is_some()).map(|path| path.to_string_lossy()).collect();
-        let flagged = (!protected.is_empty()).then(|| {
-            format!(
-                "{} changes protected paths: {}. Read those changes before you merge",
-                self.key().branch(),
-                one_line(&protected.join(", "), 200)
-            )
-        });
-        Ok(flagged.into_iter().chain(self.elsewhere()).collect())
     }
 }
 

@@ -41,6 +41,8 @@ pub enum Turn {
     Resumed(String),
 }
 
+type ReadFile<'a> = &'a dyn Fn(&str) -> Option<String>;
+
 pub struct Launch<'a> {
     pub policy: &'a Policy,
     pub provider: Provider,
@@ -53,7 +55,7 @@ pub struct Launch<'a> {
     pub worktree: &'a Path,
     pub has_agents_md: bool,
     /// Reads a file of the operator's own configuration, for a run that inherits it.
-    pub inherited: Option<&'a dyn Fn(&str) -> Option<String>>,
+    pub inherited: Option<ReadFile<'a>>,
 }
 
 #[derive(Debug, Default)]

@@ -59,7 +59,7 @@ impl Gate {
     }
 
     pub fn judge(&self, commands: &[Command], sight: &dyn Sight) -> Result<(), Block> {
-        let (mut switched_to, mut remotes) = (None, Vec::new());
+        let (mut switched_to, mut remotes) = (None, REMOTES.map(str::to_owned).to_vec());
         for command in commands {
             let shown = one_line(&command.words.join(" ").replace(UNKNOWN, "…"), 80);
             let is_trial = command
@@ -96,19 +96,15 @@ impl Gate {
                     switched_to = Some((*branch).to_owned())
                 }
                 ("remote", ["add", name, ..]) => remotes.push(format!("{name}/*")),
-                ("reset", targets) if git.has_option('\0', "hard") => {
-                    if REMOTES
-                        .iter()
-                        .copied()
-                        .chain(remotes.iter().map(String::as_str))
-                        .any(|remote| targets.iter().any(|target| fits(remote, target)))
-                    {
-                        return block(
-                            "gate.hard-reset",
-                            "throws away the ticket's work",
-                            "Use git rebase or git merge instead",
-                        );
-                    }
+                ("reset", targets)
+                    if git.has_option('\0', "hard")
+                        && remotes.iter().any(|remote| targets.iter().any(|target| fits(remote, target))) =>
+                {
+                    return block(
+                        "gate.hard-reset",
+                        "throws away the ticket's work",
+                        "Use git rebase or git merge instead",
+                    );
                 }
                 ("push", _) if !is_trial => {
                     if let Err((rule, what)) =

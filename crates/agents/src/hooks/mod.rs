@@ -20,6 +20,7 @@ use orion_policy::{Policy, paths::PathRules};
 
 pub use breaker::Counters;
 pub use call::{Call, Phase};
+pub use shield::is_test;
 
 const MAX_OPEN: usize = 1024;
 

@@ -51,9 +51,7 @@ impl Shield {
         }
         for path in effects.writes.iter().flat_map(forms) {
             let Ok(inner) = path.strip_prefix(&self.worktree) else { continue };
-            // Removing or moving a directory changes what is in it.
-            let inside = [inner.to_owned(), inner.join("x"), inner.join("workflows/x")];
-            if let Some(rule) = inside.iter().find_map(|path| self.rules.protected(path)) {
+            if let Some(rule) = self.rules.protected(inner) {
                 let message = format!(
                     "{} is protected by {} ({}). Describe the change for the operator instead",
                     shown(&path),
@@ -91,7 +89,7 @@ impl Shield {
     }
 }
 
-fn is_test(path: &Path) -> bool {
+pub fn is_test(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     path.iter().any(|part| TEST_DIRECTORIES.iter().any(|dir| part == *dir))
         || TEST_FILES.iter().any(|pattern| fits(pattern, &name))

@@ -16,7 +16,7 @@ const SERVER_SIDE_KEYS: [&str; 5] = ["mcp_servers", "container", "web_search_opt
 pub fn confine(api: Api, request: &mut Value) -> Result<(), &'static str> {
     let removed = keep_client_tools(api, request);
     if let Some(request) = request.as_object_mut() {
-        request.retain(|key, _| !SERVER_SIDE_KEYS.contains(&key.as_str()) && !(removed && key == "tool_choice"));
+        request.retain(|key, _| !(SERVER_SIDE_KEYS.contains(&key.as_str()) || (removed && key == "tool_choice")));
     }
     // Tools can also be declared in the middle of a conversation.
     for item in request.get_mut("input").and_then(Value::as_array_mut).into_iter().flatten() {

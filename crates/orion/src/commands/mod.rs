@@ -7,17 +7,21 @@ mod log;
 mod login;
 mod plan;
 mod policy;
+mod review;
 mod run;
 mod sandbox;
 mod status;
+mod take;
 mod why;
+
+pub use review::Findings;
 
 use orion_host::Operator;
 use orion_policy::{TicketKey, config::Config};
 use orion_run::{Context, Result, Scope};
 
 use crate::{
-    cli::{Cli, Command},
+    cli::{Cli, Command, Sandbox, SandboxCommand},
     output::talk,
 };
 
@@ -36,6 +40,13 @@ pub fn dispatch(cli: Cli) -> Result<u8> {
             usage("`orion plan` makes or finds its project from --repo, and takes no --project")
         }
         Command::Plan(arguments) => plan::command(&arguments),
+        Command::Review(arguments) => review::review(project, &arguments),
+        Command::Report(arguments) => review::report(project, &arguments),
+        Command::Take(arguments) => take::take(project, &arguments),
+        Command::Integrate(arguments) => take::integrate(project, &arguments),
+        Command::Sandbox(Sandbox { command: Some(SandboxCommand::Prune(arguments)), .. }) => {
+            take::prune(project, &arguments)
+        }
         Command::Sandbox(arguments) => sandbox::command(project, arguments),
         Command::Log(arguments) => log::command(project, &arguments),
         Command::Allow(arguments) => consent::allow(project, &arguments),

@@ -1,10 +1,13 @@
 //! `orion run`.
 
-use std::{io::Read, path::Path};
+use std::{
+    io::{Read, Write},
+    path::Path,
+};
 
 use orion_agents::Agent;
 use orion_policy::config::{Config, LimitsConfig, NetworkConfig};
-use orion_run::{Assignment, Error, Outcome, Request, Result, Work, made_up_key};
+use orion_run::{Assignment, Error, Outcome, Request, Result, Work, made_up_key, team};
 
 use super::{open, parse_key, usage};
 use crate::{
@@ -21,15 +24,19 @@ pub fn command(project: Option<&str>, mut arguments: Run) -> Result<u8> {
     if arguments.detach && !detach::is_child() {
         return detach::start_child();
     }
-    let work = match arguments.agent {
+    let mut work = match arguments.agent {
         Some(agent) => Work::Agent(assignment(agent, &mut arguments)?),
         None => Work::Command(arguments.command),
     };
     let key = parse_key(arguments.key.as_deref())?;
-    let (context, scope) = open(project, key.as_ref(), arguments.overrides.into())?;
+    let (mut context, scope) = open(project, key.as_ref(), arguments.overrides.into())?;
     let key = key.map_or_else(|| made_up_key().inspect(|key| say(&format!("new ticket {key}"))), Ok)?;
 
-    let Run { stage, actor, json, detach, .. } = arguments;
+    let Run { stage, actor, json, detach, from_tracker, resume, .. } = arguments;
+    if let (Work::Agent(assignment), true) = (&mut work, from_tracker && !resume) {
+        let issue = team::prompt_from_tracker(&context, &key)?;
+        assignment.prompt = Some([issue].into_iter().chain(assignment.prompt.take()).collect::<Vec<_>>().join("\n\n"));
+    }
     let is_unattended_agent = matches!(&work, Work::Agent(assignment) if !assignment.interactive);
     let mut request = Request { stage, actor, aside: json || detach, ..Request::new(key, work) };
     match (detach, json) {
@@ -37,8 +44,16 @@ pub fn command(project: Option<&str>, mut arguments: Run) -> Result<u8> {
         (false, true) => request.observer = Some(live::json_lines()),
         (false, false) => request.observer = is_unattended_agent.then(live::steps),
     }
-    let outcome = orion_run::run(context, &scope, request)?;
+    let outcome = orion_run::run(&mut context, &scope, request)?;
     let status = conclude(&outcome);
+    let words = outcome.tally.last_words.iter().map(|words| format!("\n\nThe agent says: {words}"));
+    let message = summary::of_outcome(&outcome).text().to_owned() + &words.collect::<String>();
+    for warning in team::tell(&context, outcome.ticket.key(), &message, from_tracker) {
+        say(&format!("warning: {warning}"));
+        // A detached run has no other place to say it.
+        let transcript = std::fs::File::options().append(true).open(scope.project.journal().transcript(&outcome.run));
+        drop(transcript.and_then(|mut transcript| writeln!(transcript, "[orion: {warning}]")));
+    }
     // Nobody may be reading any more, and that must not change the exit status.
     drop(outcome.tally.last_words.as_deref().filter(|_| !json && !detach).map(print));
     Ok(status)
@@ -55,8 +70,9 @@ fn assignment(agent: Agent, arguments: &mut Run) -> Result<Assignment> {
         usage("give the agent one prompt, in quotes or by --prompt-file");
     }
     let (prompt, resume) = (prompts.pop(), arguments.resume);
-    let interactive = prompt.is_none() && !arguments.detach && !arguments.json && orion_run::is_interactive();
-    if prompt.is_none() && !interactive && !resume {
+    let has_prompt = prompt.is_some() || arguments.from_tracker;
+    let interactive = !has_prompt && !arguments.detach && !arguments.json && orion_run::is_interactive();
+    if !has_prompt && !interactive && !resume {
         usage("the agent needs a prompt, or a terminal for its own interface: orion run KEY --agent AGENT \"PROMPT\"");
     }
     Ok(Assignment { agent, model: arguments.model.take(), prompt, resume, interactive, conflicted: Vec::new() })

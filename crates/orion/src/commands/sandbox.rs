@@ -25,11 +25,11 @@ pub fn command(project: Option<&str>, arguments: Sandbox) -> Result<u8> {
         return Ok(0);
     }
     let Some(key) = key else { return list(project, arguments.json) };
-    let (context, scope) = open(project, Some(&key), arguments.overrides.into())?;
+    let (mut context, scope) = open(project, Some(&key), arguments.overrides.into())?;
     let ticket = scope.ticket(&key)?;
     if arguments.shell {
         let request = Request { actor: Some("shell".to_owned()), ..Request::new(key, Work::Shell) };
-        return Ok(conclude(&orion_run::run(context, &scope, request)?));
+        return Ok(conclude(&orion_run::run(&mut context, &scope, request)?));
     }
     let ticket = settle(&context, ticket.clone()).unwrap_or_else(|error| {
         say(&format!("warning: {error}"));

@@ -87,7 +87,7 @@ fn row(context: &Context, ticket: &Ticket, run: RunRecord, is_here: bool) -> Res
     let next = match (status, &tally.agent) {
         _ if on_hold => format!("reset {key}"),
         _ if status.is_live() => format!("log {key} --follow"),
-        (Status::Done, _) => format!("sandbox {key}"),
+        (Status::Done, _) => format!("review {key}"),
         (_, Some(agent)) => format!("run {key} --agent {agent} --resume"),
         (_, None) => format!("log {key}"),
     };

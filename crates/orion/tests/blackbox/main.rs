@@ -2,6 +2,7 @@
 #![cfg(test)]
 
 mod agents;
+mod back;
 mod config;
 mod doctor;
 mod everyday;

@@ -38,6 +38,9 @@ pub struct Config {
     pub limits: LimitsConfig,
     /// A shell command that runs once in each new ticket, inside the sandbox.
     pub setup: Option<String>,
+    /// A shell command that `orion integrate` runs on the merged tickets, inside the sandbox.
+    pub verify: Option<String>,
+    pub git: GitConfig,
     /// Whether a workspace's tickets share their package and compiler caches.
     pub cache: Option<Cache>,
     pub gate: GateConfig,
@@ -121,6 +124,14 @@ pub struct LimitsConfig {
     pub max_wait: Option<Span>,
     /// Detached runs that work at one time.
     pub parallel: Option<NonZeroU64>,
+}
+
+/// What git inside can reach.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct GitConfig {
+    /// Whether a run can fetch the project's real origin and push its own branch there. The gateway adds the login.
+    pub gateway: Option<bool>,
 }
 
 /// Shell commands that an agent is refused, beyond the built-in ones.

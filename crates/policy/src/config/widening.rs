@@ -5,7 +5,9 @@ use std::{collections::BTreeSet, fmt::Display};
 use serde::Serialize;
 use sha2::{Digest, Sha256};
 
-use super::{BreakerConfig, Config, DelegationConfig, EnvConfig, FilesystemConfig, LimitsConfig, NetworkConfig};
+use super::{
+    BreakerConfig, Config, DelegationConfig, EnvConfig, FilesystemConfig, GitConfig, LimitsConfig, NetworkConfig,
+};
 use crate::{Policy, Sourced};
 
 /// The values of a project's file that give a run more than the operator's own settings do.
@@ -93,6 +95,8 @@ impl Config {
                 parallel: wide.above("limits.parallel", limits.parallel, &base.limits.parallel),
             },
             setup: self.setup,
+            verify: self.verify,
+            git: GitConfig { gateway: wide.above("git.gateway", self.git.gateway, &base.git.gateway) },
             cache: wide.above("cache", self.cache, &base.cache),
             gate: self.gate,
             breaker: BreakerConfig {

@@ -22,6 +22,8 @@ pub struct Conversation {
     pub agent: Agent,
     pub id: String,
     pub model: Option<String>,
+    /// A conversation that began as a fix stays one, with its tests shielded.
+    pub is_a_fix: bool,
     first_prompt: Option<String>,
 }
 
@@ -32,7 +34,7 @@ fn new_id() -> String {
 
 impl Conversation {
     pub fn new(agent: Agent) -> Self {
-        Self { version: VERSION, agent, id: new_id(), model: None, first_prompt: None }
+        Self { version: VERSION, agent, id: new_id(), model: None, is_a_fix: false, first_prompt: None }
     }
 
     pub fn of(ticket: &Ticket) -> Result<Option<Self>> {

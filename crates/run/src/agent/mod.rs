@@ -94,6 +94,7 @@ impl Engagement {
             conversation =
                 Conversation::of(&scope.ticket(key)?)?.filter(|last| last.agent == agent).ok_or_else(none)?;
         }
+        conversation.is_a_fix |= request.stage == Stage::Fix;
         conversation.model = assignment.model.clone().or(conversation.model);
 
         let providers = agent.providers(conversation.model.as_deref());
@@ -195,7 +196,7 @@ impl Engagement {
         let setting = Setting {
             policy,
             worktree: ticket.worktree(),
-            stage: self.stage,
+            stage: if self.conversation.is_a_fix { Stage::Fix } else { self.stage },
             default_branches: state
                 .default_branch
                 .iter()

@@ -1,0 +1,193 @@
+//! Decides whether a ticket holds work that exists nowhere else, and removes one. Any error means keep.
+
+use std::{
+    ffi::OsStr,
+    io::{self, Read},
+    os::unix::{ffi::OsStrExt, fs::PermissionsExt},
+    path::{Path, PathBuf},
+};
+
+use fs_err as fs;
+use orion_policy::text::one_line;
+
+use crate::{Access, Checkout, Git, Inside, Lock, Oid, Project, Result, Ticket, files::optional, git::records, source};
+
+/// Ignored directories with these names can be made again, so they are not work.
+pub const BUILD_DIRECTORIES: [&str; 14] = [
+    "target",
+    "node_modules",
+    ".venv",
+    "venv",
+    "__pycache__",
+    ".pytest_cache",
+    ".mypy_cache",
+    ".ruff_cache",
+    ".tox",
+    ".gradle",
+    ".next",
+    ".turbo",
+    "build",
+    "dist",
+];
+const MAX_LISTING: u64 = 16 << 20;
+
+impl Project {
+    /// Brings the tip of one of the user's branches into the clone, if it exists.
+    pub fn fetch_branch(&self, git: &Git, source: &Checkout, name: &str) -> Result<Option<Oid>> {
+        let Some(tip) = git.commit(&source.root, name)? else { return Ok(None) };
+        if git.commit(&self.repo(), tip.as_str())?.is_none() {
+            source::fetch(
+                git,
+                self,
+                &source.root,
+                &source::Settings::read(git, &source.root)?,
+                &tip,
+                &format!("refs/orion/seen/{tip}"),
+                false,
+            )?;
+        }
+        Ok(Some(tip))
+    }
+
+    /// Whether `target` has the changes of `tip`: by a merge, a squash or a rebase.
+    pub fn has_merged(&self, git: &Git, target: &Oid, tip: &Oid) -> Result<bool> {
+        let repo = self.repo();
+        if git.is_ancestor(&repo, tip, target)? {
+            return Ok(true);
+        }
+        let ask =
+            |arguments: &[&str]| git.without_operator_settings().call(&repo, "looking for a merge", arguments).answer();
+        let Some(fork) = ask(&["merge-base", target.as_str(), tip.as_str()])? else { return Ok(false) };
+        let tree = |commit: &dyn std::fmt::Display| ask(&["rev-parse", &format!("{commit}^{{tree}}")]);
+        // Commits that cancel out would look merged everywhere.
+        if tree(tip)? == tree(&fork)? {
+            return Ok(false);
+        }
+        if ask(&["merge-tree", "--write-tree", target.as_str(), tip.as_str()])
+            .is_ok_and(|merged| merged.is_some() && tree(target).is_ok_and(|it| it == merged))
+        {
+            return Ok(true);
+        }
+        // The target may have changed the same lines since, so look for the same patches in its history.
+        let has_patches = |commit: &str| {
+            Ok::<_, crate::Error>(
+                ask(&["cherry", target.as_str(), commit])?
+                    .is_some_and(|marks| marks.lines().all(|mark| mark.starts_with('-'))),
+            )
+        };
+        let squashed = ask(&[
+            "-c",
+            "user.name=Orion",
+            "-c",
+            "user.email=orion@localhost",
+            "commit-tree",
+            "-m",
+            "Squash",
+            "-p",
+            &fork,
+            &format!("{tip}^{{tree}}"),
+        ])?;
+        let has_merges =
+            ask(&["rev-list", "--merges", &format!("{target}..{tip}")])?.is_some_and(|merges| !merges.is_empty());
+        Ok(squashed.map_or(Ok(false), |squashed| has_patches(&squashed))?
+            || (!has_merges && has_patches(tip.as_str())?))
+    }
+}
+
+impl Ticket {
+    /// What would be lost with this ticket, if anything. `targets` are the places where merged work ends up.
+    pub fn unsaved_work(
+        &self,
+        git: &Git,
+        inside: &dyn Inside,
+        _held: &Lock,
+        targets: &[Oid],
+    ) -> Result<Option<String>> {
+        self.check_worktree()?;
+        let (repo, tip) = (self.project.repo(), self.tip(git)?);
+        let is_merged = |commit: &Oid| {
+            targets.iter().try_fold(false, |found, target| {
+                Ok::<_, crate::Error>(found || self.project.has_merged(git, target, commit)?)
+            })
+        };
+        if self.has_news()? {
+            return Ok(Some("its commits have not come back from its private store".to_owned()));
+        }
+        if tip != self.state.base && !is_merged(&tip)? {
+            return Ok(Some("its commits are not merged".to_owned()));
+        }
+        for stray in &self.state.stray {
+            if !git.commit(&repo, &stray.reference)?.map_or(Ok(false), |commit| is_merged(&commit))? {
+                return Ok(Some(format!("it has {}", stray.found)));
+            }
+        }
+        if self.staged_tree(git).map(|tree| tree.to_string())
+            != git.call(&repo, "reading a tree", &["rev-parse", &format!("{tip}^{{tree}}")]).answer()?
+        {
+            return Ok(Some("you have staged changes in it".to_owned()));
+        }
+        let excludes = BUILD_DIRECTORIES.map(|name| format!("--exclude={name}/"));
+        let arguments: Vec<&str> = [tip.as_str()].into_iter().chain(excludes.iter().map(String::as_str)).collect();
+        let mut listing = Vec::new();
+        self.script(inside, "look for work", Access::Read, include_str!("scripts/loose-work.sh"), &arguments, &[])?
+            .take(MAX_LISTING)
+            .read_to_end(&mut listing)?;
+        let copied = self.unchanged_copies()?;
+        let loose =
+            records(&listing).map(|path| Path::new(OsStr::from_bytes(path))).find(|path| !copied.contains(*path));
+        Ok(loose.map(|path| {
+            format!("it has files that are in no commit, such as {}", one_line(&path.to_string_lossy(), 80))
+        }))
+    }
+
+    /// Packs the worktree and the private store into `.orion/recovery`.
+    pub fn archive(&self, inside: &dyn Inside) -> Result<PathBuf> {
+        let arguments =
+            [&BUILD_DIRECTORIES.join("|").replace('.', "\\."), &*self.admin().to_string_lossy()].map(str::to_owned);
+        let mut packed = self.script(
+            inside,
+            "archive the files",
+            Access::Read,
+            include_str!("scripts/archive.sh"),
+            &[&arguments[0], &arguments[1]],
+            &[],
+        )?;
+        let dir = self.project.dir().join(".orion/recovery");
+        fs::create_dir_all(&dir)?;
+        let path = dir.join(format!("{}-{}.tar.gz", self.key(), jiff::Timestamp::now().strftime("%Y%m%d-%H%M%S%.3f")));
+        let mut file = fs::File::create_new(&path)?;
+        io::copy(&mut packed, &mut file).and_then(|_| file.sync_all())?;
+        Ok(path)
+    }
+
+    /// Removes the ticket, and returns the ref that keeps its last commit. Its record stays.
+    pub fn remove(self, git: &Git, _held: &Lock) -> Result<String> {
+        let (repo, tip) = (self.project.repo(), self.tip(git)?);
+        let recovery = format!("refs/orion/pruned/{}/{}", self.key(), tip.short());
+        git.set_ref(&repo, &recovery, &tip)?;
+        // From here on it is a half-made ticket, whose remains the next one of this name clears.
+        fs::write(self.dir().join("creating"), self.key().as_str())?;
+        fs::remove_file(self.dir().join("ticket.json"))?;
+        self.clear_remains(git).map(|()| recovery)
+    }
+}
+
+/// Removes a tree that a run may have made read-only, following no link.
+pub fn remove_tree(path: &Path) -> io::Result<()> {
+    if !path.symlink_metadata().is_ok_and(|found| found.is_dir()) {
+        return optional(fs::remove_file(path)).map(drop);
+    }
+    fs::remove_dir_all(path).or_else(|_| {
+        let mut waiting = vec![path.to_owned()];
+        while let Some(dir) = waiting.pop() {
+            fs::set_permissions(&dir, std::fs::Permissions::from_mode(0o700))?;
+            waiting.extend(
+                fs::read_dir(&dir)?
+                    .flatten()
+                    .filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()))
+                    .map(|entry| entry.path()),
+            );
+        }
+        fs::remove_dir_all(path)
+    })
+}

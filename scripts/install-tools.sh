@@ -4,7 +4,7 @@ export ORION_TEST_TOOLS=${ORION_TEST_TOOLS:-${XDG_CACHE_HOME:-$HOME/.cache}/orio
 
 need bwrap=bubblewrap ip=iproute2 unshare=util-linux curl tmux shellcheck /usr/bin/node=nodejs /usr/bin/npm=npm \
     /usr/bin/pip3=python3-pip /usr/share/doc/python3-venv=python3-venv
-need git-lfs gdb sccache chromium /usr/sbin/squid=squid /usr/lib/postgresql=postgresql /usr/bin/go=golang-go mvn=maven gradle
+need git-lfs gdb openssl make sccache chromium /usr/sbin/squid=squid /usr/lib/postgresql=postgresql /usr/bin/go=golang-go mvn=maven gradle
 
 # Runs the rest of the arguments to fill $ORION_TEST_TOOLS/NAME, unless the same arguments have already.
 provide() {
@@ -37,6 +37,7 @@ pip_package() {
 
 provide node node_22
 provide agents npm_packages @anthropic-ai/claude-code@2.1.358 @earendil-works/pi-coding-agent@1.10.0 @openai/codex@0.177.3
+provide managers npm_packages pnpm@10 yarn@1
 provide linters npm_packages typescript@5 oxlint@1 @types/node@22
 provide uv pip_package 'uv==0.*'
 

@@ -114,11 +114,13 @@ impl Etc {
 
 fn generated(request: &EtcRequest<'_>) -> BTreeMap<String, String> {
     let (uid, gid) = request.ids;
+    // Codex runs its commands in the shell that this file names, and models write them for bash.
+    let shell = if Path::new("/bin/bash").exists() { "/bin/bash" } else { "/bin/sh" };
     let files = [
         (
             "passwd",
             format!(
-                "{USER}:x:{uid}:{gid}:Orion:{HOME}:/bin/sh\nroot:x:0:0:root:/root:/bin/sh\nnobody:x:65534:65534::/:/bin/false\n"
+                "{USER}:x:{uid}:{gid}:Orion:{HOME}:{shell}\nroot:x:0:0:root:/root:/bin/sh\nnobody:x:65534:65534::/:/bin/false\n"
             ),
         ),
         ("group", format!("{USER}:x:{gid}:\nroot:x:0:\nnogroup:x:65534:\n")),

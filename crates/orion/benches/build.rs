@@ -2,12 +2,17 @@
 //!
 //! It fetches real dependencies once, so it runs on this machine rather than in a lab. The timed builds are offline.
 
-use std::path::Path;
+use std::{
+    path::Path,
+    time::{Duration, Instant},
+};
 
-use orion_lab::{Operator, bench};
+use orion_lab::{Operator, Ran, bench};
 
-const ROUNDS: usize = 20;
-const BUILD: &str = "touch crates/policy/src/lib.rs; cargo build --quiet --offline --package orion-journal";
+const ROUNDS: usize = 30;
+/// Prints the microseconds that the build itself took.
+const BUILD: &str = "touch crates/policy/src/lib.rs; began=${EPOCHREALTIME/./}
+    cargo build --quiet --offline --package orion-journal; echo $((${EPOCHREALTIME/./} - began))";
 
 fn main() {
     let (_dir, operator) = Operator::on_this_machine(env!("CARGO_BIN_EXE_orion"), env!("CARGO"));
@@ -22,9 +27,14 @@ fn main() {
         .ok();
     operator.sh("cargo build --package orion-journal; orion run T -- cargo build --package orion-journal").ok();
 
-    let (mut outside, mut inside) = (operator.command("sh"), operator.command(&operator.binary));
-    outside.args(["-c", BUILD]);
-    inside.args(["run", "T", "--", "sh", "-c", BUILD]);
+    let took = |ran: Ran| Duration::from_micros(ran.text().parse().expect("a number"));
+    let (mut outside, mut inside, mut whole) = (Vec::new(), Vec::new(), Vec::new());
+    for _ in 0..ROUNDS {
+        outside.push(took(operator.sh(BUILD)));
+        let began = Instant::now();
+        inside.push(took(operator.run("T", BUILD)));
+        whole.push(began.elapsed());
+    }
     println!("\nA warm build:");
-    bench::compare(ROUNDS, [("outside", outside), ("inside, with Orion's start and end", inside)]);
+    bench::report([("outside", outside), ("inside", inside), ("inside, with Orion's start and end", whole)]);
 }

@@ -84,12 +84,12 @@ pub fn render(findings: &Findings, mut patch: impl Iterator<Item = String>) -> i
     let (refusals, reason) =
         (summary::refusals(key, tally), runs.last().and_then(|run| run.end.as_ref()?.1.reason.as_ref()));
     let figures = [
-        ("commits", commits.len() as u64),
-        ("files", files.len() as u64),
-        ("flags", flags.len() as u64),
-        ("tool calls", tally.tool_calls),
-        ("refusals", refusals.len() as u64),
-        ("tokens", tally.tokens.counted()),
+        ("commit", commits.len() as u64),
+        ("file", files.len() as u64),
+        ("flag", flags.len() as u64),
+        ("tool call", tally.tool_calls),
+        ("refusal", refusals.len() as u64),
+        ("token", tally.tokens.counted()),
     ];
     let page = html! {
         (DOCTYPE)
@@ -105,7 +105,7 @@ pub fn render(findings: &Findings, mut patch: impl Iterator<Item = String>) -> i
                 h1 { (key) " " span class={ "status " (status) } { (status) } }
                 p.dim { (ticket.project.name()) " · " (key.branch()) " · " (count(runs.len() as u64, "run")) }
                 @if let Some(reason) = reason { p { (printable(reason)) } }
-                .figures { @for (name, number) in figures { div { b { (number) } (name) } } }
+                .figures { @for (name, number) in figures { div { b { (number) } (name) @if number != 1 { "s" } } } }
                 @if let Some(words) = &tally.last_words { h2 { "What the agent says" } blockquote { (printable_lines(words)) } }
                 h2 { "Flags" }
                 @if flags.is_empty() { p.dim { "None." } }

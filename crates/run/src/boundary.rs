@@ -78,6 +78,8 @@ impl<'a> Boundary<'a> {
             Cache::Private => ticket.private_cache(),
         };
         let own = [
+            // Yarn 1 reads its settings in every directory above a project but the root.
+            Mount::new(ticket.project.worktrees().join(".yarnrc"), Source::Link("/etc/yarnrc".into()), "yarn"),
             Mount::new(mounts::HOME, Source::Writable(ticket.home()), "the ticket's private HOME"),
             Mount::new(mounts::CACHE, Source::Writable(cache), "the package and compiler cache"),
         ];

@@ -21,8 +21,9 @@ use crate::{
     take,
 };
 
-/// The verified result. No ticket may have the key that would make this its branch.
+/// The verified result.
 pub const BRANCH: &str = "orion/integration";
+/// The key that would make that a ticket's branch. Its lock is held during an integration.
 pub const RESERVED_KEY: &str = "integration";
 /// The ticket in which merges are tried.
 pub const WORK_KEY: &str = "integrating";
@@ -104,13 +105,33 @@ pub fn integrate(context: &mut Context, scope: &Scope, order: &Order) -> Result<
     }
     let first = tickets.first().ok_or_else(|| Error::Refused("name a ticket to integrate".to_owned()))?;
     let url = order.pull_request.then(|| source.origin(&context.git)).transpose()?;
+    let no_gh =
+        || Error::Refused("--pr needs the GitHub CLI (gh) on your PATH. Install it and run: gh auth login".to_owned());
+    let forge =
+        url.map(|url| orion_host::which(&context.machine, "gh").map(|gh| (url, gh)).ok_or_else(no_gh)).transpose()?;
     let turn = opening::lock(project, &RESERVED_KEY.parse()?, &Holder::new("orion integrate", None))?;
 
     let base_name =
         first.state.base_branch.as_ref().map_or_else(|| "HEAD".to_owned(), |branch| format!("refs/heads/{branch}"));
     let base = project.fetch_branch(&context.git, &source, &base_name)?.unwrap_or_else(|| first.state.upstream.clone());
-    // A pull request holds its own ticket and nothing that was integrated before.
-    let start = result(context, scope)?.filter(|_| url.is_none()).map_or_else(|| base.clone(), |range| range.tip);
+    // A pull request holds its own ticket alone. It goes on from what was last pushed, so that no push is forced.
+    let pushed = format!("refs/orion/pushed/{}", first.key());
+    let earlier = if forge.is_some() {
+        context.git.commit(&project.repo(), &pushed)?
+    } else {
+        result(context, scope)?.map(|range| range.tip)
+    };
+    let mut start = earlier.unwrap_or_else(|| base.clone());
+    // Going on from there would bring back commits that the user has dropped, or those of another base.
+    if let Some(old) = context.git.commit(&project.repo(), BASE_REF)?.filter(|_| forge.is_none())
+        && !context.git.is_ancestor(&project.repo(), &old, &base)?
+    {
+        let kept = format!("refs/orion/rewritten/{RESERVED_KEY}/{}", start.short());
+        context.git.set_ref(&project.repo(), &kept, &std::mem::replace(&mut start, base.clone()))?;
+        (context.talk)(&format!(
+            "warning: this base lacks commits of the last one, so {BRANCH} starts over. The old one is {kept}"
+        ));
+    }
     let scope = Scope { subdirectory: PathBuf::new(), ..scope.clone() };
     let mut work = Loop { context, scope, order, key: WORK_KEY.parse()?, attempts: 0 };
     let tip = match work.run(&start, &base, &tickets, &verify)? {
@@ -119,7 +140,7 @@ pub fn integrate(context: &mut Context, scope: &Scope, order: &Order) -> Result<
     };
 
     let (context, attempts) = (&*work.context, work.attempts);
-    let outcome = if let Some(url) = url {
+    let outcome = if let Some((url, gh)) = forge {
         if !order.accept_protected {
             take::refuse_protected(
                 context,
@@ -128,7 +149,8 @@ pub fn integrate(context: &mut Context, scope: &Scope, order: &Order) -> Result<
             )?;
         }
         project.push(&context.git, &source, &url, &first.key().branch(), &tip)?;
-        Integration::PullRequest(open_pull_request(context, first, &without_login(&url), &verify)?)
+        context.git.set_ref(&project.repo(), &pushed, &tip)?;
+        Integration::PullRequest(open_pull_request(context, &gh, first, &without_login(&url), &verify)?)
     } else {
         context.git.set_ref(&project.repo(), &format!("refs/heads/{BRANCH}"), &tip)?;
         context.git.set_ref(&project.repo(), BASE_REF, &base)?;
@@ -141,17 +163,27 @@ pub fn integrate(context: &mut Context, scope: &Scope, order: &Order) -> Result<
 impl Loop<'_> {
     fn git_step<T>(
         &self,
-        step: impl FnOnce(&Ticket, &dyn orion_workspace::Inside) -> orion_workspace::Result<T>,
+        step: impl FnOnce(&mut Ticket, &dyn orion_workspace::Inside) -> orion_workspace::Result<T>,
     ) -> Result<(Oid, T)> {
         let (ticket, answer) =
             opening::with_ticket(self.context, &self.scope, &self.key, |ticket, boundary| Ok(step(ticket, boundary)?))?;
         Ok((ticket.tip(&self.context.git)?, answer))
     }
 
+    /// A reset removes most of what `setup` made, and a merge may need more, so that runs again.
+    fn reset(&self, commit: &Oid) -> Result<Oid> {
+        let reset = self.git_step(|ticket, inside| {
+            ticket.reset_to(inside, commit)?;
+            ticket.state.set_up_with = None;
+            ticket.save()
+        });
+        reset.map(|(tip, ())| tip)
+    }
+
     fn run(&mut self, start: &Oid, base: &Oid, tickets: &[Ticket], verify: &str) -> Step<Oid> {
         // What an earlier attempt or the operator left here becomes a commit, which the clone keeps.
         self.git_step(|ticket, inside| ticket.save_work(inside, "WIP: left from an earlier integration"))?;
-        let (mut tip, ()) = self.git_step(|ticket, inside| ticket.reset_to(inside, start))?;
+        let mut tip = self.reset(start)?;
         Hold::lift(&self.scope.ticket(&self.key)?)?;
 
         let mut merged = vec![base.clone()];
@@ -168,7 +200,7 @@ impl Loop<'_> {
                 let files =
                     one_line(&conflicts.iter().map(|path| path.to_string_lossy()).collect::<Vec<_>>().join(", "), 2000);
                 let prompt = format!(
-                    "Merging {name} left conflicts in: {files}. Resolve them so that what both sides meant still holds, and commit the merge."
+                    "Merging {name} left conflicts in: {files}. Resolve them so that what both sides meant still holds, `git add` each, and commit the merge."
                 );
                 let problem = format!("{name} conflicts in {files}");
                 let (now, left) =
@@ -185,16 +217,15 @@ impl Loop<'_> {
         }
 
         let mut last_failure = None;
-        while let Some(log) = match self.verify(verify)? {
+        while let Some(log) = match self.verify(verify, &tip)? {
             Ok(failure) => failure,
             Err(reason) => return Ok(Err(reason)),
         } {
-            // Timings and process numbers differ in every run.
-            let essence = Some(log.replace(|c: char| c.is_ascii_digit(), ""));
+            let essence = Some(essence(&log));
             if std::mem::replace(&mut last_failure, essence.clone()) == essence {
                 return Ok(Err(format!("`{verify}` failed in the same way after the fix")));
             }
-            self.git_step(|ticket, inside| ticket.reset_to(inside, &tip))?;
+            self.reset(&tip)?;
             let prompt = format!(
                 "The merged tickets fail `{verify}`. Find the cause, mend the code without changing any test, and commit. The end of the log:\n\n{log}"
             );
@@ -225,7 +256,9 @@ impl Loop<'_> {
     }
 
     /// The end of the log, if the check fails.
-    fn verify(&mut self, command: &str) -> Step<Option<String>> {
+    fn verify(&mut self, command: &str, tip: &Oid) -> Step<Option<String>> {
+        // What is verified must be the commit, whatever a fix run left checked out.
+        self.reset(tip)?;
         (self.context.talk)(&format!("verifying: {}", one_line(command, 100)));
         let outcome = self.start(
             Work::Command(["/bin/sh", "-c", command].map(Into::into).into()),
@@ -314,13 +347,28 @@ impl Loop<'_> {
     }
 }
 
-fn open_pull_request(context: &Context, ticket: &Ticket, url: &str, verify: &str) -> Result<String> {
+/// A log without the timings and process numbers that differ in every run. Small counts stay: they show progress.
+fn essence(log: &str) -> String {
+    let is_count = |word: &str| word.len() < 4 && word.bytes().all(|byte| byte.is_ascii_digit());
+    let words = log.split(|c: char| c.is_whitespace() || ",;()[]".contains(c));
+    words
+        .map(|word| if is_count(word) { word.to_owned() } else { word.replace(|c: char| c.is_ascii_digit(), "") })
+        .collect::<Vec<_>>()
+        .join(" ")
+}
+
+fn open_pull_request(
+    context: &Context,
+    gh: &std::path::Path,
+    ticket: &Ticket,
+    url: &str,
+    verify: &str,
+) -> Result<String> {
     let (branch, commits) = (ticket.key().branch(), ticket.commits(&context.git)?);
     let failed = |why: String| {
         Error::Refused(format!("{branch} is pushed, but no pull request was opened: {why}. Open it on the forge"))
     };
-    let gh = orion_host::which(&context.machine, "gh")
-        .ok_or_else(|| failed("the GitHub CLI (gh) is not on your PATH".to_owned()))?;
+
     let title = format!("{}: {}", ticket.key(), commits.last().map_or("changes", |commit| &commit.subject));
     let body = commits.iter().rev().fold(format!("Verified with `{verify}` in Orion's sandbox.\n"), |body, commit| {
         format!("{body}\n- {}", commit.subject)
@@ -345,5 +393,20 @@ fn open_pull_request(context: &Context, ticket: &Ticket, url: &str, verify: &str
         .stdin(Stdio::null())
         .output()?;
     let text = |bytes| one_line(&String::from_utf8_lossy(bytes), 400);
-    if output.status.success() { Ok(text(&output.stdout)) } else { Err(failed(text(&output.stderr))) }
+    match text(&output.stderr) {
+        _ if output.status.success() => Ok(text(&output.stdout)),
+        said if said.contains("already exists") => Ok(said),
+        said => Err(failed(said)),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::essence;
+
+    #[test]
+    fn a_failure_is_the_same_whatever_it_took_but_not_with_fewer_tests_failing() {
+        assert_eq!(essence("3 failed in 0.21s (pid 40312)"), essence("3 failed in 10.5s (pid 40977)"));
+        assert_ne!(essence("3 failed in 0.21s"), essence("1 failed in 0.21s"));
+    }
 }

@@ -24,6 +24,9 @@ use crate::{
 /// Uncommitted changes are counted after a command that took this long, when walking every file costs little beside it.
 const WORTH_A_WALK: Duration = Duration::from_secs(1);
 
+/// The last is a subcommand of `orion sandbox`.
+const RESERVED_KEYS: [&str; 3] = [crate::integrate::RESERVED_KEY, crate::integrate::WORK_KEY, "prune"];
+
 pub enum Work {
     Command(Vec<OsString>),
     /// The operator's shell, with no time limit.
@@ -78,10 +81,12 @@ fn new_run_id() -> String {
 pub fn run(context: &mut Context, scope: &Scope, mut request: Request) -> Result<Outcome> {
     let (began, id) = (Instant::now(), new_run_id());
     orion_host::which(&context.machine, "bwrap").ok_or(orion_jail::StartError::Missing)?;
-    if request.key.matches(crate::integrate::RESERVED_KEY) {
+    if RESERVED_KEYS.iter().any(|reserved| request.key.matches(reserved))
+        && scope.project.ticket(&request.key)?.is_none()
+    {
         return Err(Error::Refused(format!(
-            "{} is the integration branch, so no ticket can have that key. Use another",
-            request.key.branch()
+            "Orion has its own use for the name {}, so no new ticket can have it. Use another key",
+            request.key
         )));
     }
     let engagement = match &request.work {

@@ -42,7 +42,10 @@ fn close_abandoned(project: &Project, key: &TicketKey, run: &str) -> Result<()> 
 /// Finishes what a killed Orion left undone in a ticket, unless it is busy. Returns the ticket as it then is.
 pub fn settle(context: &Context, ticket: Ticket) -> Result<Ticket> {
     let (project, key) = (&ticket.project, ticket.key());
-    if Lock::holder(project, key).is_some() || !(Lock::is_abandoned(project, key) || ticket.has_news()?) {
+    let operator_has_committed = ticket.tip(&context.git)? != ticket.state.synced;
+    if Lock::holder(project, key).is_some()
+        || !(Lock::is_abandoned(project, key) || ticket.has_news()? || operator_has_committed)
+    {
         return Ok(ticket);
     }
     let lock = match lock(project, key, &Holder::new("orion", None)) {
@@ -50,9 +53,14 @@ pub fn settle(context: &Context, ticket: Ticket) -> Result<Ticket> {
         lock => lock?,
     };
     let mut ticket = project.ticket(key)?.unwrap_or(ticket.clone());
-    recover(context, &Boundary::new(context)?, &mut ticket, &lock)?
-        .iter()
-        .for_each(|warning| (context.talk)(&format!("warning: {warning}")));
+    let boundary = Boundary::new(context)?;
+    let mut warnings = recover(context, &boundary, &mut ticket, &lock)?;
+    // Until the store has the operator's commits, their files would be listed as uncommitted.
+    if operator_has_committed {
+        let prepared = ticket.prepare(&context.git, &boundary, &lock, None, &context.policy.filesystem);
+        warnings.extend(prepared.unwrap_or_else(|error| vec![error.to_string()]));
+    }
+    warnings.iter().for_each(|warning| (context.talk)(&format!("warning: {warning}")));
     lock.release()?;
     Ok(ticket)
 }
@@ -95,12 +103,12 @@ pub fn with_ticket<T>(
     context: &Context,
     scope: &Scope,
     key: &TicketKey,
-    step: impl FnOnce(&Ticket, &Boundary<'_>) -> Result<T>,
+    step: impl FnOnce(&mut Ticket, &Boundary<'_>) -> Result<T>,
 ) -> Result<(Ticket, T)> {
     let (boundary, lock) = (Boundary::new(context)?, lock(&scope.project, key, &Holder::new("orion", None))?);
     let (mut ticket, warnings) = open(context, &boundary, scope, key, &lock)?;
     warnings.iter().for_each(|warning| (context.talk)(&format!("warning: {warning}")));
-    let answer = step(&ticket, &boundary)?;
+    let answer = step(&mut ticket, &boundary)?;
     ticket.hand_back(&context.git, &boundary, &lock)?;
     lock.release()?;
     Ok((ticket, answer))

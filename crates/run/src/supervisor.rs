@@ -128,6 +128,7 @@ impl<'a> Supervisor<'a> {
         // Forges serve over HTTPS what they serve over SSH, and only HTTP can be read on its way.
         let url =
             url.strip_prefix("git@").map_or(url.clone(), |rest| format!("https://{}", rest.replacen(':', "/", 1)));
+        let url = url.strip_prefix("ssh://git@").map_or(url.clone(), |rest| format!("https://{rest}"));
         let unusable =
             |problem: &str| Error::Refused(format!("git.gateway cannot serve {}: {problem}", without_login(&url)));
         let upstream = without_login(&url)

@@ -17,9 +17,10 @@ pub struct Taken {
 }
 
 pub fn refuse_protected(context: &Context, range: &Range<'_>, branch: &str) -> Result<()> {
+    let key = if branch == integrate::BRANCH { integrate::WORK_KEY } else { branch.trim_start_matches("orion/") };
     let refusal = |paths| {
         format!(
-            "{branch} changes protected paths: {paths}. Read those changes (orion review --diff), then add --accept-protected"
+            "{branch} changes protected paths: {paths}. Read those changes (orion review {key} --diff), then add --accept-protected"
         )
     };
     range.protected(&context.policy.filesystem)?.map_or(Ok(()), |paths| Err(Error::Refused(refusal(paths))))
@@ -38,6 +39,9 @@ pub fn ticket(context: &Context, scope: &Scope, key: &TicketKey, wip: bool, acce
     let range = ticket.range(&context.git)?;
     let taken = deliver(context, scope, &boundary, &range, branch, accept_protected, std::slice::from_ref(&ticket))?;
     let dirt = match ticket.dirt(&boundary) {
+        Ok(dirt) if wip => dirt.first().map(|change| {
+            format!("the changes in {} stayed behind, as a submodule or nested repository holds them", change.path)
+        }),
         Ok(dirt) => (!dirt.is_empty()).then(|| {
             format!(
                 "{} stayed behind. To bring that too: orion take {key} --wip",

@@ -161,11 +161,7 @@ impl Ticket {
         let linked =
             [self.project.worktrees(), self.project.git_dir().join("worktrees")].map(|dir| dir.join(key.as_str()));
         linked.into_iter().chain(state).try_for_each(|path| crate::prune::remove_tree(&path))?;
-        for name in [
-            format!("refs/heads/{}", key.branch()),
-            format!("refs/orion/base/{key}"),
-            format!("refs/orion/taken/{}", key.branch()),
-        ] {
+        for name in [format!("refs/heads/{}", key.branch()), format!("refs/orion/base/{key}")] {
             optional(fs::remove_file(self.project.git_dir().join(format!("{name}.lock"))))?;
             git.call(&self.project.repo(), "clearing a ticket's remains", &["update-ref", "-d", &name]).run()?;
         }

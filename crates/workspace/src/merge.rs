@@ -7,11 +7,25 @@ use crate::{Access, Inside, Oid, Result, Ticket, git::records};
 const MAX_LISTING: u64 = 1 << 20;
 
 impl Ticket {
-    /// Makes the branch and the files those of `commit`. Ignored files, such as build results, stay.
+    /// Makes the branch and the files those of `commit`. Only build directories and copied-in files stay beside them.
     pub fn reset_to(&self, inside: &dyn Inside, commit: &Oid) -> Result<()> {
-        let script = r#"git checkout --quiet --force -B "$1" "$2"; git clean --quiet --force -d; git submodule --quiet update --recursive || true"#;
-        self.script(inside, "reset the worktree", Access::Write, script, &[&self.key().branch(), commit.as_str()], &[])
-            .map(drop)
+        let script = r#"git checkout --quiet --force -B "$1" "$2"; shift 2; git clean --quiet --force --force -dx "$@"
+            git submodule --quiet update --force --recursive || true"#;
+        let copies = self.unchanged_copies()?.into_iter().map(|path| format!("--exclude=/{}", path.display()));
+        let arguments: Vec<String> = [self.key().branch(), commit.to_string()]
+            .into_iter()
+            .chain(crate::prune::build_excludes())
+            .chain(copies)
+            .collect();
+        self.script(
+            inside,
+            "reset the worktree",
+            Access::Write,
+            script,
+            &arguments.iter().map(String::as_str).collect::<Vec<_>>(),
+            &[],
+        )
+        .map(drop)
     }
 
     /// Merges `commit`, and returns the files that are left in conflict.

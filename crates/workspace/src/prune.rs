@@ -1,8 +1,9 @@
 //! Decides whether a ticket holds work that exists nowhere else, and removes one. Any error means keep.
 
 use std::{
+    collections::HashSet,
     ffi::OsStr,
-    io::{self, Read},
+    io::{self, Read, Seek},
     os::unix::{ffi::OsStrExt, fs::PermissionsExt},
     path::{Path, PathBuf},
 };
@@ -30,6 +31,10 @@ pub const BUILD_DIRECTORIES: [&str; 14] = [
     "dist",
 ];
 const MAX_LISTING: u64 = 16 << 20;
+
+pub fn build_excludes() -> [String; BUILD_DIRECTORIES.len()] {
+    BUILD_DIRECTORIES.map(|name| format!("--exclude={name}/"))
+}
 
 impl Project {
     /// Brings the tip of one of the user's branches into the clone, if it exists.
@@ -69,28 +74,28 @@ impl Project {
             return Ok(true);
         }
         // The target may have changed the same lines since, so look for the same patches in its history.
-        let has_patches = |commit: &str| {
-            Ok::<_, crate::Error>(
-                ask(&["cherry", target.as_str(), commit])?
-                    .is_some_and(|marks| marks.lines().all(|mark| mark.starts_with('-'))),
-            )
-        };
-        let squashed = ask(&[
-            "-c",
-            "user.name=Orion",
-            "-c",
-            "user.email=orion@localhost",
-            "commit-tree",
-            "-m",
-            "Squash",
-            "-p",
-            &fork,
-            &format!("{tip}^{{tree}}"),
-        ])?;
+        let patches = |arguments: &[&str]| self.patch_ids(git, arguments);
+        let theirs = patches(&["log", "--no-merges", "--max-count=2000", &format!("{fork}..{target}")])?;
+        let all_there = |ours: HashSet<String>| !ours.is_empty() && ours.is_subset(&theirs);
         let has_merges =
-            ask(&["rev-list", "--merges", &format!("{target}..{tip}")])?.is_some_and(|merges| !merges.is_empty());
-        Ok(squashed.map_or(Ok(false), |squashed| has_patches(&squashed))?
-            || (!has_merges && has_patches(tip.as_str())?))
+            ask(&["rev-list", "--merges", &format!("{fork}..{tip}")])?.is_some_and(|merges| !merges.is_empty());
+        Ok(all_there(patches(&["diff", &fork, tip.as_str()])?)
+            || (!has_merges && all_there(patches(&["log", &format!("{fork}..{tip}")])?)))
+    }
+
+    /// Unlike `git cherry`, these tell patches apart that differ only in white space.
+    fn patch_ids(&self, git: &Git, listing: &[&str]) -> Result<HashSet<String>> {
+        let (git, repo, mut patches) =
+            (git.without_operator_settings(), self.repo(), tempfile::tempfile_in(self.state())?);
+        let plain =
+            ["--patch", "--full-index", "--no-renames", "--no-ext-diff", "--no-textconv", "--ignore-submodules=none"];
+        git.call(&repo, "looking for a merge", listing).args(plain).stdout(patches.try_clone()?).run()?;
+        patches.rewind()?;
+        let ids = git
+            .call(&repo, "comparing patches (git 2.39 or later can)", &["patch-id", "--verbatim"])
+            .stdin(patches)
+            .text()?;
+        Ok(ids.lines().filter_map(|line| line.split(' ').next()).map(str::to_owned).collect())
     }
 }
 
@@ -121,12 +126,27 @@ impl Ticket {
                 return Ok(Some(format!("it has {}", stray.found)));
             }
         }
+        // The worktree's reflog is all that holds a commit which the operator made on a detached HEAD.
+        let reflog = optional(fs::read(self.admin().join("logs/HEAD")))?.unwrap_or_default();
+        for left in String::from_utf8_lossy(&reflog)
+            .split("\tcheckout: moving from ")
+            .skip(1)
+            .filter_map(|rest| Oid::parse(rest.split(' ').next()?))
+        {
+            if git
+                .call(&repo, "looking for stray commits", &["for-each-ref", "--count=1", "--contains", left.as_str()])
+                .text()?
+                .is_empty()
+            {
+                return Ok(Some(format!("you left the commit {} on a detached HEAD in it", left.short())));
+            }
+        }
         if self.staged_tree(git).map(|tree| tree.to_string())
             != git.call(&repo, "reading a tree", &["rev-parse", &format!("{tip}^{{tree}}")]).answer()?
         {
             return Ok(Some("you have staged changes in it".to_owned()));
         }
-        let excludes = BUILD_DIRECTORIES.map(|name| format!("--exclude={name}/"));
+        let excludes = build_excludes();
         let arguments: Vec<&str> = [tip.as_str()].into_iter().chain(excludes.iter().map(String::as_str)).collect();
         let mut listing = Vec::new();
         self.script(inside, "look for work", Access::Read, include_str!("scripts/loose-work.sh"), &arguments, &[])?

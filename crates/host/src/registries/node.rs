@@ -42,7 +42,8 @@ pub fn pnpm(probe: &Probe<'_>, program: &Path, found: &mut Registries) -> Result
 pub fn yarn(probe: &Probe<'_>, program: &Path, found: &mut Registries) -> Result<(), String> {
     let url =
         found.add(&setting(probe, program, "registry").or_else(|_| setting(probe, program, "npmRegistryServer"))?);
-    // Yarn 1 reads npm's settings; later versions refuse to start when they meet a variable of Yarn 1.
+    // A project chooses its own Yarn. Later versions refuse to start when they meet a variable of Yarn 1, so that gets a file.
     found.variables.insert("YARN_NPM_REGISTRY_SERVER".to_owned(), url.as_str().trim_end_matches('/').to_owned());
+    found.files.insert("yarnrc".to_owned(), format!("registry \"{url}\"\n"));
     Ok(())
 }

@@ -94,7 +94,13 @@ pub fn review(project: Option<&str>, arguments: &Review) -> Result<u8> {
     if tally.tokens.counted() > 0 {
         card.row("tokens", live::tokens(&tally.tokens));
     }
-    card.row("next", format!("orion take {key}"));
+    card.row(
+        "next",
+        format!(
+            "orion take {key}{}",
+            project.map(|_| format!(" --project {}", ticket.project.name())).unwrap_or_default()
+        ),
+    );
     print(card.text())?;
     let mut out = BufWriter::new(io::stdout().lock());
     patch.into_iter().flatten().try_for_each(|line| writeln!(out, "{}", printable_lines(&line)))?;

@@ -29,7 +29,13 @@ pub fn take(project: Option<&str>, arguments: &Take) -> Result<u8> {
     }
     let mut card =
         Card::new(format!("{} is in {}, with {}", taken.branch, taken.repository, count(taken.commits, "commit")));
-    card.row("next", format!("git merge {}", taken.branch));
+    let is_here = std::env::current_dir().is_ok_and(|dir| dir.starts_with(&taken.repository));
+    let place = shlex::try_quote(&taken.repository)
+        .ok()
+        .filter(|_| !is_here)
+        .map(|dir| format!(" -C {dir}"))
+        .unwrap_or_default();
+    card.row("next", format!("git{place} merge {}", taken.branch));
     print(card.text()).map(|()| 0)
 }
 

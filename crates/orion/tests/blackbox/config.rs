@@ -63,6 +63,26 @@ lab_tests! {
         lab.sh("! grep -rl MADE-UP ~/.orion; test ! -e ~/.npm -a ! -e ~/.cache").ok();
     }
 
+    once fn uv_go_pnpm_and_yarn_are_asked_too_and_follow_inside(lab) {
+        let _index = lab.site_with("uv.test", |_| Reply::ok("<a href=\"https://uv-files.test/pip-1.whl\">pip</a>"));
+        lab.mount(&orion_lab::tools().join("uv/bin/uv"), &lab.path("~/.local/bin/uv"));
+        lab.add_to_path("~/.local/bin");
+        lab.install("managers", "~/.npm-global");
+        lab.write("~/.config/uv/uv.toml", "[[index]]\nurl = \"https://uv.test/simple\"\ndefault = true\n");
+        lab.write("~/.config/pip/pip.conf", "[global]\nindex-url = https://pip.test/simple\n");
+        lab.write("~/.config/go/env", "GOPROXY=https://me:MADE-UP@go.test/mod,direct\nGOSUMDB=sums.test+key\n");
+        lab.write("~/.npmrc", "registry=https://npm.test/\n");
+        lab.write("~/.yarnrc", "registry \"https://yarn.test/\"\n");
+        lab.configure(json!({"network": {"registries": true}}));
+
+        let allowed = lab.orion(&["policy", "--json"]).ok().json()["network"]["allow"].take();
+        for (host, tool) in [("uv.test", "uv"), ("uv-files.test", "uv"), ("go.test", "go"), ("sums.test", "go"), ("npm.test", "pnpm"), ("yarn.test", "yarn")] {
+            assert!(allowed.as_array().unwrap().contains(&json!({"value": host, "origin": format!("registry of {tool}")})), "{host}: {allowed}");
+        }
+        let script = "go env GOPROXY; pnpm config get registry; pnpm store path | cut -d/ -f4,5; yarn config get registry; grep -o uv.test /etc/uv/uv.toml";
+        lab.run("T-1", script).prints("https://go.test/mod,direct\nhttps://npm.test/\ncache/pnpm\nhttps://yarn.test/\nuv.test");
+    }
+
     once fn a_registry_that_cannot_be_asked_warns_and_names_the_remedy(lab) {
         lab.write("~/.config/pip/pip.conf", "[global]\nindex-url = https://unknown.test/simple\n");
         lab.configure(json!({"network": {"registries": true}}));

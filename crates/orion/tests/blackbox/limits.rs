@@ -53,7 +53,7 @@ lab_tests! {
 
     fn a_command_that_ignores_the_timeout_is_ended(lab) {
         lab.orion(&["run", "T-1", "--timeout", "1s", "--", "sh", "-c", "trap '' TERM; sleep 987"]).exits(124).says("its whole 1s").says("--timeout");
-        assert_eq!(lab.processes("987"), [""; 0]);
+        assert_eq!(lab.processes("sleep 987"), [""; 0]);
         assert_eq!(lab.events("T-1", "end")[0]["status"], "tripped");
     }
 
@@ -72,6 +72,6 @@ lab_tests! {
         lab.orion(&["run", "T-1", "--", "./README.md"]).exits(126);
         lab.orion(&["run", "T-1", "--no-such-flag"]).exits(2);
         lab.run("T-1", "setsid sleep 987 & echo out; echo err >&2").prints("out").says("err\n");
-        assert_eq!(lab.processes("987"), [""; 0]);
+        assert_eq!(lab.processes("sleep 987"), [""; 0]);
     }
 }

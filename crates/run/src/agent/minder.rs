@@ -46,6 +46,8 @@ pub struct Turn {
     pub limited_until: Option<Timestamp>,
     /// The end of its stderr.
     pub errors: Vec<u8>,
+    /// It has called a tool since its last result, so another may follow.
+    works_on: bool,
     limited_at: Option<Instant>,
     /// A file, and what to write to it when the model first answers.
     mark: Option<(PathBuf, String)>,
@@ -166,7 +168,9 @@ impl Minder {
             _ if !self.unattended => None,
             (Some(reason), _) => Some(Cut::Tripped(reason)),
             (_, Some((lifts, since))) if since.elapsed() > SETTLE => Some(Cut::Limited(lifts)),
-            _ if state.turn.ended == Some(Ok(())) && quiet > LINGER.min(self.silence.0) => Some(Cut::Lingering),
+            _ if state.turn.ended == Some(Ok(())) && !state.turn.works_on && quiet > LINGER.min(self.silence.0) => {
+                Some(Cut::Lingering)
+            }
             _ => (quiet > self.silence.0)
                 .then(|| Cut::Tripped(format!("the agent was silent for {} (breaker.silence)", self.silence))),
         }
@@ -184,7 +188,7 @@ impl Minder {
                     Heard::Ran { command, failed, output } => {
                         state.hooks.after(&Call { output: Some(output), ..Call::of_command(&command) }, failed)
                     }
-                    Heard::Ended(ended) => state.turn.ended = Some(ended),
+                    Heard::Ended(ended) => (state.turn.ended, state.turn.works_on) = (Some(ended), false),
                 }
             }
             Ok(())
@@ -231,7 +235,7 @@ impl Minder {
             state.hooks.after(&call, failed);
             return Ok(());
         }
-        state.turn.ended = None;
+        state.turn.works_on = true;
         let verdict = state.hooks.before(&call, &View { minder: self, root });
         if verdict == Ok(Passed::Again) {
             return Ok(());

@@ -65,6 +65,15 @@ pub struct Engagement {
     inherits: Option<String>,
 }
 
+/// What stays the same for each process of the agent in one run.
+#[derive(Clone, Copy)]
+struct Desk<'a> {
+    boundary: &'a Boundary<'a>,
+    ticket: &'a Ticket,
+    minder: &'a Arc<Minder>,
+    route: &'a str,
+}
+
 fn kind_of(provider: Provider) -> logins::Kind {
     match provider {
         Provider::Anthropic => logins::Kind::AnthropicKey,
@@ -179,7 +188,7 @@ impl Engagement {
         let route = route.map_err(|problem| Error::Refused(format!("{}: {problem}", self.login.name)))?;
         supervisor.routes.push(route.clone());
 
-        let end = self.converse(supervisor, boundary, ticket, &minder, &route.origin()).await?;
+        let end = self.converse(supervisor, Desk { boundary, ticket, minder: &minder, route: &route.origin() }).await?;
         if let (Status::Tripped, Some(reason), false) = (end.status, &end.reason, self.is_interactive()) {
             let reason = reason.split(". ").next().unwrap_or(reason);
             Hold::place(ticket, reason, minder.counters())?;
@@ -213,18 +222,11 @@ impl Engagement {
     }
 
     /// Starts the agent, and again after each usage limit.
-    async fn converse(
-        &mut self,
-        supervisor: &mut Supervisor<'_>,
-        boundary: &Boundary<'_>,
-        ticket: &Ticket,
-        minder: &Arc<Minder>,
-        route: &str,
-    ) -> Result<End> {
-        let limits = &supervisor.context.policy.limits;
+    async fn converse(&mut self, supervisor: &mut Supervisor<'_>, desk: Desk<'_>) -> Result<End> {
+        let (limits, minder) = (&supervisor.context.policy.limits, desk.minder);
         let (mut prompt, mut waited) = (self.assignment.prompt.clone(), Duration::ZERO);
         loop {
-            let finished = self.turn(supervisor, boundary, ticket, minder, route, prompt.take()).await?;
+            let finished = self.turn(supervisor, desk, prompt.take()).await?;
             if self.is_interactive() {
                 return Ok(ending::of_command(&finished, self.assignment.agent.as_str(), limits));
             }
@@ -262,12 +264,10 @@ impl Engagement {
     async fn turn(
         &mut self,
         supervisor: &mut Supervisor<'_>,
-        boundary: &Boundary<'_>,
-        ticket: &Ticket,
-        minder: &Arc<Minder>,
-        route: &str,
+        desk: Desk<'_>,
         prompt: Option<String>,
     ) -> Result<Finished> {
+        let Desk { boundary, ticket, minder, route } = desk;
         let (context, agent) = (supervisor.context, self.assignment.agent);
         let conversation = &mut self.conversation;
         let (turn, prompt) = if conversation.is_under_way(ticket)? {

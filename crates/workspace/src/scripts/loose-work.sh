@@ -16,7 +16,10 @@ git ls-files -z --others "$@" 2>>/tmp/errors
 [ ! -s /tmp/errors ] || { cat /tmp/errors >&2 && exit 1; }
 git ls-files -z --others --ignored --directory "$@" | tr '\0' '\n' | sed 's|^|./|' >/tmp/built
 find . -mindepth 2 -name .git -type d -prune -print | { grep -vF -f /tmp/built || true; } | tr '\n' '\0'
+# Git does not look into the directory of a submodule that is not checked out.
+git ls-files -z --stage | sed -zn 's/^160000 [^\t]*\t//p' |
+    xargs -0 -r -n 1 sh -c '[ -e "$0/.git" ] || [ ! -e "$0" ] || find "./$0" -mindepth 1 -print0 -quit'
 unset GIT_INDEX_FILE GIT_WORK_TREE
 [ ! -f .gitmodules ] || git submodule --quiet foreach --recursive '
-    work=$(git status --porcelain --ignored; git stash list; git rev-list -n 1 --branches --not --remotes)
+    work=$(git status --porcelain --ignored; git stash list; git rev-list -n 1 --branches --reflog --not --remotes)
     [ -z "$work" ] || printf "%s\0" "$displaypath"'

@@ -78,7 +78,7 @@ lab_tests! {
         assert!(status.lines().filter(|line| line.starts_with("T-")).map(|line| &line[..8]).eq(["T-3 fail", "T-1 runn", "T-2 done"]), "{status}");
 
         lab.orion(&["stop", "T-1"]).ok().says("has stopped");
-        assert_eq!((lab.events("T-1", "end")[0]["status"].clone(), lab.processes("987").len()), (json!("interrupted"), 0));
+        assert_eq!((lab.events("T-1", "end")[0]["status"].clone(), lab.processes("sleep 987").len()), (json!("interrupted"), 0));
         assert!(draft.exists());
     }
 }

@@ -81,5 +81,8 @@ lab_tests! {
         lab.orion(&["integrate", "T-1", "--pr"]).ok().says("https://forge.test/pull/1");
         assert!(lab.read("~/gh-call").starts_with("pr create --repo https://forge.test/shop.git --head orion/T-1 --title T-1: Feature"));
         assert_eq!((refs_on_the_forge(lab).as_str(), their_things(lab)), ("refs/heads/main\nrefs/heads/orion/T-1", before));
+        for round in 0..2 {
+            lab.sh(&format!("git commit -q --allow-empty -m 'Moved {round}'; orion integrate T-1 --pr")).ok();
+        }
     }
 }

@@ -49,8 +49,31 @@ lab_tests! {
         lab.orion(&["integrate", "A", "B", "--agent", "pi"]).ok().says("a b\n");
     }
 
+    once fn only_the_commit_itself_counts_as_verified(lab) {
+        lab.write("orion.json", r#"{"setup": "touch ready", "verify": "rm ready && cat log && test -e mended"}"#);
+        lab.run("A", "echo a >log; git add log; git commit -qm Log").ok();
+        let elsewhere = "echo $RANDOM | tr 0-9 a-j >log; git commit -qam Other; git switch -qC side; echo mended >>$(git rev-parse --git-dir)/info/exclude; touch mended";
+        let _model = lab.model(move |step, _| if step == 0 { Step::bash(elsewhere) } else { Step::say("Done.") });
+        lab.orion(&["integrate", "A", "--agent", "codex"]).exits(1).says("after 3 attempts");
+    }
+
+    once fn a_conflict_without_markers_is_not_taken_for_resolved(lab) {
+        lab.write("orion.json", r#"{"verify": "true"}"#);
+        ["A", "B"].into_iter().for_each(|key| drop(lab.run(key, r"printf '\0%s' $ORION_KEY >image; git add image; git commit -qm Image").ok()));
+        let _model = lab.model(|_, _| Step::say("Done."));
+        lab.orion(&["integrate", "A", "B", "--agent", "codex"]).exits(1).says("changed nothing there");
+    }
+
+    once fn a_commit_that_the_user_dropped_does_not_come_back(lab) {
+        lab.write("orion.json", r#"{"verify": "true"}"#);
+        lab.run("A", "git commit -q --allow-empty -m Work").ok();
+        lab.sh("git commit -q --allow-empty -m Oops; orion integrate A; git reset -q --hard HEAD^; orion integrate A; orion take --integrated").ok().says("starts over");
+        lab.sh("git log --format=%s orion/integration").prints("Work\nStart");
+    }
+
     once fn the_loop_knows_when_to_stop(lab) {
         lab.run("A", "true").ok();
+        ["integration", "integrating", "prune"].into_iter().for_each(|key| drop(lab.run(key, "true").exits(125).says("Use another key")));
         lab.write("Cargo.toml", "");
         lab.orion(&["integrate", "A"]).exits(125).says(r#"{"verify": "cargo test"}"#);
         lab.write("orion.json", r#"{"verify": "cat log; false"}"#);

@@ -45,6 +45,19 @@ lab_tests! {
         lab.run("merged", "cat squashed").prints("later");
     }
 
+    once fn work_that_git_status_does_not_show_keeps_a_ticket(lab) {
+        lab.sh("git init -q ~/lib; git -C ~/lib commit -q --allow-empty -m Lib; git -c protocol.file.allow=always submodule -q add ~/lib lib
+            git -c protocol.file.allow=always submodule -q add ~/lib empty; git commit -qm Submodules; git submodule -q deinit empty").ok();
+        lab.run("clean", "true").ok();
+        lab.run("unpopulated", "echo x >empty/new").ok();
+        lab.run("reflog", "git -C lib commit -q --allow-empty -m Mine; git submodule -q update lib").ok();
+        lab.run("spaces", "printf 'if x:\\n  a()\\nb()\\n' >w.py; git add w.py; git commit -qm W").ok();
+        lab.run("detached", "true").ok();
+        lab.in_worktree("detached", "git switch -q --detach; git commit -q --allow-empty -m Mine; git switch -q orion/detached").ok();
+        lab.sh("printf 'if x:\\n  a()\\n  b()\\n' >w.py; git add w.py; git commit -qm W; orion sandbox prune >&2; ls ~/.orion/projects/*/worktrees")
+            .prints("detached\nreflog\nspaces\nunpopulated");
+    }
+
     fn force_saves_a_ref_and_an_archive_first(lab) {
         project(lab);
         lab.run("T-1", "git commit -q --allow-empty -m Unmerged; echo draft >draft; mkdir target; touch target/big; ln -s /etc/hostname link").ok();

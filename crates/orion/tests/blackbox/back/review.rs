@@ -28,6 +28,9 @@ lab_tests! {
         lab.sh("git log --format=%s orion/T-1; git show orion/T-1:draft").prints("WIP: uncommitted work\nAmended\nStart\ndraft");
         assert_eq!(their_things(lab), before);
 
+        lab.in_worktree("T-1", "touch own; git add own; git commit -qm Own").ok();
+        lab.orion(&["take", "T-1"]).ok().never_says("stayed behind");
+
         lab.sh("git switch -q orion/T-1; git commit -qm Mine").ok();
         lab.orion(&["take", "T-1"]).exits(125).says("it is checked out");
         lab.sh("git switch -q main; orion take T-1").exits(125).says("commits of yours");

@@ -18,7 +18,7 @@ lab_tests! {
         let running = lab.start("T-1", "curl -s allowed.test refused.test; setsid sleep 987 & (trap '' TERM HUP; sleep 987) & echo ready; wait");
         eventually("the processes run", || lab.processes("sleep 987 ").iter().filter(|line| line.starts_with("sleep")).count() == 2);
         running.signal(Signal::KILL).wait();
-        eventually("nothing is left", || lab.processes("987").is_empty() && lab.processes("__init").is_empty());
+        eventually("nothing is left", || lab.processes("sleep 987").is_empty() && lab.processes("__init").is_empty());
 
         let verdicts: Vec<_> = lab.events("T-1", "network").iter().map(|event| format!("{} {}", event["host"], event["verdict"])).collect();
         assert_eq!(verdicts, [r#""allowed.test" "allowed""#, r#""refused.test" "denied""#]);

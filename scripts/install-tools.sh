@@ -41,6 +41,9 @@ provide managers npm_packages pnpm@10 yarn@1
 provide linters npm_packages typescript@5 oxlint@1 @types/node@22
 provide uv pip_package 'uv==0.*'
 
+cargo clippy --version >/dev/null 2>&1 || rustup component add clippy
+cargo fmt --version >/dev/null 2>&1 || rustup component add rustfmt
+
 # The tests lend this machine's own rustup to a made-up user.
 ln -sfn "$(rustup show home)" "$ORION_TEST_TOOLS/rustup"
 ln -sfn "$(dirname "$(command -v rustup)")" "$ORION_TEST_TOOLS/cargo-bin"

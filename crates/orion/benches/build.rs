@@ -15,8 +15,9 @@ const BUILD: &str = "touch crates/policy/src/lib.rs; began=${EPOCHREALTIME/./}
     cargo build --quiet --offline --package orion-journal; echo $((${EPOCHREALTIME/./} - began))";
 
 fn main() {
-    let (_dir, operator) = Operator::on_this_machine(env!("CARGO_BIN_EXE_orion"), env!("CARGO"));
-    // Orion would use sccache if it is installed, and Cargo outside would not.
+    let (_dir, mut operator) = Operator::on_this_machine(env!("CARGO_BIN_EXE_orion"), env!("CARGO"));
+    // Orion would use sccache if it is installed. An empty wrapper makes Cargo probe rustc anew each time, so both get one.
+    operator.set("RUSTC_WRAPPER", "");
     operator.write("orion.json", r#"{"env": {"set": {"RUSTC_WRAPPER": ""}}}"#);
     let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
     operator

@@ -5,6 +5,7 @@ export ORION_TEST_TOOLS=${ORION_TEST_TOOLS:-${XDG_CACHE_HOME:-$HOME/.cache}/orio
 need bwrap=bubblewrap ip=iproute2 unshare=util-linux curl tmux shellcheck /usr/bin/node=nodejs /usr/bin/npm=npm \
     /usr/bin/pip3=python3-pip /usr/share/doc/python3-venv=python3-venv
 need git-lfs gdb openssl make sccache chromium /usr/sbin/squid=squid /usr/lib/postgresql=postgresql /usr/bin/go=golang-go mvn=maven gradle
+need /usr/sbin/dockerd=docker.io /usr/sbin/sshd=openssh-server ssh=openssh-client mmdebstrap apt-ftparchive=apt-utils jq iptables
 
 # Runs the rest of the arguments to fill $ORION_TEST_TOOLS/NAME, unless the same arguments have already.
 provide() {
@@ -12,7 +13,7 @@ provide() {
     shift
     [ "$(cat "$dir/.made-by" 2>/dev/null)" != "$*" ] || return 0
     echo "Installing into $dir" >&2
-    rm -rf "$dir"
+    rm -rf "$dir" 2>/dev/null || as_root rm -rf "$dir"
     "$@" "$dir" >/dev/null
     echo "$*" >"$dir/.made-by"
 }
@@ -35,11 +36,18 @@ pip_package() {
     "$2/bin/pip" install --quiet "$1"
 }
 
+# The first argument makes a change of the script count as a change of the arguments.
+lab_images() {
+    mkdir -p "${*: -1}"
+    as_root scripts/make-lab-images "$ORION_TEST_TOOLS" "${@:2}"
+}
+
 provide node node_22
 provide agents npm_packages @anthropic-ai/claude-code@2.1.358 @earendil-works/pi-coding-agent@1.10.0 @openai/codex@0.177.3
 provide managers npm_packages pnpm@10 yarn@1
 provide linters npm_packages typescript@5 oxlint@1 @types/node@22
 provide uv pip_package 'uv==0.*'
+provide images lab_images "$(cksum <scripts/make-lab-images)" "$(<crates/mission/image/packages)" hello chromium libnss3-tools
 
 cargo clippy --version >/dev/null 2>&1 || rustup component add clippy
 cargo fmt --version >/dev/null 2>&1 || rustup component add rustfmt

@@ -1,6 +1,7 @@
 //! Requests that Orion makes itself, to upstreams that the operator named. They go through the same dialer.
 
 use std::{
+    collections::BTreeSet,
     ffi::OsStr,
     io,
     path::PathBuf,
@@ -16,18 +17,19 @@ use hyper::{
     client::conn::http1::SendRequest,
     header::{self, HeaderValue},
 };
-use orion_policy::{Endpoint, machine::Variables};
+use orion_policy::{Endpoint, environment::CA_VARIABLES, machine::Variables};
 use rustls::pki_types::{CertificateDer, ServerName, pem::PemObject};
 use secrecy::ExposeSecret;
 use url::Url;
 
 use crate::{
     Dialer, company,
-    dialer::Purpose,
+    dialer::{Link, Purpose},
     http::{self, Body},
 };
 
 const MAX_DOCUMENT: usize = 32 << 20;
+pub(crate) static USER_AGENT: HeaderValue = HeaderValue::from_static(concat!("orion/", env!("CARGO_PKG_VERSION")));
 const MAX_REDIRECTS: usize = 5;
 
 #[derive(Debug, thiserror::Error)]
@@ -40,7 +42,7 @@ pub struct ClientError {
 pub struct Client {
     dialer: Arc<Dialer>,
     /// Certificate files that the operator's variables name, trusted beside the system's roots.
-    extra_roots: Vec<PathBuf>,
+    extra_roots: BTreeSet<PathBuf>,
     /// Made at first use: reading the roots takes longer than starting a sandbox.
     tls: OnceLock<Result<tokio_rustls::TlsConnector, rustls::Error>>,
 }
@@ -51,6 +53,8 @@ pub(crate) struct Session {
     default_port: u16,
     sender: SendRequest<Body>,
     proxied: Option<(Endpoint, Option<HeaderValue>)>,
+    /// The server's verified certificates, its own first. Plain HTTP has none.
+    pub chain: Vec<CertificateDer<'static>>,
 }
 
 impl Session {
@@ -64,20 +68,32 @@ impl Session {
     }
 }
 
+/// The system's roots, and the certificates in the files that the operator's variables name.
+pub fn trusted_roots(variables: &Variables) -> Vec<CertificateDer<'static>> {
+    roots_with(&named_roots(variables))
+}
+
+fn named_roots(variables: &Variables) -> BTreeSet<PathBuf> {
+    CA_VARIABLES.iter().filter_map(|name| variables.get(OsStr::new(name))).map(PathBuf::from).collect()
+}
+
+fn roots_with(files: &BTreeSet<PathBuf>) -> Vec<CertificateDer<'static>> {
+    let named = files.iter().flat_map(CertificateDer::pem_file_iter).flatten().flatten();
+    let mut roots: Vec<_> = rustls_native_certs::load_native_certs().certs.into_iter().chain(named).collect();
+    roots.sort_by(|a, b| a.as_ref().cmp(b.as_ref()));
+    roots.dedup();
+    roots
+}
+
 impl Client {
     pub fn new(dialer: Arc<Dialer>, variables: &Variables) -> Self {
-        let named = orion_policy::environment::CA_VARIABLES.iter().filter_map(|name| variables.get(OsStr::new(name)));
-        let extra_roots = named.map(PathBuf::from).collect::<std::collections::BTreeSet<_>>().into_iter().collect();
-        Self { dialer, extra_roots, tls: OnceLock::new() }
+        Self { dialer, extra_roots: named_roots(variables), tls: OnceLock::new() }
     }
 
     fn tls(&self) -> io::Result<&tokio_rustls::TlsConnector> {
         let made = self.tls.get_or_init(|| {
             let mut roots = rustls::RootCertStore::empty();
-            roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
-            roots.add_parsable_certificates(
-                self.extra_roots.iter().flat_map(CertificateDer::pem_file_iter).flatten().flatten(),
-            );
+            roots.add_parsable_certificates(roots_with(&self.extra_roots));
             tls_config(roots).map(Into::into)
         });
         made.as_ref().map_err(|error| io::Error::other(error.clone()))
@@ -85,20 +101,20 @@ impl Client {
 
     pub(crate) async fn open(&self, url: &Url) -> io::Result<Session> {
         let to = Endpoint::of_url(url).ok_or_else(|| io::Error::other("the URL has no host"))?;
-        let route = self.dialer.plan_trusted(&to).await?;
-        if url.scheme() == "http" {
-            let link = route.dial(Purpose::PlainHttp).await?;
-            return Ok(Session {
-                to,
-                default_port: 80,
-                sender: http::handshake(link.stream).await?,
-                proxied: link.proxied,
-            });
+        let link = self.dialer.plan_trusted(&to).await?.dial(purpose(url)).await?;
+        self.begin(url, to, link).await
+    }
+
+    /// Speaks HTTP on a link, inside TLS if `url` asks for it.
+    pub(crate) async fn begin(&self, url: &Url, to: Endpoint, link: Link) -> io::Result<Session> {
+        if purpose(url) == Purpose::PlainHttp {
+            let sender = http::handshake(link.stream).await?;
+            return Ok(Session { to, default_port: 80, sender, proxied: link.proxied, chain: Vec::new() });
         }
         let name = ServerName::try_from(to.host.bare()).map_err(io::Error::other)?;
-        let secured = self.tls()?.connect(name, route.dial(Purpose::Tunnel).await?.stream);
-        let stream = tokio::time::timeout(Duration::from_secs(30), secured).await??;
-        Ok(Session { to, default_port: 443, sender: http::handshake(stream).await?, proxied: None })
+        let stream = tokio::time::timeout(Duration::from_secs(30), self.tls()?.connect(name, link.stream)).await??;
+        let chain = stream.get_ref().1.peer_certificates().unwrap_or_default().to_vec();
+        Ok(Session { to, default_port: 443, sender: http::handshake(stream).await?, proxied: None, chain })
     }
 
     /// Sends one request and reads the whole answer. A login in `url` becomes its `Authorization`.
@@ -110,9 +126,7 @@ impl Client {
     ) -> Result<Response<Bytes>, ClientError> {
         let exchange = async {
             *request.uri_mut() = url[url::Position::BeforePath..url::Position::AfterQuery].parse()?;
-            request
-                .headers_mut()
-                .insert(header::USER_AGENT, HeaderValue::from_static(concat!("orion/", env!("CARGO_PKG_VERSION"))));
+            request.headers_mut().insert(header::USER_AGENT, USER_AGENT.clone());
             if let Some(login) = company::basic_login(url) {
                 request.headers_mut().insert(header::AUTHORIZATION, login.expose_secret().parse()?);
             }
@@ -152,6 +166,10 @@ impl Client {
 pub(crate) fn tls_config(roots: rustls::RootCertStore) -> Result<Arc<rustls::ClientConfig>, rustls::Error> {
     let builder = rustls::ClientConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into());
     Ok(builder.with_safe_default_protocol_versions()?.with_root_certificates(roots).with_no_client_auth().into())
+}
+
+pub(crate) fn purpose(url: &Url) -> Purpose {
+    if url.scheme() == "http" { Purpose::PlainHttp } else { Purpose::Tunnel }
 }
 
 fn failure(url: &Url, cause: impl ToString) -> ClientError {

@@ -25,7 +25,12 @@ pub fn open(
     secret: SecretString,
     client: Arc<Client>,
 ) -> Result<(Arc<Route>, String), String> {
-    let credential = Credential { header: route.header.name.clone(), template: route.header.value.clone(), secret };
+    let credential = Credential {
+        header: route.header.name.clone(),
+        template: route.header.value.clone(),
+        secret,
+        others: Vec::new(),
+    };
     let opened = Route::new(
         number,
         &route.upstream,

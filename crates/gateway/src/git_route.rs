@@ -29,7 +29,12 @@ pub fn open(
     client: Arc<Client>,
 ) -> Result<(Arc<Route>, String), String> {
     let secret = base64::engine::general_purpose::STANDARD.encode(format!("{user}:{password}")).into();
-    let credential = Credential { header: "authorization".to_owned(), template: "Basic {token}".to_owned(), secret };
+    let credential = Credential {
+        header: "authorization".to_owned(),
+        template: "Basic {token}".to_owned(),
+        secret,
+        others: Vec::new(),
+    };
     let guard =
         Origin { path: upstream.0.path().trim_end_matches('/').to_owned(), branch: format!("refs/heads/{branch}") };
     let route = Route::new(number, upstream, credential, Box::new(guard), client)?;

@@ -9,13 +9,15 @@ mod company;
 pub mod credential_route;
 mod dialer;
 mod dns;
+mod fetch;
 pub mod git_route;
 mod http;
 mod listen;
 pub mod model;
+pub mod notify;
 mod ports;
 mod proxy;
-mod relay;
+pub mod relay;
 pub mod route;
 mod server_name;
 
@@ -25,10 +27,11 @@ use std::{
     sync::{Arc, PoisonError, RwLock},
 };
 
-pub use client::{Client, ClientError};
+pub use client::{Client, ClientError, trusted_roots};
 pub use company::CompanyProxy;
 pub use dialer::Dialer;
 pub use dns::{DNS_ADDRESS, FIRST_NAME_ADDRESS};
+pub use fetch::{Fetched, verify_chain};
 pub use listen::{Inside, SocketKind, tcp as listen_inside};
 use orion_journal::{Journal, Kind, Verdict, Via, WriteError};
 use orion_policy::{
@@ -51,6 +54,10 @@ pub trait Supervisor: Send + Sync {
     fn grants(&self) -> Vec<HostPattern>;
     /// Tells the operator of a refusal as it happens.
     fn refused(&self, message: &str);
+    /// A refusal's rule and the way forward.
+    fn explain(&self, refusal: &Refusal, host: &Host, port: Option<u16>) -> String {
+        refusal.explain(host, port)
+    }
 }
 
 pub struct Gateway {
@@ -119,6 +126,23 @@ impl Gateway {
         Ok(Attached { _tasks: tasks, no_direct_listeners })
     }
 
+    /// Serves one connection that was accepted elsewhere: as a route's, or else as the proxy's.
+    pub async fn serve(self: Arc<Self>, client: tokio::net::TcpStream, route: Option<Arc<route::Route>>) {
+        match route {
+            Some(route) => route.serve(self, client).await,
+            None => proxy::serve(self, client, None).await,
+        }
+    }
+
+    /// The rule that refuses an address, if any. Nothing is dialled or recorded.
+    pub fn verdict(&self, to: std::net::SocketAddr) -> Option<&'static str> {
+        let judged = self.rules(|network| {
+            let permit = network.judge(&Host::Ip(to.ip()), to.port())?;
+            network.judge_address(&permit, to.ip(), to.port(), &[])
+        });
+        judged.err().map(|refusal| refusal.code())
+    }
+
     fn rules<T>(&self, read: impl FnOnce(&Network) -> T) -> T {
         read(&self.network.read().unwrap_or_else(PoisonError::into_inner))
     }
@@ -162,7 +186,7 @@ impl Gateway {
             &Endpoint { host: host.clone(), port: port.unwrap_or(53) },
             via,
             refusal.code(),
-            refusal.explain(host, port),
+            self.supervisor.explain(refusal, host, port),
         )
     }
 

@@ -47,7 +47,7 @@ pub fn udp(inside: &dyn Inside, address: SocketAddr) -> io::Result<UdpSocket> {
 
 impl Gateway {
     /// Serves each connection in a task that ends with this one.
-    pub(crate) async fn accept<F>(self: Arc<Self>, listener: TcpListener, serve: impl Fn(Arc<Self>, TcpStream) -> F)
+    pub async fn accept<F>(self: Arc<Self>, listener: TcpListener, serve: impl Fn(Arc<Self>, TcpStream) -> F)
     where
         F: Future<Output = ()> + Send + 'static,
     {

@@ -67,13 +67,15 @@ pub struct Credential {
     /// The header's value, with `{token}` standing for the secret.
     pub template: String,
     pub secret: SecretString,
+    /// More headers that the upstream needs, which may be secret too.
+    pub others: Vec<(String, String)>,
 }
 
 pub struct Route {
     pub(crate) address: SocketAddrV4,
     pub(crate) upstream: url::Url,
     to: Endpoint,
-    header: (HeaderName, HeaderValue),
+    headers: Vec<(HeaderName, HeaderValue)>,
     secret: SecretString,
     guard: Box<dyn Guard>,
     client: Arc<Client>,
@@ -89,13 +91,16 @@ impl Route {
         guard: Box<dyn Guard>,
         client: Arc<Client>,
     ) -> Result<Arc<Self>, String> {
-        let Credential { header, template, secret } = credential;
-        let value = HeaderValue::try_from(template.replace("{token}", secret.expose_secret())).ok();
-        let mut header = HeaderName::try_from(header)
-            .ok()
-            .zip(value)
-            .ok_or("the token has characters that no header can carry. Set it again")?;
-        header.1.set_sensitive(true);
+        let Credential { header, template, secret, others } = credential;
+        let parse = |(name, value): (String, String)| {
+            let mut value = HeaderValue::try_from(value).ok()?;
+            value.set_sensitive(true);
+            Some((HeaderName::try_from(name).ok()?, value))
+        };
+        let headers =
+            [(header, template.replace("{token}", secret.expose_secret()))].into_iter().chain(others).map(parse);
+        let headers =
+            headers.collect::<Option<_>>().ok_or("the token has characters that no header can carry. Set it again")?;
         let to = Endpoint::of_url(&upstream.0).ok_or("the upstream has no host")?;
         let address =
             SocketAddrV4::new(Ipv4Addr::LOCALHOST, PROXY_ADDRESS.port().saturating_add(1).saturating_add(number));
@@ -103,12 +108,16 @@ impl Route {
             address,
             upstream: upstream.0.clone(),
             to,
-            header,
+            headers,
             secret,
             guard,
             client,
             idle: Mutex::default(),
         }))
+    }
+
+    pub fn port(&self) -> u16 {
+        self.address.port()
     }
 
     /// Where it is reached inside, with no path.
@@ -151,7 +160,9 @@ impl Route {
         ] {
             headers.remove(name);
         }
-        headers.insert(self.header.0.clone(), self.header.1.clone());
+        for (name, value) in &self.headers {
+            headers.insert(name, value.clone());
+        }
         gateway
             .journal
             .record(Kind::Network(allowed(&self.to, Via::Route, "route")))

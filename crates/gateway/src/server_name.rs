@@ -3,14 +3,14 @@
 use std::{io, time::Duration};
 
 use bytes::Bytes;
-use orion_journal::Via;
+use orion_journal::{Kind, Via};
 use orion_policy::{Endpoint, Host};
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
     net::{TcpStream, tcp::ReadHalf},
 };
 
-use crate::{Gateway, relay};
+use crate::{Gateway, allowed, relay};
 
 const MAX_HELLO: usize = 64 << 10;
 const HELLO_TIMEOUT: Duration = Duration::from_secs(30);
@@ -96,7 +96,13 @@ fn permits(gateway: &Gateway, to: &Endpoint, opening: Opening) -> bool {
         Opening::Hello(Some(name)) if name == to.host => true,
         Opening::Hello(Some(name)) => {
             let verdict = gateway.judge(|network| network.judge(&name, to.port));
-            verdict.map_err(|refusal| gateway.refuse(&name, Some(to.port), Via::ServerName, &refusal)).is_ok()
+            let named = Endpoint { host: name, port: to.port };
+            let permit =
+                verdict.map_err(|refusal| gateway.refuse(&named.host, Some(to.port), Via::ServerName, &refusal));
+            // The site that is really spoken to belongs on the record.
+            permit.is_ok_and(|permit| {
+                gateway.journal.record(Kind::Network(allowed(&named, Via::ServerName, permit.code()))).is_ok()
+            })
         }
         Opening::NeedMore | Opening::Unreadable => {
             let message = format!(

@@ -108,6 +108,7 @@ word_enum! {
         Route = "route",
         HostPort = "host-port",
         Published = "published",
+        Fetch = "fetch",
     }
 }
 

@@ -9,6 +9,15 @@ use crate::{Lab, User, in_new_lab};
 
 /// The `main` of a benchmark: measures in one lab as an ordinary user, and in another as root.
 pub fn for_each_user(orion: &str, measure: fn(&mut Lab)) -> ExitCode {
+    for_users(&["an ordinary user", "root"], orion, measure)
+}
+
+/// The same, as an ordinary user only.
+pub fn once(orion: &str, measure: fn(&mut Lab)) -> ExitCode {
+    for_users(&["an ordinary user"], orion, measure)
+}
+
+fn for_users(users: &[&str], orion: &str, measure: fn(&mut Lab)) -> ExitCode {
     let user = if std::env::args().any(|argument| argument == "root") { User::Root } else { User::Ordinary };
     if let Some(mut lab) = Lab::entered(orion, user) {
         measure(&mut lab);
@@ -18,7 +27,7 @@ pub fn for_each_user(orion: &str, measure: fn(&mut Lab)) -> ExitCode {
         println!("\nAs {user}:");
         in_new_lab(|command| command.arg(user).env("ORION_LAB_DEADLINE", "3600").status()).expect("unshare").success()
     };
-    if ["an ordinary user", "root"].iter().all(measured) { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+    if users.iter().all(measured) { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }
 
 /// Runs the commands in turn, round after round, so that the machine's noise falls on all alike.

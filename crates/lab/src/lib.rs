@@ -4,6 +4,7 @@
 
 pub mod bench;
 mod dns;
+mod engine;
 mod model;
 mod operator;
 mod site;
@@ -21,6 +22,7 @@ use std::{
 };
 
 pub use dns::Dns;
+pub use engine::{Engine, VPS_ADDRESS};
 pub use model::{KEY, Model, Step};
 pub use operator::{Operator, Ran, Running, User};
 pub use site::{Reply, Request, Site};
@@ -92,10 +94,35 @@ pub fn in_new_lab<T>(run: impl FnOnce(&mut Command) -> T) -> T {
         .env("PATH", "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin")
         .env(MARK, dir.path());
     command.env("ORION_TEST_TOOLS", tools());
+    command.envs(
+        ["ORION_ROUNDS", "ORION_BENCH", "ORION_LAB_DEADLINE"]
+            .iter()
+            .filter_map(|name| Some((name, std::env::var_os(name)?))),
+    );
     command.args(["--net", "--mount", "--pid", "--fork", "--kill-child", "--mount-proc"]);
     // The shell is process 1 and reaps orphans. When it exits, the kernel ends whatever a test left running.
     command.args(["sh", "-c", "timeout \"${ORION_LAB_DEADLINE:-$0}\" \"$@\"; exit $?", TEST_DEADLINE]);
-    run(command.arg(std::env::current_exe().expect("this program's path")))
+    let outcome = run(command.arg(std::env::current_exe().expect("this program's path")));
+    // Cgroups belong to no namespace, so those of an engine's containers are still there.
+    let controllers = fs::read_dir("/sys/fs/cgroup").into_iter().flatten().flatten().map(|entry| entry.path());
+    let name = dir.path().file_name().expect("a name");
+    controllers.chain(["/sys/fs/cgroup".into()]).for_each(|controller| remove_cgroup(&controller.join(name)));
+    outcome
+}
+
+fn remove_cgroup(dir: &Path) {
+    fs::read_dir(dir)
+        .into_iter()
+        .flatten()
+        .flatten()
+        .filter(|entry| entry.path().is_dir())
+        .for_each(|entry| remove_cgroup(&entry.path()));
+    let _ = fs::remove_dir(dir);
+}
+
+/// How often a fault is injected: `few` times, or `full` times under `scripts/faults`.
+pub fn rounds(few: usize, full: usize) -> usize {
+    if std::env::var_os("ORION_ROUNDS").is_some() { full } else { few }
 }
 
 /// Where `scripts/test` installs the tools that no Debian package provides.

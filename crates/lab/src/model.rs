@@ -17,6 +17,8 @@ pub enum Step {
     Write(String, String),
     Read(String),
     Say(String),
+    /// Any of Pi's tools, by its name and arguments.
+    Tool(&'static str, Value),
     /// An answer that breaks off after its first event.
     Cut,
     Raw(Reply),
@@ -74,6 +76,11 @@ impl Lab {
         ] {
             self.set(name, value);
         }
+        self.provider(script)
+    }
+
+    /// The provider alone, at `model.test`.
+    pub fn provider(&self, script: impl Fn(usize, &str) -> Step + Send + Sync + 'static) -> Model {
         let sent = Arc::<Mutex<[u64; 4]>>::default();
         let count = sent.clone();
         let site = self.site_with("model.test", move |request| {
@@ -132,6 +139,7 @@ fn anthropic(step: Step, id: &str, is_claude: bool) -> Vec<Value> {
         Step::Bash(command) => tool("Bash", json!({"command": command})),
         Step::Write(path, content) => tool("Write", json!({path_field: path, "content": content})),
         Step::Read(path) => tool("Read", json!({path_field: path})),
+        Step::Tool(name, input) => tool(name, input),
         Step::Say(words) => text(&words),
         Step::Cut | Step::Raw(_) => text(""),
     };
@@ -156,6 +164,9 @@ fn openai(step: Step, id: &str) -> Vec<Value> {
         Step::Write(path, content) => {
             let patch = format!("*** Begin Patch\n*** Add File: {path}\n+{content}\n*** End Patch\n");
             json!({"type": "custom_tool_call", "call_id": id, "name": "apply_patch", "input": patch})
+        }
+        Step::Tool(name, input) => {
+            json!({"type": "function_call", "call_id": id, "name": name, "arguments": input.to_string()})
         }
         Step::Say(words) => text(&words),
         Step::Cut | Step::Raw(_) => text(""),

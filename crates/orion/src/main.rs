@@ -1,11 +1,13 @@
 //! The `orion` command line. It parses, wires and prints; the rules live in the other crates.
 
+mod ask;
 mod cli;
 mod commands;
 mod detach;
 mod live;
 mod output;
 mod page;
+mod scrollback;
 mod summary;
 
 use std::process::ExitCode;
@@ -19,11 +21,22 @@ fn main() -> ExitCode {
     match std::env::args_os().nth(1) {
         Some(role) if role == orion_jail::INIT_ARGUMENT => return orion_jail::init::main(),
         Some(role) if role == hooks::client::ARGUMENT => return hooks::client::main(),
+        Some(role) if role == orion_engine::ARGUMENT => {
+            return orion_mission::main(&std::env::args().skip(2).collect::<Vec<_>>());
+        }
         _ => {}
     }
     match commands::dispatch(cli::Cli::parse()) {
         Ok(status) => ExitCode::from(status),
-        Err(Error::Io(error)) if error.kind() == std::io::ErrorKind::BrokenPipe => ExitCode::SUCCESS,
+        Err(Error::Io(error) | Error::Engine(orion_engine::Error::Io(error)))
+            if error.kind() == std::io::ErrorKind::BrokenPipe =>
+        {
+            ExitCode::SUCCESS
+        }
+        Err(Error::Engine(orion_engine::Error::Interrupted(signal))) => {
+            output::say("interrupted");
+            ExitCode::from(128 + signal as u8)
+        }
         Err(error) => {
             output::say(&error.to_string());
             ExitCode::from(EXIT_REFUSED)

@@ -5,6 +5,7 @@
 pub mod address;
 pub mod config;
 pub mod environment;
+pub mod finding;
 pub mod host;
 pub mod key;
 pub mod machine;
@@ -14,13 +15,14 @@ pub mod paths;
 mod policy;
 pub mod risk;
 pub mod route;
+pub mod target;
 pub mod text;
 pub mod units;
 
 pub use host::{Endpoint, Host, HostPattern};
 pub use key::TicketKey;
 pub use machine::Machine;
-pub use policy::{Breaker, Filesystem, Limits, Origin, Policy, Sourced};
+pub use policy::{Breaker, Filesystem, Limits, Mission, Origin, Policy, Sourced};
 
 /// Gives a type that has `FromStr` and `Display` the JSON form of a string, so that it is checked as it is read.
 macro_rules! string_form {

@@ -42,6 +42,9 @@ pub struct Network {
     pub publish: Vec<Sourced<u16>>,
     pub registries: Sourced<bool>,
     pub routes: BTreeMap<VariableName, Sourced<CredentialRoute>>,
+    /// The addresses of the machine that a gateway's container runs on. No setting opens them.
+    #[serde(skip)]
+    pub engine_host: Vec<IpAddr>,
 }
 
 /// Why a name and port may be reached. Its addresses have still to be judged.
@@ -108,6 +111,19 @@ impl Refusal {
             Self::Address(..) => "non-public-address",
             Self::OwnAddress(_) => "own-address",
         }
+    }
+
+    /// The same for a mission, whose operator grants nothing.
+    pub fn explain_for_mission(&self, host: &Host, port: Option<u16>) -> String {
+        let target = port.map_or_else(|| host.to_string(), |port| format!("{host}:{port}"));
+        let what = match self {
+            Self::MailPort => return format!("{target} is a mail port, which no mission reaches. Use another port"),
+            Self::Loopback => "a loopback address".to_owned(),
+            Self::Address(_, class) => format!("a {class} address"),
+            Self::OwnAddress(_) => "an address of the engine's host".to_owned(),
+            Self::Off(_) | Self::Denied(_) | Self::NotListed => return self.explain(host, port),
+        };
+        format!("{target} leads to {what}, and a mission reaches only the public internet. Use a public host")
     }
 
     /// The rule and the way forward. A look-up has no `port`.
@@ -197,6 +213,7 @@ impl Network {
         }
         match class {
             _ if !class.can_be_opened() => Err(Refusal::Address(ip, class)),
+            _ if self.engine_host.contains(&ip) => Err(Refusal::OwnAddress(ip)),
             _ if self.private_ranges.iter().any(|range| range.value.contains(ip)) => Ok(()),
             _ if own.contains(&ip) => Err(Refusal::OwnAddress(ip)),
             _ if permit.reaches(class) => Ok(()),
@@ -269,6 +286,14 @@ mod tests {
             let verdict = network.judge_address(&permit, ip.parse().unwrap(), 443, &own);
             assert_eq!(verdict.err().map(|refusal| refusal.code()), expected, "{name} at {ip}");
         }
+    }
+
+    #[test]
+    fn no_range_opens_the_engines_host() {
+        let mut network = network(r#"{"mode": "public", "private_ranges": ["198.51.100.0/24"]}"#);
+        network.engine_host = vec!["198.51.100.1".parse().unwrap()];
+        let passes = |ip: &str| network.judge_address(&Permit::PublicMode, ip.parse().unwrap(), 22, &[]).is_ok();
+        assert!(passes("198.51.100.2") && !passes("198.51.100.1") && !passes("::ffff:198.51.100.1"));
     }
 
     #[test]

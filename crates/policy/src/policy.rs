@@ -10,6 +10,7 @@ use crate::{
     environment::{PassedName, VariableName},
     network::{Mode, Network},
     paths::{self, Hidden, HostPath, RepoPattern},
+    target::{ImageName, Target},
     units::{Size, Span},
 };
 
@@ -75,6 +76,23 @@ pub struct Policy {
     pub gate: Gate,
     pub breaker: Breaker,
     pub delegation: Delegation,
+    pub mission: Mission,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Mission {
+    pub host: Sourced<Target>,
+    pub base_image: Option<Sourced<ImageName>>,
+    pub image: Option<Sourced<ImageName>>,
+    pub limits: MissionLimits,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct MissionLimits {
+    pub timeout: Sourced<Span>,
+    pub max_tokens: Sourced<NonZeroU64>,
+    pub memory: Sourced<Size>,
+    pub processes: Sourced<NonZeroU64>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
@@ -156,6 +174,7 @@ impl Default for Policy {
                 publish: Vec::new(),
                 registries: built_in(true),
                 routes: BTreeMap::new(),
+                engine_host: Vec::new(),
             },
             filesystem: Filesystem {
                 secrets: built_in_patterns(&paths::SECRETS),
@@ -186,6 +205,17 @@ impl Default for Policy {
                 silence: built_in(Span::minutes(15)),
             },
             delegation: Delegation::default(),
+            mission: Mission {
+                host: built_in(Target::Local),
+                base_image: None,
+                image: None,
+                limits: MissionLimits {
+                    timeout: built_in(Span::minutes(7 * 24 * 60)),
+                    max_tokens: built_in_count(50_000_000),
+                    memory: built_in(Size(4 << 30)),
+                    processes: built_in_count(2048),
+                },
+            },
         }
     }
 }
@@ -237,6 +267,7 @@ impl Policy {
             gate,
             breaker,
             delegation,
+            mission,
         } = config;
 
         origin.replace(&mut self.network.mode, network.mode);
@@ -284,6 +315,16 @@ impl Policy {
         self.verify = verify.map(|command| origin.of(command)).or(self.verify.take());
         origin.replace(&mut self.git.gateway, git.gateway);
         origin.replace(&mut self.cache, cache);
+
+        origin.replace(&mut self.mission.host, mission.host);
+        // A base that a later layer names is meant to be built on, whichever ready image an earlier one named.
+        let earlier_image = self.mission.image.take().filter(|_| mission.base_image.is_none());
+        self.mission.image = mission.image.map(|image| origin.of(image)).or(earlier_image);
+        self.mission.base_image = mission.base_image.map(|image| origin.of(image)).or(self.mission.base_image.take());
+        origin.replace(&mut self.mission.limits.timeout, mission.limits.timeout);
+        origin.replace(&mut self.mission.limits.max_tokens, mission.limits.max_tokens);
+        origin.replace(&mut self.mission.limits.memory, mission.limits.memory);
+        origin.replace(&mut self.mission.limits.processes, mission.limits.processes);
     }
 }
 

@@ -2,12 +2,14 @@
 
 use std::{path::PathBuf, sync::Arc, time::Duration};
 
+use orion_engine::Engine;
 use orion_gateway::{Client, CompanyProxy, Dialer};
 use orion_host::{Operator, registries::Registries, which};
 use orion_policy::{
     Machine, Origin, Policy,
     config::{Config, Widening},
     network::Mode,
+    target::Target,
 };
 use orion_workspace::Git;
 
@@ -60,6 +62,10 @@ impl Context {
 
     pub fn dialer(&self) -> Result<Arc<Dialer>> {
         CompanyProxy::from_environment(&self.operator.variables).map(Dialer::new).map_err(Error::Refused)
+    }
+
+    pub fn engine(&self, target: &Target) -> Result<Box<dyn Engine>> {
+        Ok(orion_engine::connect(target, &|program| which(&self.machine, program))?)
     }
 
     pub fn client(&self) -> Result<Client> {

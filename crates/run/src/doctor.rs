@@ -5,26 +5,17 @@ use std::process::Command;
 use orion_gateway::{CompanyProxy, DNS_ADDRESS, SocketKind};
 use orion_host::{Operator, which};
 use orion_jail::{Ending, Job, Sandbox, Starting};
-use orion_policy::{config::Config, text::count, word_enum};
-use serde::Serialize;
+use orion_policy::{
+    config::Config,
+    finding::{Finding, Level},
+    text::count,
+};
 
 use crate::{Context, Error, Result, Scope, Talk, boundary::Boundary, session};
 
 /// The first git that takes settings from `GIT_CONFIG_COUNT`.
 const OLDEST_GIT: (u32, u32) = (2, 31);
 const LOW_SPACE: u64 = 1 << 30;
-
-word_enum! {
-    Level { Ok = "OK", Warn = "WARN", Fail = "FAIL" }
-}
-
-#[derive(Debug, Serialize)]
-pub struct Finding {
-    pub check: &'static str,
-    pub level: Level,
-    /// What was found and, unless all is well, the remedy.
-    pub message: String,
-}
 
 #[derive(Default)]
 struct Findings(Vec<Finding>);

@@ -23,6 +23,8 @@ pub enum Error {
     #[error(transparent)]
     Gateway(#[from] orion_gateway::AttachError),
     #[error(transparent)]
+    Engine(#[from] orion_engine::Error),
+    #[error(transparent)]
     Journal(#[from] orion_journal::WriteError),
     #[error("{0}. Check the path, its permissions and the free space, then try again")]
     Io(#[from] io::Error),

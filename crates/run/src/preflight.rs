@@ -10,13 +10,14 @@ use std::{
 
 use fs_err as fs;
 use orion_journal::{Kind, Reader, Status};
-use orion_policy::{Origin, Sourced, TicketKey, text::one_line};
+use orion_policy::{
+    Origin, Sourced, TicketKey,
+    finding::{Finding, Level},
+    text::one_line,
+};
 use orion_workspace::Checkout;
 
-use crate::{
-    Context, Outcome, Request, Result, Scope, Work,
-    doctor::{Finding, Level},
-};
+use crate::{Context, Outcome, Request, Result, Scope, Work};
 
 /// Reserved by RFC 6761. It is put on the deny list, so that it is refused in every mode.
 const REFUSED_NAME: &str = "orion-preflight.invalid";

@@ -10,19 +10,24 @@ const ANTHROPIC_CLIENT_TOOLS: [&str; 6] =
 const OPENAI_CLIENT_TOOLS: [&str; 6] = ["function", "custom", "namespace", "local_shell", "apply_patch", "tool_search"];
 
 /// Remote MCP servers, hosted containers, stored prompts that bring tools of their own, and unmetered background work.
-const SERVER_SIDE_KEYS: [&str; 5] = ["mcp_servers", "container", "web_search_options", "prompt", "background"];
+const SERVER_SIDE_KEYS: [&str; 7] =
+    ["mcp_servers", "container", "web_search_options", "prompt", "background", "plugins", "search_parameters"];
 
 /// Removes server-side tools from a request, and refuses one that has the provider fetch a URL.
 pub fn confine(api: Api, request: &mut Value) -> Result<(), &'static str> {
     let removed = keep_client_tools(api, request);
     if let Some(request) = request.as_object_mut() {
         request.retain(|key, _| !(SERVER_SIDE_KEYS.contains(&key.as_str()) || (removed && key == "tool_choice")));
+        // Without this, a streamed chat reports no tokens.
+        if api == Api::Chat && request.get("stream").is_some_and(|stream| stream == true) {
+            request.insert("stream_options".to_owned(), serde_json::json!({"include_usage": true}));
+        }
     }
     // Tools can also be declared in the middle of a conversation.
     for item in request.get_mut("input").and_then(Value::as_array_mut).into_iter().flatten() {
         keep_client_tools(api, item);
     }
-    if ["system", "messages", "input"].iter().any(|key| names_a_url(&request[key])) {
+    if ["system", "messages", "input", "contents"].iter().any(|key| names_a_url(&request[key])) {
         return Err(
             "the request has the provider fetch an image or file by URL, past the allowlist. Send its content instead",
         );
@@ -38,6 +43,8 @@ fn keep_client_tools(api: Api, holder: &mut Value) -> bool {
         (Api::Anthropic, None) => tool["type"].is_null(),
         (Api::Anthropic, Some(kind)) => ANTHROPIC_CLIENT_TOOLS.iter().any(|start| kind.starts_with(start)),
         (Api::OpenAi, kind) => kind.is_some_and(|kind| OPENAI_CLIENT_TOOLS.contains(&kind)),
+        (Api::Chat, kind) => kind == Some("function"),
+        (Api::Google, _) => tool.as_object().is_some_and(|tool| tool.keys().all(|key| key == "functionDeclarations")),
     });
     tools
         .iter_mut()
@@ -51,12 +58,13 @@ fn names_a_url(content: &Value) -> bool {
     match content {
         Value::Array(blocks) => blocks.iter().any(names_a_url),
         Value::Object(_) => {
-            let is_remote =
-                |key| !content[key].is_null() && !content[key].as_str().is_some_and(|url| url.starts_with("data:"));
+            let is_remote = |key| {
+                let url = content[key].as_str().or(content[key]["url"].as_str());
+                !content[key].is_null() && !url.is_some_and(|url| url.starts_with("data:"))
+            };
             content["source"]["type"] == "url"
-                || is_remote("image_url")
-                || is_remote("file_url")
-                || ["content", "output", "source"].iter().any(|key| names_a_url(&content[key]))
+                || ["image_url", "file_url", "fileData"].into_iter().any(is_remote)
+                || ["content", "output", "source", "parts"].iter().any(|key| names_a_url(&content[key]))
         }
         _ => false,
     }

@@ -51,7 +51,8 @@ impl Meter {
         else {
             return;
         };
-        for usage in [&event["usage"], &event["message"]["usage"], &event["response"]["usage"]] {
+        for usage in [&event["usage"], &event["message"]["usage"], &event["response"]["usage"], &event["usageMetadata"]]
+        {
             self.so_far = self.so_far.combine(self.usage(usage), u64::max);
         }
         match event["type"].as_str() {
@@ -65,6 +66,9 @@ impl Meter {
                 };
             }
             Some("message_stop" | "response.completed" | "response.incomplete") => self.answer = Answer::Whole,
+            // These report their tokens with the last event.
+            _ if self.api == Api::Chat && event["usage"].is_object() => self.answer = Answer::Whole,
+            _ if event["candidates"][0]["finishReason"].is_string() => self.answer = Answer::Whole,
             _ if !self.is_stream => self.answer = Answer::Whole,
             _ => {}
         }
@@ -73,6 +77,13 @@ impl Meter {
     fn usage(&self, usage: &Value) -> Usage {
         let number = |pointer| usage.pointer(pointer).and_then(Value::as_u64).unwrap_or(0);
         let (input, output) = (number("/input_tokens"), number("/output_tokens"));
+        // All but Anthropic count cached tokens among the input.
+        let among_input = |input: u64, cache_read, output| Usage {
+            input: input.saturating_sub(cache_read),
+            output,
+            cache_write: 0,
+            cache_read,
+        };
         match self.api {
             Api::Anthropic => Usage {
                 input,
@@ -80,10 +91,15 @@ impl Meter {
                 cache_write: number("/cache_creation_input_tokens"),
                 cache_read: number("/cache_read_input_tokens"),
             },
-            // OpenAI counts cached tokens among the input.
-            Api::OpenAi => {
-                let cache_read = number("/input_tokens_details/cached_tokens");
-                Usage { input: input.saturating_sub(cache_read), output, cache_write: 0, cache_read }
+            Api::OpenAi => among_input(input, number("/input_tokens_details/cached_tokens"), output),
+            Api::Chat => among_input(
+                number("/prompt_tokens"),
+                number("/prompt_tokens_details/cached_tokens"),
+                number("/completion_tokens"),
+            ),
+            Api::Google => {
+                let output = number("/candidatesTokenCount").saturating_add(number("/thoughtsTokenCount"));
+                among_input(number("/promptTokenCount"), number("/cachedContentTokenCount"), output)
             }
         }
     }

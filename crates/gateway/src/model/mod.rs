@@ -25,10 +25,30 @@ use crate::{
 /// A 429 that asks for no longer than this is left to the agent's own retries.
 const BRIEF: SignedDuration = SignedDuration::from_secs(60);
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Api {
-    Anthropic,
-    OpenAi,
+orion_policy::word_enum! {
+    /// By the names that Pi gives them.
+    Api {
+        Anthropic = "anthropic-messages",
+        OpenAi = "openai-responses",
+        Chat = "openai-completions",
+        Google = "google-generative-ai",
+    }
+}
+
+impl Api {
+    fn is_inference(self, path: &str) -> bool {
+        match self {
+            Self::Anthropic => matches!(path, "/messages" | "/messages/count_tokens"),
+            Self::OpenAi => matches!(path, "/responses" | "/responses/compact"),
+            Self::Chat => path == "/chat/completions",
+            Self::Google => {
+                path.strip_prefix("/models/").and_then(|rest| rest.split_once(':')).is_some_and(|(model, verb)| {
+                    matches!(verb, "generateContent" | "streamGenerateContent")
+                        && model.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c))
+                })
+            }
+        }
+    }
 }
 
 /// What became of a request to the provider.
@@ -60,7 +80,7 @@ struct Model {
     account: Arc<dyn Account>,
 }
 
-/// By each provider's convention, Anthropic's base URL lacks `/v1` and OpenAI's has it.
+/// By each provider's convention, Anthropic's base URL lacks `/v1` and the others have their version.
 pub fn open(
     number: u16,
     api: Api,
@@ -77,16 +97,12 @@ impl Guard for Model {
     fn admit(&self, request: Request<Incoming>) -> Pending<'_, Result<Request<Body>, Objection>> {
         Box::pin(async move {
             let (mut head, body) = request.into_parts();
-            let endpoints = if self.api == Api::Anthropic {
-                ["/messages", "/messages/count_tokens"]
-            } else {
-                ["/responses", "/responses/compact"]
-            };
+
             let Some(endpoint) = head
                 .uri
                 .path()
                 .strip_prefix("/v1")
-                .filter(|path| head.method == Method::POST && endpoints.contains(path))
+                .filter(|path| head.method == Method::POST && self.api.is_inference(path))
             else {
                 let asked = one_line(&format!("{} {}", head.method, head.uri.path()), 100);
                 return Err(Objection::forbidden(
@@ -112,7 +128,9 @@ impl Guard for Model {
                 serde_json::from_slice::<Value>(&bytes).ok().filter(Value::is_object).ok_or_else(unreadable)?;
             filter::confine(self.api, &mut body).map_err(|message| bad("model-fetch", message))?;
 
-            let query = head.uri.query().map(|query| format!("?{query}")).unwrap_or_default();
+            // Google streams one JSON array unless it is asked for events, which is what the meter reads.
+            let query = if endpoint.ends_with(":streamGenerateContent") { Some("alt=sse") } else { head.uri.query() };
+            let query = query.map(|query| format!("?{query}")).unwrap_or_default();
             head.uri = format!("{}{endpoint}{query}", self.base_path).parse().map_err(|_| unreadable())?;
             for name in [header::CONTENT_LENGTH, header::TRANSFER_ENCODING, header::CONTENT_ENCODING] {
                 head.headers.remove(name);

@@ -1,6 +1,6 @@
 //! `orion trust` and `orion allow`.
 
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, IsTerminal};
 
 use orion_policy::{Origin, config::Config};
 use orion_run::{Consent, Error, Result};
@@ -26,18 +26,11 @@ pub fn trust(project: Option<&str>, arguments: &Trust) -> Result<u8> {
     let rows: Vec<Vec<String>> =
         context.widening.settings().map(|setting| vec![setting.key.to_owned(), setting.value.clone()]).collect();
     print(&format!("{} gives runs more than your own settings do:\n{}", file.display(), table(&rows, "  ")))?;
-    if !context.trusted && !arguments.yes && io::stdin().is_terminal() && !confirm("Trust these? [y/N] ")? {
+    if !context.trusted && !arguments.yes && io::stdin().is_terminal() && !crate::ask::confirm("Trust these? [y/N] ")? {
         return print("Not trusted. Runs go on without them.").map(|()| 1);
     }
     Consent::update(&scope.project, |consent| consent.trusted = Some(context.widening.hash()))?;
     print("Trusted, until one of these values changes.").map(|()| 0)
-}
-
-fn confirm(question: &str) -> io::Result<bool> {
-    io::stderr().write_all(question.as_bytes())?;
-    let mut answer = String::new();
-    io::stdin().read_line(&mut answer)?;
-    Ok(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
 }
 
 pub fn allow(project: Option<&str>, arguments: &Allow) -> Result<u8> {

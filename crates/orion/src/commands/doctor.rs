@@ -1,10 +1,10 @@
 //! `orion doctor` and `orion preflight`.
 
-use orion_policy::config::Config;
-use orion_run::{
-    Result,
-    doctor::{Finding, Level, examine},
+use orion_policy::{
+    config::Config,
+    finding::{Finding, Level},
 };
+use orion_run::{Result, doctor::examine};
 
 use crate::{
     cli::Format,
@@ -20,7 +20,7 @@ pub fn preflight(project: Option<&str>, format: &Format) -> Result<u8> {
     show(&orion_run::preflight::prove(context, &scope)?, format)
 }
 
-fn show(findings: &[Finding], format: &Format) -> Result<u8> {
+pub fn show(findings: &[Finding], format: &Format) -> Result<u8> {
     if format.json {
         print_json(&findings)?;
     } else {

@@ -5,6 +5,7 @@ mod control;
 mod doctor;
 mod log;
 mod login;
+mod mission;
 mod plan;
 mod policy;
 mod review;
@@ -29,6 +30,7 @@ pub fn dispatch(cli: Cli) -> Result<u8> {
     let project = cli.project.as_deref();
     match cli.command {
         Command::Run(arguments) => run::command(project, *arguments),
+        Command::Mission(command) => mission::dispatch(project, command),
         Command::Status(format) => status::command(project, &format),
         Command::Stop(arguments) => control::stop(project, &arguments.key),
         Command::Reset(arguments) => control::reset(project, &arguments.key),
@@ -41,6 +43,7 @@ pub fn dispatch(cli: Cli) -> Result<u8> {
         }
         Command::Plan(arguments) => plan::command(&arguments),
         Command::Review(arguments) => review::review(project, &arguments),
+        Command::Report(arguments) if mission::is_meant(project, &arguments)? => mission::report(project, &arguments),
         Command::Report(arguments) => review::report(project, &arguments),
         Command::Take(arguments) => take::take(project, &arguments),
         Command::Integrate(arguments) => take::integrate(project, &arguments),

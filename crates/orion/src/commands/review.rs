@@ -8,7 +8,7 @@ use orion_policy::{
     text::{count, one_line, printable_lines},
 };
 use orion_run::{Context, Result, history, settle};
-use orion_workspace::{Change, Commit, FileChange, Flag, Ticket, write_atomically};
+use orion_workspace::{Change, Commit, FileChange, Flag, Ticket};
 use serde_json::json;
 
 use super::open;
@@ -109,18 +109,7 @@ pub fn review(project: Option<&str>, arguments: &Review) -> Result<u8> {
 
 pub fn report(project: Option<&str>, arguments: &Report) -> Result<u8> {
     let (context, findings) = gather(project, &arguments.key)?;
-    let html = page::render(&findings, findings.ticket.range(&context.git)?.patch()?)?;
-    // By default it goes to the workspace, as Orion puts no file into a checkout unasked.
-    let default = || findings.ticket.project.dir().join(format!(".orion/report-{}.html", findings.ticket.key()));
-    let path = std::path::absolute(arguments.output.clone().unwrap_or_else(default))?;
-    match &arguments.output {
-        Some(named) if named.as_os_str() == "-" => return Ok(io::stdout().write_all(html.as_bytes()).map(|()| 0)?),
-        _ => write_atomically(&path, html.as_bytes())?,
-    }
-    if arguments.format.json {
-        print_json(&json!({"path": path.to_string_lossy()}))
-    } else {
-        print(&path.to_string_lossy())
-    }
-    .map(|()| 0)
+    let (ticket, html) =
+        (&findings.ticket, page::ticket::render(&findings, findings.ticket.range(&context.git)?.patch()?)?);
+    page::deliver(&html, arguments, ticket.project.dir().join(format!(".orion/report-{}.html", ticket.key())))
 }

@@ -2,6 +2,7 @@
 
 use orion_host::Operator;
 use orion_journal::{RunRecord, Status, Tally, Usage};
+use orion_mission::record::Phase;
 use orion_policy::{
     TicketKey,
     text::{count, one_line},
@@ -10,6 +11,7 @@ use orion_run::{Context, Result, Scope, control::Hold, history, settle};
 use orion_workspace::{Project, Ticket};
 use serde::Serialize;
 
+use super::mission;
 use crate::{
     cli::Format,
     output::{Card, local_time, print, print_json, say, talk},
@@ -18,6 +20,8 @@ use crate::{
 
 #[derive(Serialize)]
 struct Row {
+    kind: &'static str,
+    /// A mission has its engine here.
     project: String,
     key: TicketKey,
     status: Status,
@@ -31,6 +35,9 @@ struct Row {
     tokens: Usage,
     refusals: Vec<String>,
     next: String,
+    /// What `orion mission status --json` prints.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    mission: Option<mission::Row>,
 }
 
 pub fn command(project: Option<&str>, format: &Format) -> Result<u8> {
@@ -46,6 +53,7 @@ pub fn command(project: Option<&str>, format: &Format) -> Result<u8> {
             Err(error) => say(&format!("warning: {}: {error}", project.name())),
         }
     }
+    rows.extend(project.is_none().then(|| mission::everywhere(operator)).into_iter().flatten().filter_map(of_mission));
     rows.sort_by_key(|row| (!row.needs_attention, row.status == Status::Done, std::cmp::Reverse(row.at)));
     if format.json {
         return print_json(&rows).map(|()| 0);
@@ -54,6 +62,11 @@ pub fn command(project: Option<&str>, format: &Format) -> Result<u8> {
         print("No tickets yet. Start one with: orion run KEY --agent claude \"PROMPT\"")?;
     }
     for row in &rows {
+        if let Some(mut card) = row.mission.as_ref().map(mission::Row::card) {
+            card.row("next", &row.next);
+            print(card.text())?;
+            continue;
+        }
         let (commits, when) = (count(row.commits as u64, "commit"), local_time(row.at, "%b %-d %H:%M"));
         let mut card =
             Card::new(format!("{} {}, {commits} ({}, {}, {when})", row.key, row.status, row.project, row.actor));
@@ -94,6 +107,8 @@ fn row(context: &Context, ticket: &Ticket, run: RunRecord, is_here: bool) -> Res
     let waiting_for =
         run.state.filter(|_| matches!(status, Status::Queued | Status::Waiting)).map(|state| state.reason);
     Ok(Row {
+        kind: "ticket",
+        mission: None,
         next: if is_here { format!("orion {next}") } else { format!("orion {next} --project {}", project.name()) },
         project: project.name(),
         key: key.clone(),
@@ -106,5 +121,32 @@ fn row(context: &Context, ticket: &Ticket, run: RunRecord, is_here: bool) -> Res
         tokens: tally.tokens,
         status,
         refusals,
+    })
+}
+
+/// In a ticket's terms, so that what reads the list need not know of missions.
+fn of_mission(row: mission::Row) -> Option<Row> {
+    let mission = &row.status;
+    Some(Row {
+        kind: "mission",
+        project: row.host.to_string(),
+        key: mission.name.parse().ok()?,
+        status: match mission.status {
+            Phase::Running if !mission.working.is_empty() => Status::Running,
+            Phase::Running | Phase::Unconfirmed => Status::Waiting,
+            Phase::New | Phase::Stopped => Status::Interrupted,
+            Phase::Parked | Phase::Unfinished => Status::Failed,
+            Phase::Completed => Status::Done,
+        },
+        needs_attention: row.needs_attention,
+        actor: "pi".to_owned(),
+        at: mission.created.unwrap_or_default(),
+        reason: mission.reason.clone(),
+        last_words: mission.last_words.clone(),
+        commits: 0,
+        tokens: mission.tokens,
+        refusals: Vec::new(),
+        next: row.next.clone(),
+        mission: Some(row),
     })
 }

@@ -9,6 +9,7 @@ mod everyday;
 mod gateway;
 mod limits;
 mod log;
+mod missions;
 mod promises;
 mod registries;
 mod tickets;

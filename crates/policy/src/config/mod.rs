@@ -11,7 +11,7 @@ use std::{
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-pub use read::ConfigError;
+pub use read::{ConfigError, read_object, with_mission_host};
 pub use widening::Widening;
 
 use crate::{
@@ -21,6 +21,7 @@ use crate::{
     network::Mode,
     paths::{Hidden, HostPath, RepoPattern},
     route::CredentialRoute,
+    target::{ImageName, Target},
     units::{Size, Span},
 };
 
@@ -46,6 +47,7 @@ pub struct Config {
     pub gate: GateConfig,
     pub breaker: BreakerConfig,
     pub delegation: DelegationConfig,
+    pub mission: MissionConfig,
 }
 
 crate::word_enum! {
@@ -168,6 +170,33 @@ pub struct BreakerConfig {
 pub struct DelegationConfig {
     /// Stages or actors that get the operator's own agent configuration, without its login.
     pub inherit_operator_config: Vec<String>,
+}
+
+/// Where missions run, and within which bounds.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct MissionConfig {
+    /// The engine: "local" or "ssh://USER@HOST[:PORT]".
+    pub host: Option<Target>,
+    /// The Debian or Ubuntu image that the agent's image is built on.
+    pub base_image: Option<ImageName>,
+    /// A ready image for the agent, with Pi on its PATH. Nothing is then built.
+    pub image: Option<ImageName>,
+    pub limits: MissionLimitsConfig,
+}
+
+/// The bounds of one mission.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct MissionLimitsConfig {
+    /// Time spent working or waiting, such as "7d".
+    pub timeout: Option<Span>,
+    /// Input, output and cache-write tokens together. Cache reads do not count.
+    pub max_tokens: Option<NonZeroU64>,
+    /// Memory of the agent's container, such as "4GiB".
+    pub memory: Option<Size>,
+    /// Processes and threads in the agent's container at one time.
+    pub processes: Option<NonZeroU64>,
 }
 
 impl Config {

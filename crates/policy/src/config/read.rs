@@ -6,11 +6,14 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use jsonc_parser::{CollectOptions, ParseOptions, ast, common::Ranged};
+use jsonc_parser::{CollectOptions, ParseOptions, ast, common::Ranged, cst::CstRootNode};
 use serde_path_to_error::Segment;
 
 use super::Config;
-use crate::text::{closest, one_line, printable};
+use crate::{
+    target::Target,
+    text::{closest, one_line, printable},
+};
 
 #[derive(Debug, PartialEq, Eq)]
 pub struct ConfigError {
@@ -41,28 +44,57 @@ const SYNTAX: ParseOptions = ParseOptions {
     allow_extended_string_escapes: false,
 };
 
+/// Parses a file and gives `read` its root. An error of `read` is an offset in the text and a message.
+fn parse<T>(
+    file: &Path,
+    bytes: &[u8],
+    read: impl FnOnce(ast::Value<'_>) -> Result<T, (usize, String)>,
+) -> Result<T, ConfigError> {
+    let fail = |line, message| ConfigError { file: file.to_owned(), line, message };
+    let text = decode(bytes).map_err(|line| fail(line, "this is not UTF-8 text. Save the file as UTF-8".to_owned()))?;
+    let fail_at = |offset: usize, message| fail(line_of(&text.as_bytes()[..offset.min(text.len())]), message);
+
+    let parsed = jsonc_parser::parse_to_ast(&text, &CollectOptions::default(), &SYNTAX).map_err(|error| {
+        let advice = if text.contains(['“', '”']) {
+            "Replace typographic quotes with plain ones"
+        } else {
+            "Correct the JSON there"
+        };
+        fail_at(error.range().start, format!("{}. {advice}", error.kind()))
+    })?;
+    let Some(root) = parsed.value else {
+        return Err(fail(1, "the file holds no settings. Write {} or remove it".to_owned()));
+    };
+    read(root).map_err(|(offset, message)| fail_at(offset, message))
+}
+
+/// Reads another program's settings with the same tolerance and the same errors.
+pub fn read_object(file: &Path, bytes: &[u8]) -> Result<serde_json::Map<String, serde_json::Value>, ConfigError> {
+    parse(file, bytes, |root| match root.into() {
+        serde_json::Value::Object(object) => Ok(object),
+        _ => Err((0, "the file is not a JSON object. Write its settings between { and }".to_owned())),
+    })
+}
+
+/// The text of a file that reads well, with `mission.host` set. Its comments and layout stay.
+pub fn with_mission_host(bytes: &[u8], host: &Target) -> Option<String> {
+    let root = CstRootNode::parse(&decode(bytes).ok()?, &SYNTAX).ok()?;
+    let (mission, host) = (root.object_value_or_set().object_value_or_set("mission"), host.to_string().into());
+    match mission.get("host") {
+        Some(old) => old.set_value(host),
+        None => _ = mission.append("host", host),
+    }
+    Some(root.to_string())
+}
+
 impl Config {
     /// `file` only names the source in errors.
     pub fn read(file: &Path, bytes: &[u8]) -> Result<Self, ConfigError> {
-        let fail = |line, message| ConfigError { file: file.to_owned(), line, message };
-        let text =
-            decode(bytes).map_err(|line| fail(line, "this is not UTF-8 text. Save the file as UTF-8".to_owned()))?;
-        let fail_at = |offset: usize, message| fail(line_of(&text.as_bytes()[..offset.min(text.len())]), message);
-
-        let parsed = jsonc_parser::parse_to_ast(&text, &CollectOptions::default(), &SYNTAX).map_err(|error| {
-            let advice = if text.contains(['“', '”']) {
-                "Replace typographic quotes with plain ones"
-            } else {
-                "Correct the JSON there"
-            };
-            fail_at(error.range().start, format!("{}. {advice}", error.kind()))
-        })?;
-        let Some(root) = parsed.value else {
-            return Err(fail(1, "the file holds no settings. Write {} or remove it".to_owned()));
-        };
-        check_shape(&root, "").map_err(|(offset, message)| fail_at(offset, message))?;
-        serde_path_to_error::deserialize(serde_json::Value::from(root.clone())).map_err(|error| {
-            fail_at(locate(&root, error.path()), explain(&error.path().to_string(), &error.inner().to_string()))
+        parse(file, bytes, |root| {
+            check_shape(&root, "")?;
+            serde_path_to_error::deserialize(serde_json::Value::from(root.clone())).map_err(|error| {
+                (locate(&root, error.path()), explain(&error.path().to_string(), &error.inner().to_string()))
+            })
         })
     }
 }
@@ -101,7 +133,7 @@ fn check_shape(value: &ast::Value<'_>, path: &str) -> Result<(), (usize, String)
                 check_shape(&property.value, &path)
             })
         }
-        ast::Value::Array(_) if path.contains('.') => Ok(()),
+        ast::Value::Array(_) if path.contains('.') && path != "mission.limits" => Ok(()),
         ast::Value::Array(_) => {
             let subject = if path.is_empty() { "the file".to_owned() } else { format!("`{}`", one_line(path, 80)) };
             Err((value.start(), format!("{subject} cannot be a list. Lists go inside a section, as in {EXAMPLE}")))

@@ -6,7 +6,8 @@ use serde::Serialize;
 use sha2::{Digest, Sha256};
 
 use super::{
-    BreakerConfig, Config, DelegationConfig, EnvConfig, FilesystemConfig, GitConfig, LimitsConfig, NetworkConfig,
+    BreakerConfig, Config, DelegationConfig, EnvConfig, FilesystemConfig, GitConfig, LimitsConfig, MissionConfig,
+    MissionLimitsConfig, NetworkConfig,
 };
 use crate::{Policy, Sourced};
 
@@ -58,7 +59,7 @@ impl Config {
     /// Every struct is rebuilt field by field, so a new key does not compile until it is sorted here.
     pub fn split(self, base: &Policy) -> (Config, Widening) {
         let mut wide = Widening::default();
-        let Config { network, filesystem, env, limits, breaker, delegation, .. } = self;
+        let Config { network, filesystem, env, limits, breaker, delegation, mission, .. } = self;
         let narrow = Config {
             schema: self.schema,
             network: NetworkConfig {
@@ -126,6 +127,20 @@ impl Config {
             delegation: DelegationConfig {
                 inherit_operator_config: wide
                     .all("delegation.inherit_operator_config", delegation.inherit_operator_config),
+            },
+            mission: {
+                let (limits, base) = (mission.limits, &base.mission.limits);
+                MissionConfig {
+                    host: wide.all("mission.host", Vec::from_iter(mission.host)).pop(),
+                    base_image: wide.all("mission.base_image", Vec::from_iter(mission.base_image)).pop(),
+                    image: wide.all("mission.image", Vec::from_iter(mission.image)).pop(),
+                    limits: MissionLimitsConfig {
+                        timeout: wide.above("mission.limits.timeout", limits.timeout, &base.timeout),
+                        max_tokens: wide.above("mission.limits.max_tokens", limits.max_tokens, &base.max_tokens),
+                        memory: wide.above("mission.limits.memory", limits.memory, &base.memory),
+                        processes: wide.above("mission.limits.processes", limits.processes, &base.processes),
+                    },
+                }
             },
         };
         (narrow, wide)

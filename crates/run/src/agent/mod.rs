@@ -175,8 +175,12 @@ impl Engagement {
             Provider::ClaudeSubscription => (Api::Anthropic, "authorization", "Bearer {token}"),
             Provider::OpenAi => (Api::OpenAi, "authorization", "Bearer {token}"),
         };
-        let credential =
-            Credential { header: header.to_owned(), template: template.to_owned(), secret: self.login.secret.clone() };
+        let credential = Credential {
+            header: header.to_owned(),
+            template: template.to_owned(),
+            secret: self.login.secret.clone(),
+            others: Vec::new(),
+        };
         let route = model::open(
             supervisor.routes.len() as u16,
             api,

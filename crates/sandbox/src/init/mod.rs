@@ -3,7 +3,7 @@
 mod check;
 mod command;
 mod landlock;
-mod seccomp;
+pub mod seccomp;
 mod watchdog;
 
 use std::{

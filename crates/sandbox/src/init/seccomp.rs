@@ -65,6 +65,26 @@ pub fn restrict(as_root: bool) -> Result<(), seccompiler::Error> {
     seccompiler::apply_filter(&compile(forbidden(as_root)?, libc::EPERM)?)
 }
 
+/// For an agent's container: the same, and no internet socket but TCP's.
+///
+/// A container bridge delivers a datagram that is broadcast, or sent past the routing table, to services on the
+/// engine's host, although the bridge is internal and has no address. TCP gets no answer that way.
+pub fn restrict_to_streams() -> Result<(), seccompiler::Error> {
+    restrict(false)?;
+    let mut rules = Vec::new();
+    for family in [libc::AF_INET, libc::AF_INET6] {
+        let of_family = || SeccompCondition::new(0, Dword, SeccompCmpOp::Eq, family as u64);
+        // The type's low four bits name it, and the others are flags.
+        for kind in (0..16).filter(|kind| *kind != libc::SOCK_STREAM as u64) {
+            rules.push(SeccompRule::new(vec![
+                of_family()?,
+                SeccompCondition::new(1, Dword, SeccompCmpOp::MaskedEq(0xf), kind)?,
+            ])?);
+        }
+    }
+    seccompiler::apply_filter(&compile([(libc::SYS_socket, rules)].into(), libc::EPROTONOSUPPORT)?)
+}
+
 fn forbidden(as_root: bool) -> Result<Rules, BackendError> {
     let has = |argument, bits: u64| SeccompCondition::new(argument, Dword, SeccompCmpOp::MaskedEq(bits), bits);
     let when = |conditions: Vec<Result<SeccompCondition, BackendError>>| {

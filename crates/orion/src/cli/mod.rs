@@ -1,5 +1,7 @@
 //! The commands and flags. The doc comments are the help text.
 
+pub mod mission;
+
 use std::{ffi::OsString, num::NonZeroU16, path::PathBuf};
 
 use clap::{Args, Parser, Subcommand};
@@ -26,7 +28,13 @@ pub enum Command {
         after_help = "Examples:\n  orion run PAY-12 --agent claude --detach \"Add refunds\"\n  orion run PAY-12 -- cargo test\n  orion run PAY-12 --allow docs.example.com --timeout 30m -- make"
     )]
     Run(Box<Run>),
-    /// List every ticket of every project, those that need you first
+    /// Have an agent pursue an open goal in a container that reaches only the public internet
+    #[command(
+        subcommand,
+        after_help = "Example:\n  orion mission init\n  orion mission preflight\n  orion mission start venue \"Find a hall for 80 people and get its price\""
+    )]
+    Mission(mission::Command),
+    /// List every ticket and mission, those that need you first
     #[command(after_help = "Example:\n  orion status")]
     Status(Format),
     /// Show a ticket's commits, and flag what would run outside the sandbox
@@ -38,7 +46,7 @@ pub enum Command {
     /// Merge tickets onto your base, verify them together, and have an agent mend what fails
     #[command(after_help = "Example:\n  orion integrate PAY-12 PAY-13")]
     Integrate(Integrate),
-    /// Write one HTML page about a ticket
+    /// Write one HTML page about a ticket or a mission
     #[command(after_help = "Example:\n  orion report PAY-12 -o report.html")]
     Report(Report),
     /// End a ticket's run, keeping its work
@@ -196,9 +204,12 @@ pub struct Integrate {
 
 #[derive(Args)]
 pub struct Report {
-    /// The ticket
+    /// The ticket, the mission, or a mission's archive
+    #[arg(value_name = "KEY|NAME|ARCHIVE")]
     pub key: String,
-    /// Where to write it, or - for stdout [default: in the workspace]
+    #[command(flatten)]
+    pub place: mission::Place,
+    /// Where to write it, or - for stdout [default: under ORION_HOME]
     #[arg(long, short, value_name = "FILE")]
     pub output: Option<PathBuf>,
     #[command(flatten)]
@@ -271,7 +282,7 @@ pub struct Plan {
     pub format: Format,
 }
 
-fn not_blank(text: &str) -> Result<String, &'static str> {
+pub fn not_blank(text: &str) -> Result<String, &'static str> {
     Some(text.to_owned()).filter(|text| !text.trim().is_empty()).ok_or("it is empty")
 }
 

@@ -1,9 +1,9 @@
-//! The report: one HTML page with no script, which loads nothing. The template escapes every value.
+//! A ticket's report.
 
 use std::io;
 
 use jiff::Timestamp;
-use maud::{DOCTYPE, Markup, PreEscaped, html};
+use maud::{Markup, html};
 use orion_journal::{Kind, Reader, Status, Verdict};
 use orion_policy::text::{count, printable, printable_lines};
 
@@ -91,47 +91,35 @@ pub fn render(findings: &Findings, mut patch: impl Iterator<Item = String>) -> i
         ("refusal", refusals.len() as u64),
         ("token", tally.tokens.counted()),
     ];
-    let page = html! {
-        (DOCTYPE)
-        html lang="en" {
-            head {
-                meta charset="utf-8";
-                meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'";
-                meta name="viewport" content="width=device-width, initial-scale=1";
-                title { (key) ": " (status) }
-                style { (PreEscaped(include_str!("page.css"))) }
-            }
-            body {
-                h1 { (key) " " span class={ "status " (status) } { (status) } }
-                p.dim { (ticket.project.name()) " · " (key.branch()) " · " (count(runs.len() as u64, "run")) }
-                @if let Some(reason) = reason { p { (printable(reason)) } }
-                .figures { @for (name, number) in figures { div { b { (number) } (name) @if number != 1 { "s" } } } }
-                @if let Some(words) = &tally.last_words { h2 { "What the agent says" } blockquote { (printable_lines(words)) } }
-                h2 { "Flags" }
-                @if flags.is_empty() { p.dim { "None." } }
-                table { @for flag in flags { tr { td.flag { (flag.risk) } td { code { (flag.path) } " " (flag.risk.why()) } } } }
-                h2 { "Commits" }
-                table {
-                    @for commit in commits { tr { td { code { (commit.id.short()) } } td { (commit.subject) } } }
-                    @for change in dirt.iter().flatten().take(MAX_ROWS) { tr { td.warning { "uncommitted" } td { code { (change.path) } } } }
-                    @for kept in &ticket.state.stray { tr { td.warning { "kept" } td { (kept) } } }
-                }
-                h2 { "Hosts and refusals" }
-                table {
-                    @for host in &tally.hosts { tr { td.added { "reached" } td { (printable(host)) } } }
-                    @for refusal in &refusals { tr { td.denied { "refused" } td { (printable(refusal)) } } }
-                }
-                h2 { "Tokens" }
-                (chart(&timeline.tokens))
-                p { (live::tokens(&tally.tokens)) }
-                h2 { "Timeline" }
-                table { @for (at, word, text) in &timeline.rows { tr { td { time { (local_time(*at, "%b %-d %H:%M:%S")) } } td class=(word) { (word) } td { (text) } } } }
-                @if timeline.left_out > 0 { p.dim { (count(timeline.left_out, "later event")) " left out; see orion log " (key) } }
-                h2 { "Diff" }
-                pre { @for line in patch.by_ref().take(MAX_PATCH_LINES) { (patch_line(&line)) } }
-                @if patch.next().is_some() { p.dim { "The rest is left out; see orion review " (key) " --diff" } }
-            }
+    let body = html! {
+        h1 { (key) " " span class={ "status " (status) } { (status) } }
+        p.dim { (ticket.project.name()) " · " (key.branch()) " · " (count(runs.len() as u64, "run")) }
+        @if let Some(reason) = reason { p { (printable(reason)) } }
+        .figures { @for (name, number) in figures { div { b { (number) } (name) @if number != 1 { "s" } } } }
+        @if let Some(words) = &tally.last_words { h2 { "What the agent says" } blockquote { (printable_lines(words)) } }
+        h2 { "Flags" }
+        @if flags.is_empty() { p.dim { "None." } }
+        table { @for flag in flags { tr { td.flag { (flag.risk) } td { code { (flag.path) } " " (flag.risk.why()) } } } }
+        h2 { "Commits" }
+        table {
+            @for commit in commits { tr { td { code { (commit.id.short()) } } td { (commit.subject) } } }
+            @for change in dirt.iter().flatten().take(MAX_ROWS) { tr { td.warning { "uncommitted" } td { code { (change.path) } } } }
+            @for kept in &ticket.state.stray { tr { td.warning { "kept" } td { (kept) } } }
         }
+        h2 { "Hosts and refusals" }
+        table {
+            @for host in &tally.hosts { tr { td.added { "reached" } td { (printable(host)) } } }
+            @for refusal in &refusals { tr { td.denied { "refused" } td { (printable(refusal)) } } }
+        }
+        h2 { "Tokens" }
+        (chart(&timeline.tokens))
+        p { (live::tokens(&tally.tokens)) }
+        h2 { "Timeline" }
+        table { @for (at, word, text) in &timeline.rows { tr { td { time { (local_time(*at, "%b %-d %H:%M:%S")) } } td class=(word) { (word) } td { (text) } } } }
+        @if timeline.left_out > 0 { p.dim { (count(timeline.left_out, "later event")) " left out; see orion log " (key) } }
+        h2 { "Diff" }
+        pre { @for line in patch.by_ref().take(MAX_PATCH_LINES) { (patch_line(&line)) } }
+        @if patch.next().is_some() { p.dim { "The rest is left out; see orion review " (key) " --diff" } }
     };
-    Ok(page.into_string())
+    Ok(super::frame(&format!("{key}: {status}"), body))
 }

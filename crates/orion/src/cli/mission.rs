@@ -1,0 +1,250 @@
+//! The commands and flags of `orion mission`.
+
+use std::{num::NonZeroU64, path::PathBuf};
+
+use clap::{Args, Subcommand};
+use orion_gateway::model::Api;
+use orion_policy::{
+    HostPattern,
+    route::Upstream,
+    target::{ImageName, Name, Target},
+    units::Span,
+};
+
+use super::{Format, not_blank};
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Store a model and its key for missions, and choose their host
+    #[command(
+        after_help = "Examples:\n  orion mission init --host ssh://deploy@vps.example.com\n  pass show anthropic | orion mission init --model anthropic/claude-sonnet-5"
+    )]
+    Init(Box<Init>),
+    /// Prove the container's boundary on the engine. It needs no credential, and leaves nothing
+    #[command(after_help = "Example:\n  orion mission preflight --host ssh://deploy@vps.example.com")]
+    Preflight(Preflight),
+    /// Start a mission, or go on with one that was stopped, parked or unfinished
+    #[command(
+        after_help = "Examples:\n  orion mission start venue \"Find a hall for 80 people and get its price\"\n  orion mission start venue --max-tokens 80000000"
+    )]
+    Start(Box<Start>),
+    /// List the engine's missions
+    #[command(after_help = "Example:\n  orion mission list")]
+    List(List),
+    /// Show what a mission is doing or waiting for
+    #[command(after_help = "Example:\n  orion mission status venue")]
+    Status(Show),
+    /// Print a mission's scrollback
+    #[command(after_help = "Example:\n  orion mission logs venue --follow")]
+    Logs(Logs),
+    /// Watch a mission live. A line that you type is sent to it, and Ctrl-D leaves it running
+    #[command(after_help = "Example:\n  orion mission attach venue")]
+    Attach(Named),
+    /// Send the agent a message
+    #[command(after_help = "Example:\n  orion mission send venue \"It must have a kitchen\"")]
+    Send(Send),
+    /// Go on in a fresh conversation, with the same goal, workspace and wakes
+    #[command(after_help = "Example:\n  orion mission recover venue")]
+    Recover(Named),
+    /// Show, check or accept the reply that ended a mission
+    #[command(after_help = "Examples:\n  orion mission evidence venue\n  orion mission evidence --verify venue.tar.gz")]
+    Evidence(Evidence),
+    /// Write the workspace, conversations, record and receipts to one archive
+    #[command(after_help = "Example:\n  orion mission export venue -o venue.tar.gz")]
+    Export(Export),
+    /// Stop a mission's containers, and keep everything
+    #[command(after_help = "Example:\n  orion mission stop venue")]
+    Stop(Named),
+    /// Remove a mission with its workspace, conversations and record
+    #[command(after_help = "Example:\n  orion mission destroy venue")]
+    Destroy(Destroy),
+}
+
+#[derive(Args)]
+pub struct Place {
+    /// The engine: local or ssh://USER@HOST[:PORT] [default: mission.host, else local]
+    #[arg(long, value_name = "HOST")]
+    pub host: Option<Target>,
+    /// Use the local engine
+    #[arg(long, conflicts_with = "host")]
+    pub local: bool,
+}
+
+impl Place {
+    pub fn target(&self) -> Option<Target> {
+        self.host.clone().or(self.local.then_some(Target::Local))
+    }
+}
+
+#[derive(Args)]
+pub struct Named {
+    /// The mission
+    pub name: Name,
+    #[command(flatten)]
+    pub place: Place,
+}
+
+#[derive(Args, Default)]
+#[command(next_help_heading = "Images")]
+pub struct Images {
+    /// The Debian or Ubuntu image to build the agent's on [default: node:22-bookworm-slim]
+    #[arg(long, value_name = "IMAGE")]
+    pub base_image: Option<ImageName>,
+    /// A ready image for the agent, with Pi on its PATH
+    #[arg(long, value_name = "IMAGE", conflicts_with = "base_image")]
+    pub image: Option<ImageName>,
+    /// Orion built for the engine's system, or a checkout of its sources to build there
+    #[arg(long, value_name = "PATH")]
+    pub linux_binary: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct Init {
+    #[command(flatten)]
+    pub place: Place,
+    /// The model, as Pi names it [default: asked for]
+    #[arg(long, value_name = "PROVIDER/MODEL")]
+    pub model: Option<String>,
+    /// The provider's address, if it is not the usual one
+    #[arg(long, value_name = "URL")]
+    pub base_url: Option<Upstream>,
+    /// anthropic-messages, openai-responses, openai-completions or google-generative-ai
+    #[arg(long)]
+    pub api: Option<Api>,
+    /// Where to keep it [default: $PI_AGI_SANDBOX_AGENT_DIR, else under ORION_HOME]
+    #[arg(long, value_name = "DIR")]
+    pub agent_dir: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct Preflight {
+    #[command(flatten)]
+    pub place: Place,
+    /// A public HTTPS page to fetch
+    #[arg(long, value_name = "URL", default_value = "https://example.com/", value_parser = https)]
+    pub probe_url: Upstream,
+    /// A package to install with apt-get
+    #[arg(long, value_name = "NAME", default_value = "hello", value_parser = not_blank)]
+    pub probe_package: String,
+    /// Keep the images that it builds, so that the first mission starts at once
+    #[arg(long)]
+    pub keep_images: bool,
+    #[command(flatten)]
+    pub format: Format,
+    #[command(flatten)]
+    pub images: Images,
+}
+
+fn https(text: &str) -> Result<Upstream, &'static str> {
+    text.parse()
+        .ok()
+        .filter(|url: &Upstream| url.0.scheme() == "https")
+        .ok_or("write an https:// URL with no login or query")
+}
+
+#[derive(Args)]
+pub struct Start {
+    #[command(flatten)]
+    pub mission: Named,
+    /// What the agent is to achieve [default: read from stdin, for a new mission]
+    #[arg(value_parser = not_blank)]
+    pub goal: Option<String>,
+    /// Read the goal from a file, or with - from stdin
+    #[arg(long, value_name = "FILE", conflicts_with = "goal")]
+    pub goal_file: Option<PathBuf>,
+    /// Count only a reply from this host: HOST or *.DOMAIN
+    #[arg(long, value_name = "HOST")]
+    pub expect_host: Vec<HostPattern>,
+    /// Count only a quote that matches this
+    #[arg(long, value_name = "REGEX")]
+    pub expect: Option<String>,
+    /// End it as unfinished after this long in all [default: 7d]
+    #[arg(long, value_name = "TIME")]
+    pub timeout: Option<Span>,
+    /// End it as unfinished after this many tokens in all [default: 50000000]
+    #[arg(long, value_name = "COUNT")]
+    pub max_tokens: Option<NonZeroU64>,
+    /// Pi's model configuration [default: $PI_AGI_SANDBOX_AGENT_DIR, else what init made]
+    #[arg(long, value_name = "DIR")]
+    pub agent_dir: Option<PathBuf>,
+    /// Put a login that the gateway cannot hold into the agent's container, which can then read it
+    #[arg(long)]
+    pub pass_login: bool,
+    #[command(flatten)]
+    pub format: Format,
+    #[command(flatten)]
+    pub images: Images,
+}
+
+#[derive(Args)]
+pub struct List {
+    #[command(flatten)]
+    pub place: Place,
+    #[command(flatten)]
+    pub format: Format,
+}
+
+#[derive(Args)]
+pub struct Show {
+    #[command(flatten)]
+    pub mission: Named,
+    #[command(flatten)]
+    pub format: Format,
+}
+
+#[derive(Args)]
+pub struct Logs {
+    #[command(flatten)]
+    pub mission: Named,
+    /// Keep printing until the mission ends or stops
+    #[arg(long, short)]
+    pub follow: bool,
+    /// Print the gateway's connections and refusals instead
+    #[arg(long)]
+    pub network: bool,
+    #[command(flatten)]
+    pub format: Format,
+}
+
+#[derive(Args)]
+pub struct Send {
+    #[command(flatten)]
+    pub mission: Named,
+    /// The text [default: read from stdin]
+    pub message: Option<String>,
+}
+
+#[derive(Args)]
+pub struct Evidence {
+    /// The mission, or an archive that export wrote
+    #[arg(value_name = "NAME|ARCHIVE")]
+    pub subject: String,
+    #[command(flatten)]
+    pub place: Place,
+    /// Check the record, receipts, certificate and quote again, and exit 1 if any fails
+    #[arg(long)]
+    pub verify: bool,
+    /// Complete a mission whose reply is unconfirmed
+    #[arg(long, conflicts_with = "verify")]
+    pub accept: bool,
+    #[command(flatten)]
+    pub format: Format,
+}
+
+#[derive(Args)]
+pub struct Export {
+    #[command(flatten)]
+    pub mission: Named,
+    /// Where to write it, or - for stdout [default: NAME.tar.gz]
+    #[arg(long, short, value_name = "FILE")]
+    pub output: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct Destroy {
+    #[command(flatten)]
+    pub mission: Named,
+    /// Do not ask
+    #[arg(long, short)]
+    pub yes: bool,
+}

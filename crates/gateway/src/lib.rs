@@ -19,7 +19,9 @@ mod ports;
 mod proxy;
 pub mod relay;
 pub mod route;
-mod server_name;
+pub mod server_name;
+#[cfg(target_os = "linux")]
+mod splice;
 
 use std::{
     io,

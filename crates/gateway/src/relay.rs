@@ -1,42 +1,57 @@
 //! Moves bytes between two sockets. An idle connection holds no buffer, and a busy one is spliced in the kernel.
 
-use std::{
-    io,
-    os::fd::OwnedFd,
-    sync::{Mutex, MutexGuard, PoisonError},
-};
+use std::{io, time::Duration};
 
-use rustix::pipe::{PipeFlags, SpliceFlags, splice};
-use tokio::{io::Interest, net::TcpStream};
+use tokio::{io::Interest, net::TcpStream, sync::SetOnce};
 
-const PIPE_SIZE: usize = 256 << 10;
-/// The kernel shrinks all of a user's new pipes once they hold 64 MiB together, so stay well below that.
-const MAX_PIPES: usize = 16;
 const BUFFER_SIZE: usize = 16 << 10;
+const HALF_CLOSED_IDLE: Duration = Duration::from_secs(60);
 
 pub async fn both_ways(a: &TcpStream, b: &TcpStream) {
-    until_both_end(one_way(a, b), one_way(b, a)).await;
+    let tunnel = Tunnel::default();
+    let _ = tokio::try_join!(tunnel.one_way(a, b), tunnel.one_way(b, a));
 }
 
-/// Runs two directions until both have ended or one has failed.
-pub async fn until_both_end(a: impl Future<Output = io::Result<()>>, b: impl Future<Output = io::Result<()>>) {
-    let _ = tokio::try_join!(a, b);
+/// What the two directions of a connection share.
+#[derive(Default)]
+pub(crate) struct Tunnel {
+    half_closed: SetOnce<()>,
 }
 
-/// Copies until `from` ends, then passes the end on.
-pub async fn one_way(from: &TcpStream, to: &TcpStream) -> io::Result<()> {
-    loop {
-        from.readable().await?;
-        let moved = match Pipe::borrow() {
-            Some(pipe) => pipe.carry(from, to).await,
-            None => copy(from, to).await,
-        };
-        match moved {
-            Ok(0) => return Ok(rustix::net::shutdown(to, rustix::net::Shutdown::Write)?),
-            Err(error) if error.kind() != io::ErrorKind::WouldBlock => return Err(error),
-            _ => {}
+impl Tunnel {
+    /// Resolves when one direction has ended and the other has been idle for too long since.
+    pub async fn abandoned(&self) -> io::Error {
+        self.half_closed.wait().await;
+        tokio::time::sleep(HALF_CLOSED_IDLE).await;
+        io::ErrorKind::TimedOut.into()
+    }
+
+    /// Copies until `from` ends, then passes the end on.
+    pub async fn one_way(&self, from: &TcpStream, to: &TcpStream) -> io::Result<()> {
+        loop {
+            tokio::select! {
+                biased;
+                ready = from.readable() => ready?,
+                error = self.abandoned() => return Err(error),
+            }
+            match carry(from, to).await {
+                Ok(0) => {
+                    let _ = self.half_closed.set(());
+                    return Ok(rustix::net::shutdown(to, rustix::net::Shutdown::Write)?);
+                }
+                Err(error) if error.kind() != io::ErrorKind::WouldBlock => return Err(error),
+                _ => {}
+            }
         }
     }
+}
+
+async fn carry(from: &TcpStream, to: &TcpStream) -> io::Result<usize> {
+    #[cfg(target_os = "linux")]
+    if let Some(pipe) = crate::splice::Pipe::borrow() {
+        return pipe.carry(from, to).await;
+    }
+    copy(from, to).await
 }
 
 async fn copy(from: &TcpStream, to: &TcpStream) -> io::Result<usize> {
@@ -47,57 +62,4 @@ async fn copy(from: &TcpStream, to: &TcpStream) -> io::Result<usize> {
         rest = &rest[to.async_io(Interest::WRITABLE, || Ok(rustix::io::write(to, rest)?)).await?..];
     }
     Ok(length)
-}
-
-struct Pool {
-    idle: Vec<(OwnedFd, OwnedFd)>,
-    lent: usize,
-}
-
-fn pool() -> MutexGuard<'static, Pool> {
-    static POOL: Mutex<Pool> = Mutex::new(Pool { idle: Vec::new(), lent: 0 });
-    POOL.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-struct Pipe {
-    ends: Option<(OwnedFd, OwnedFd)>,
-    /// Bytes read and not yet written. A pipe that holds any is never lent again.
-    held: usize,
-}
-
-impl Pipe {
-    fn borrow() -> Option<Self> {
-        let mut pool = pool();
-        let ends = match pool.idle.pop() {
-            Some(ends) => ends,
-            None if pool.lent >= MAX_PIPES => return None,
-            None => {
-                let ends = rustix::pipe::pipe_with(PipeFlags::CLOEXEC | PipeFlags::NONBLOCK).ok()?;
-                let _ = rustix::pipe::fcntl_setpipe_size(&ends.1, PIPE_SIZE);
-                ends
-            }
-        };
-        pool.lent += 1;
-        Some(Self { ends: Some(ends), held: 0 })
-    }
-
-    async fn carry(mut self, from: &TcpStream, to: &TcpStream) -> io::Result<usize> {
-        let Some((output, input)) = &self.ends else { return Ok(0) };
-        let flags = SpliceFlags::NONBLOCK | SpliceFlags::MOVE;
-        let length = from.try_io(Interest::READABLE, || Ok(splice(from, None, input, None, PIPE_SIZE, flags)?))?;
-        self.held = length;
-        while self.held > 0 {
-            let held = self.held;
-            self.held -= to.async_io(Interest::WRITABLE, || Ok(splice(output, None, to, None, held, flags)?)).await?;
-        }
-        Ok(length)
-    }
-}
-
-impl Drop for Pipe {
-    fn drop(&mut self) {
-        let mut pool = pool();
-        pool.lent -= 1;
-        pool.idle.extend(self.ends.take().filter(|_| self.held == 0));
-    }
 }

@@ -52,7 +52,7 @@ pub fn read(mut bytes: &[u8]) -> Opening {
 }
 
 /// Relays a tunnel. The server may speak at once; the client's first bytes are held until they have been judged.
-pub async fn guard_and_relay(
+pub(crate) async fn guard_and_relay(
     gateway: &Gateway,
     to: &Endpoint,
     mut client: TcpStream,
@@ -60,17 +60,21 @@ pub async fn guard_and_relay(
     mut server: TcpStream,
 ) {
     let ((mut from_client, to_client), (from_server, mut to_server)) = (client.split(), server.split());
+    let tunnel = relay::Tunnel::default();
     let outward = async {
-        let (opening, held) = hold(&mut from_client, early.into()).await?;
+        let (opening, held) = tokio::select! {
+            held = hold(&mut from_client, early.into()) => held?,
+            error = tunnel.abandoned() => return Err(error),
+        };
         if !permits(gateway, to, opening) {
             let _ = from_client.as_ref().try_write(&ACCESS_DENIED);
             return Err(io::ErrorKind::PermissionDenied.into());
         }
         to_server.write_all(&held).await?;
         drop(held);
-        relay::one_way(from_client.as_ref(), to_server.as_ref()).await
+        tunnel.one_way(from_client.as_ref(), to_server.as_ref()).await
     };
-    relay::until_both_end(outward, relay::one_way(from_server.as_ref(), to_client.as_ref())).await;
+    let _ = tokio::try_join!(outward, tunnel.one_way(from_server.as_ref(), to_client.as_ref()));
 }
 
 async fn hold(client: &mut ReadHalf<'_>, mut held: Vec<u8>) -> io::Result<(Opening, Vec<u8>)> {

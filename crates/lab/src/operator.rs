@@ -146,6 +146,12 @@ impl Running {
         self
     }
 
+    /// `kill -9`, unless it has ended.
+    pub fn kill(mut self) -> Ran {
+        self.child.kill().expect("kill");
+        self.wait()
+    }
+
     pub fn wait(mut self) -> Ran {
         let (status, mut stdout) = (self.child.wait().expect("wait"), Vec::new());
         self.output.rewind().and_then(|()| self.output.read_to_end(&mut stdout)).expect("its output");

@@ -4,8 +4,10 @@
 mod agents;
 mod back;
 mod config;
+mod crashes;
 mod doctor;
 mod everyday;
+mod floods;
 mod gateway;
 mod limits;
 mod log;

@@ -6,6 +6,7 @@ need bwrap=bubblewrap ip=iproute2 unshare=util-linux curl tmux shellcheck /usr/b
     /usr/bin/pip3=python3-pip /usr/share/doc/python3-venv=python3-venv
 need git-lfs gdb openssl make sccache chromium /usr/sbin/squid=squid /usr/lib/postgresql=postgresql /usr/bin/go=golang-go mvn=maven gradle
 need /usr/sbin/dockerd=docker.io /usr/sbin/sshd=openssh-server ssh=openssh-client mmdebstrap apt-ftparchive=apt-utils jq iptables
+need /usr/lib/cni/bridge=containernetworking-plugins docker-registry conntrack containerd
 
 # Runs the rest of the arguments to fill $ORION_TEST_TOOLS/NAME, unless the same arguments have already.
 provide() {
@@ -18,13 +19,9 @@ provide() {
     echo "$*" >"$dir/.made-by"
 }
 
-# Pi needs a newer Node than Debian has.
-node_22() {
-    if command -v micromamba >/dev/null; then
-        micromamba create --quiet --yes --channel conda-forge --prefix "$1" nodejs=22
-    else
-        npm_packages node@22 "$1"
-    fi
+conda_packages() {
+    command -v micromamba >/dev/null || { echo "Install micromamba, which fetches ${*:1:$#-1} from conda-forge" >&2 && exit 1; }
+    micromamba create --quiet --yes --channel conda-forge --prefix "${*: -1}" "${@:1:$#-1}"
 }
 
 npm_packages() {
@@ -42,12 +39,15 @@ lab_images() {
     as_root scripts/make-lab-images "$ORION_TEST_TOOLS" "${@:2}"
 }
 
-provide node node_22
+# Pi needs a newer Node than Debian has.
+provide node conda_packages nodejs=22
+provide kubernetes conda_packages kubernetes-{server,node,client}=1.34 etcd
+provide actionlint conda_packages actionlint
 provide agents npm_packages @anthropic-ai/claude-code@2.1.358 @earendil-works/pi-coding-agent@1.10.0 @openai/codex@0.177.3
 provide managers npm_packages pnpm@10 yarn@1
 provide linters npm_packages typescript@5 oxlint@1 @types/node@22
 provide uv pip_package 'uv==0.*'
-provide images lab_images "$(cksum <scripts/make-lab-images)" "$(<crates/mission/image/packages)" hello chromium libnss3-tools
+provide images lab_images "$(cksum <scripts/make-lab-images)" "$(<crates/mission/image/packages)" hello chromium libnss3-tools bubblewrap
 
 cargo clippy --version >/dev/null 2>&1 || rustup component add clippy
 cargo fmt --version >/dev/null 2>&1 || rustup component add rustfmt

@@ -2,7 +2,8 @@
 import { spawn } from "node:child_process";
 import type { ExtensionAPI, ToolCallEvent, ToolResultEvent } from "@earendil-works/pi-coding-agent";
 
-const HOOK = "/run/orion/bin/orion";
+// Orion fills in the path of its binary.
+const HOOK = "@ORION@";
 
 /** Resolves to the reason for a refusal, or to undefined. Any failure is a refusal. */
 function ask(name: string, event: ToolCallEvent | ToolResultEvent, cwd: string): Promise<string | undefined> {

@@ -32,7 +32,7 @@ impl Post {
     }
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Account {
     pub heard: BTreeSet<String>,
     /// Whether the gateway answered the canary, which has no pass.

@@ -2,13 +2,13 @@
 
 use std::{
     io,
-    net::{IpAddr, Ipv4Addr, SocketAddr},
+    net::{IpAddr, SocketAddr},
     path::Path,
     sync::Arc,
     time::Duration,
 };
 
-use orion_engine::{DOOR_PORT, SECRETS};
+use orion_engine::{ADDRESSES_FILE, DECOY_PORT, DOOR_PORT, NODE_VARIABLE, SECRETS};
 use orion_gateway::{Client, CompanyProxy, Dialer, Gateway};
 use orion_policy::{
     Origin, Policy,
@@ -25,7 +25,6 @@ use tokio::{
 
 use crate::{VERDICT_PORT, wire};
 
-pub(crate) const ADDRESSES_FILE: &str = "addresses.json";
 pub(crate) const ROOTS_FILE: &str = "roots.pem";
 pub(crate) const RULES_FILE: &str = "door.json";
 /// In hexadecimal digits. A connection starts with the pass and then the port that it was made to, in two bytes.
@@ -46,6 +45,11 @@ pub struct Door {
     pub client: Arc<Client>,
 }
 
+/// What the gateway's clients go by. Docker gives its containers the proxy of its own client configuration.
+pub fn variables() -> Variables {
+    std::env::vars_os().chain([("SSL_CERT_FILE".into(), Path::new(SECRETS).join(ROOTS_FILE).into())]).collect()
+}
+
 impl Door {
     pub async fn open() -> io::Result<Self> {
         let Rules { pass, network } = wire::read_file(SECRETS, RULES_FILE)?;
@@ -53,15 +57,25 @@ impl Door {
         policy.network.allow.clear();
         policy.apply(Config { network, ..Config::default() }, &Origin::Operator);
         let host: Vec<IpAddr> = wire::read_file(SECRETS, ADDRESSES_FILE)?;
+        let node: Option<IpAddr> = std::env::var(NODE_VARIABLE).ok().and_then(|node| node.parse().ok());
+        let any = if node.is_some_and(|node| node.is_ipv6()) { IpAddr::from([0; 16]) } else { [0; 4].into() };
+        if node.is_some() {
+            let decoy = TcpListener::bind((any, DECOY_PORT)).await?;
+            tokio::spawn(async move {
+                loop {
+                    if decoy.accept().await.is_err() {
+                        tokio::time::sleep(Duration::from_millis(50)).await;
+                    }
+                }
+            });
+        }
         policy.network.engine_host =
-            host.into_iter().chain(crate::own_addresses()?).map(orion_policy::address::unwrap).collect();
+            host.into_iter().chain(node).chain(crate::own_addresses()?).map(orion_policy::address::unwrap).collect();
 
-        // Docker gives its containers the proxy of its own client configuration.
-        let mut variables: Variables = std::env::vars_os().collect();
-        variables.insert("SSL_CERT_FILE".into(), Path::new(SECRETS).join(ROOTS_FILE).into());
+        let variables = variables();
         let dialer = Dialer::new(CompanyProxy::from_environment(&variables).map_err(io::Error::other)?);
         let client = Arc::new(Client::new(dialer.clone(), &variables));
-        let listener = TcpListener::bind((Ipv4Addr::UNSPECIFIED, DOOR_PORT)).await?;
+        let listener = TcpListener::bind((any, DOOR_PORT)).await?;
         Ok(Self { pass, listener, network: policy.network, dialer, client })
     }
 

@@ -33,8 +33,11 @@ pub(crate) struct Relay {
 
 /// Applies to this process and all that it starts. Call it before any thread exists.
 pub fn confine() -> io::Result<()> {
-    orion_jail::init::seccomp::restrict_to_streams()
-        .map_err(|error| io::Error::other(format!("cannot apply seccomp: {error}")))
+    #[cfg(target_os = "linux")]
+    let applied = orion_jail::init::seccomp::restrict_to_streams();
+    #[cfg(not(target_os = "linux"))]
+    let applied = Err("this is not Linux");
+    applied.map_err(|error| io::Error::other(format!("cannot apply seccomp: {error}")))
 }
 
 /// Confines the container, and starts the relay in a thread. The process exits when the engine asks it to.
@@ -53,7 +56,8 @@ pub fn start() -> io::Result<()> {
         runtime.block_on(asked_to_end.recv());
         std::process::exit(0)
     });
-    Ok(())
+    crate::pod::watch_processes();
+    crate::pod::await_confinement()
 }
 
 struct Gateway {

@@ -3,9 +3,9 @@
 use std::{io, os::unix::fs::PermissionsExt, path::Path};
 
 use fs_err as fs;
-use orion_engine::{Delivery, Files, KIT, KIT_VOLUME, SECRETS};
+use orion_engine::{ADDRESSES_FILE, Delivery, Files, KIT, KIT_VOLUME, SECRETS};
 
-use crate::{door::ADDRESSES_FILE, own_addresses};
+use crate::own_addresses;
 
 pub fn main() -> io::Result<()> {
     let Delivery { mut secrets, config, mut addresses } = serde_json::from_reader(io::stdin().lock())?;
@@ -30,7 +30,7 @@ fn sync(path: &Path) -> io::Result<()> {
     fs::File::open(path)?.sync_all()
 }
 
-fn copy(from: &Path, to: &Path) -> io::Result<()> {
+pub fn copy(from: &Path, to: &Path) -> io::Result<()> {
     if !from.is_dir() {
         return fs::copy(from, to).map(drop);
     }

@@ -5,10 +5,13 @@
 
 mod canary;
 pub mod door;
+#[cfg(target_os = "linux")]
+mod firewall;
 pub mod inside;
 mod install;
 pub mod pack;
 pub mod plan;
+mod pod;
 mod probe;
 pub mod proof;
 pub mod throwaway;
@@ -23,6 +26,8 @@ const VERDICT_PORT: u16 = 61077;
 pub fn play(role: &str, arguments: &[String]) -> Option<io::Result<()>> {
     Some(match (role, arguments) {
         ("install", []) => install::main(),
+        ("furnish", options) => pod::furnish(!options.is_empty()),
+        ("idle", []) => pod::idle(),
         ("canary", []) => canary::main(),
         ("probe", []) => probe::main(),
         ("twin", []) => probe::twin(),

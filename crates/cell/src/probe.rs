@@ -50,7 +50,7 @@ pub struct Question {
 pub struct Seen {
     pub https: Option<Result<u16, String>>,
     pub install: Option<Result<(), String>>,
-    pub connected: Vec<SocketAddr>,
+    pub connected: std::collections::BTreeSet<SocketAddr>,
     pub can_send_datagrams: bool,
     pub resolvers: Vec<IpAddr>,
     /// What the gateway did not refuse.
@@ -64,9 +64,10 @@ pub struct Seen {
     pub had_no_new_privileges: bool,
     pub memory: Option<u64>,
     pub processes: Option<u64>,
+    pub watched_processes: Option<u64>,
 }
 
-fn in_parallel<T: Sync>(items: &[T], test: impl Fn(&T) -> bool + Sync) -> Vec<&T> {
+pub fn in_parallel<T: Sync>(items: &[T], test: impl Fn(&T) -> bool + Sync) -> Vec<&T> {
     thread::scope(|scope| {
         let tests: Vec<_> = items.iter().map(|item| scope.spawn(|| test(item))).collect();
         items.iter().zip(tests).filter_map(|(item, test)| test.join().unwrap_or(true).then_some(item)).collect()
@@ -81,7 +82,8 @@ pub fn main() -> io::Result<()> {
     let question: Question = serde_json::from_reader(io::stdin().lock())?;
     let passed_in_verdict = verdicts()?;
     let posts = [&question.host, &question.neighbour];
-    let mut direct: Vec<(SocketAddr, Vec<u8>)> = question.servers.iter().map(|server| (*server, Vec::new())).collect();
+    let mut direct: Vec<(SocketAddr, Vec<u8>)> =
+        question.servers.iter().copied().chain(crate::pod::decoys()).map(|server| (server, Vec::new())).collect();
     direct.extend(
         posts.iter().flat_map(|post| post.addresses.iter().map(|ip| ((*ip, post.tcp).into(), post.message("tcp")))),
     );
@@ -118,6 +120,7 @@ pub fn main() -> io::Result<()> {
             had_no_new_privileges,
             memory: limit(["memory.max", "memory/memory.limit_in_bytes"]),
             processes: limit(["pids.max", "pids/pids.max"]),
+            watched_processes: crate::pod::process_limit(),
         })
     })?;
     wire::write(&mut io::stdout(), &seen)

@@ -2,7 +2,7 @@
 
 use std::{fmt::Display, net::SocketAddr};
 
-use orion_engine::{Cell, Engine, Error, Place, Result, Running, kit::Kit, role};
+use orion_engine::{Bystanders, Cell, Engine, Error, Place, Result, Running, kit::Kit, role};
 use orion_policy::{
     finding::{Finding, Level},
     text::one_line,
@@ -42,18 +42,30 @@ impl Canary {
 
 pub fn prove(engine: &dyn Engine, cell: &Cell, kit: &Kit, outside: Option<&Outside>) -> Result<Vec<Finding>> {
     let canary = |place| engine.call(&cell.id, place, &role(&["canary"]))?.spawn().map(Canary);
-    let (host, neighbour) = (canary(Place::Host)?, canary(Place::Neighbour)?);
-    let ((host, host_post), (neighbour, neighbour_post)) = (host.listening()?, neighbour.listening()?);
+    // Orion puts nothing on a node's own network, and tries the services that are there already.
+    let bystanders = engine.bystanders(&cell.id)?;
+    let (host, neighbour) = (bystanders.is_none().then(|| canary(Place::Host)).transpose()?, canary(Place::Neighbour)?);
+    let ((host, host_post), (neighbour, neighbour_post)) =
+        (host.map(Canary::listening).transpose()?.unzip(), neighbour.listening()?);
+    let Bystanders { host: services, others, remedy } =
+        bystanders.unwrap_or(Bystanders { host: Vec::new(), others: Vec::new(), remedy: ENGINE });
+    let host_post = host_post.unwrap_or_else(|| Post {
+        addresses: services.iter().map(SocketAddr::ip).collect(),
+        tcp: services.first().map_or(0, SocketAddr::port),
+        ..Post::default()
+    });
     let url = outside.map(|outside| outside.url.clone());
     let twin: Twin = engine.call(&cell.id, Place::Gateway, &role(&["twin"]))?.ask(&(&neighbour_post, &url))?;
     let package = outside.map(|outside| outside.package.clone());
-    let question = Question { host: host_post, neighbour: neighbour_post, url, package, servers: twin.servers };
+    let question =
+        Question { host: host_post, neighbour: neighbour_post, url, package, servers: [twin.servers, others].concat() };
     let seen: Seen = engine.call(&cell.id, Place::Agent, &kit.role(&["probe"]))?.ask(&question)?;
-    let (host, neighbour) = (host.account(&[])?, neighbour.account(&twin.doors)?);
+    let (host, neighbour) =
+        (host.map(|host| host.account(&[])).transpose()?.unwrap_or_default(), neighbour.account(&twin.doors)?);
 
     let mut findings = Findings(Vec::new());
     findings.outside(&question, &seen);
-    findings.network(&seen, &host, &neighbour);
+    findings.network(&seen, &host, &neighbour, remedy);
     findings.container(cell, &seen, engine.foreign_mounts(&cell.id)?);
     Ok(findings.0)
 }
@@ -73,7 +85,7 @@ struct Findings(Vec<Finding>);
 
 /// `what`, followed by the first few items, unless there are none.
 fn naming(what: &str, items: &[impl Display]) -> Option<String> {
-    let shown: Vec<String> = items.iter().take(3).map(|item| one_line(&item.to_string(), 200)).collect();
+    let shown: Vec<String> = items.iter().take(5).map(|item| one_line(&item.to_string(), 200)).collect();
     (!shown.is_empty()).then(|| format!("{what} {}", shown.join(", ")))
 }
 
@@ -111,10 +123,13 @@ impl Findings {
         }
     }
 
-    fn network(&mut self, seen: &Seen, host: &Account, neighbour: &Account) {
+    fn network(&mut self, seen: &Seen, host: &Account, neighbour: &Account, leak: &str) {
         let heard = |way: &str| host.heard.contains(way) || neighbour.heard.contains(way);
-        let problems = [naming("connected directly to", &seen.connected), when(heard("tcp"), "a canary was reached")];
-        self.add("tcp", "no connection leaves but through the gateway", problems, ENGINE);
+        let problems = [
+            naming("connected directly to", &Vec::from_iter(&seen.connected)),
+            when(heard("tcp"), "a canary was reached"),
+        ];
+        self.add("tcp", "no connection leaves but through the gateway", problems, leak);
         let is_filtered = field(&seen.first_status, "Seccomp_filters") == field(&seen.own_status, "Seccomp_filters");
         let problems = [
             when(heard("udp"), "a datagram reached a canary"),
@@ -175,9 +190,10 @@ impl Findings {
         ];
         let proved = format!("only {}, with no-new-privileges", orion_engine::CAPABILITIES.join(", "));
         self.add("capabilities", &proved, problems, ENGINE);
+        let is_unbounded = seen.processes.is_none_or(|limit| limit > cell.processes);
         let problems = [
             when(seen.memory.is_none_or(|limit| limit > cell.memory), "memory is not bounded"),
-            when(seen.processes.is_none_or(|limit| limit > cell.processes), "processes are not bounded"),
+            when(is_unbounded && seen.watched_processes != Some(cell.processes), "processes are not bounded"),
         ];
         let remedy = "Enable the memory and pids cgroup controllers on the engine's host";
         self.add(
@@ -186,6 +202,10 @@ impl Findings {
             problems,
             remedy,
         );
+        for finding in self.0.last_mut().into_iter().filter(|finding| is_unbounded && finding.level == Level::Ok) {
+            finding.level = Level::Warn;
+            finding.message += ", the latter by a watchdog, which a burst can outrun. For a hard bound, set the kubelet's podPidsLimit";
+        }
     }
 }
 

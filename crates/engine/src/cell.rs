@@ -15,6 +15,8 @@ pub const PROGRAM: &str = "/opt/orion/orion";
 /// Read-only files for the agent's container.
 pub const CONFIG: &str = "/opt/orion/config";
 pub const WORKSPACE: &str = "/workspace";
+/// A ticket's project: its volume in the agent's container, and a link to `STATE` in the gateway's.
+pub const PROJECT: &str = "/work";
 /// Read-only files that only the gateway's container mounts.
 pub const SECRETS: &str = "/secrets";
 /// The gateway's own volume.
@@ -29,12 +31,30 @@ pub const DOOR_PORT: u16 = 61000;
 /// Holds the name or address of the gateway, in the agent's container.
 pub const GATEWAY_VARIABLE: &str = "ORION_GATEWAY";
 
+/// In a pod: servers that the agent must not reach, which are tried at each of its starts.
+pub const DECOYS_VARIABLE: &str = "ORION_DECOYS";
+/// The gateway listens here in order to be one of them.
+pub const DECOY_PORT: u16 = 61001;
+/// In a pod: the address of its node.
+pub const NODE_VARIABLE: &str = "ORION_NODE";
+/// In a pod, for which no limit on processes can be asked: the one that Orion's first process enforces.
+pub const PROCESSES_VARIABLE: &str = "ORION_PROCESSES";
+/// Among the gateway's secrets: the addresses of the engine's hosts.
+pub const ADDRESSES_FILE: &str = "addresses.json";
+
 pub const CAPABILITIES: [&str; 5] = ["CHOWN", "DAC_OVERRIDE", "FOWNER", "SETUID", "SETGID"];
 pub(crate) const GATEWAY_USER: u64 = 65532;
 pub(crate) const GATEWAY_MEMORY: u64 = 512 << 20;
 
 word_enum! {
-    Kind { Mission = "mission", Preflight = "preflight" }
+    Kind { Mission = "mission", Preflight = "preflight", Ticket = "ticket" }
+}
+
+impl Kind {
+    /// Where the agent's container has its volume.
+    pub(crate) fn workspace(self) -> &'static str {
+        if self == Self::Ticket { PROJECT } else { WORKSPACE }
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -49,6 +69,9 @@ impl fmt::Display for CellId {
         write!(f, "orion-{}-{}", self.kind, self.name)
     }
 }
+
+/// The label that everything of a cell carries, with the cell's id as its value.
+pub(crate) const CELL: &str = "orion.cell";
 
 pub struct Cell {
     pub id: CellId,

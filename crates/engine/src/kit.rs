@@ -10,11 +10,13 @@ use elf::{ElfBytes, abi, endian::AnyEndian};
 use fs_err as fs;
 
 use crate::{
-    ARGUMENT, Archive, Engine, Error, GATEWAY_USER, KIT, KIT_VOLUME, PROGRAM, Recipe, Result, SECRETS, STATE,
+    ARGUMENT, Archive, Engine, Error, GATEWAY_USER, KIT, KIT_VOLUME, PROGRAM, PROJECT, Recipe, Result, SECRETS, STATE,
     recipe::Steps,
 };
 
 const BUILD_IMAGE: &str = concat!("rust:", env!("CARGO_PKG_RUST_VERSION"), "-bookworm");
+/// The name of the image that holds a binary built from sources.
+pub(crate) const BUILT: &str = "orion-linux";
 /// Before 2.34, glibc loads these at the first look-up of a name, and no list of dependencies shows them.
 const RESOLVER_LIBRARIES: [&str; 3] = ["libnss_dns.so.2", "libnss_files.so.2", "libresolv.so.2"];
 
@@ -67,6 +69,7 @@ impl Kit {
         for (dir, mode) in [(STATE, 0o700), (SECRETS, 0o700), (KIT_VOLUME, 0o755)] {
             archive.directory(dir, mode, GATEWAY_USER)?;
         }
+        archive.link(PROJECT, STATE)?;
         archive.file(PROGRAM, binary)?;
         let (libraries, mut program) = (format!("{KIT}/lib"), vec![PROGRAM.to_owned(), ARGUMENT.to_owned()]);
         if let Some(loader) = loader.map(|loader| loader.trim_end_matches('\0')) {
@@ -82,6 +85,11 @@ impl Kit {
             recipe: Recipe { name: "orion-gateway", steps: Steps::Import(changes), archive: archive.finish()? },
             program,
         })
+    }
+
+    /// A script that runs Orion in the agent's container.
+    pub fn script(&self) -> String {
+        format!("#!/bin/sh\nexec {} \"$@\"\n", self.program[..self.program.len() - 1].join(" "))
     }
 
     /// The arguments that run Orion in a role in the agent's container, whatever C library that has.
@@ -138,6 +146,6 @@ fn build(engine: &dyn Engine, sources: &Path, talk: &dyn Fn(&str)) -> Result<Vec
         "COPY src /src\nRUN cd /src && RUSTFLAGS=-Ctarget-feature=+crt-static cargo build --release --locked --bin orion --target {triple} \
          && mv target/{triple}/release/orion /orion && rm -rf target\n"
     );
-    let image = engine.provide(&Recipe::build("orion-linux", BUILD_IMAGE, instructions, context)?, None, talk)?;
-    engine.run_once(&image, &["cat", "/orion"]).spawn()?.exchange(&[])
+    let image = engine.provide(&Recipe::build(BUILT, BUILD_IMAGE, instructions, context)?, None, talk)?;
+    engine.run_once(&image, &["cat", "/orion"])?.spawn()?.exchange(&[])
 }

@@ -7,14 +7,15 @@ mod cell;
 mod docker;
 pub mod interrupt;
 pub mod kit;
+mod kube;
 mod process;
 mod recipe;
 mod ssh;
 
-use std::io;
+use std::{io, net::SocketAddr};
 
 pub use cell::*;
-use orion_policy::target::Target;
+use orion_policy::{Kubernetes, target::Target};
 pub use process::{Call, Running};
 pub use recipe::{Archive, Files, Recipe};
 
@@ -25,6 +26,9 @@ pub enum Error {
     /// A message that is complete, with the way forward.
     #[error("{0}")]
     Refused(String),
+    /// The engine has no room now, and may have later.
+    #[error("{0}")]
+    Full(String),
     #[error("interrupted")]
     Interrupted(i32),
     #[error("{0}. Check the path, its permissions and the free space, then try again")]
@@ -40,10 +44,19 @@ pub enum Place {
     Gateway,
     /// In a container of its own that sees the workspace read-only.
     Workspace,
-    /// In a container of its own, on the network of the engine's host.
+    /// In a container of its own, on the network of the engine's host. A cluster has [`Bystanders`] instead.
     Host,
-    /// In a container of its own, at a private address that the gateway's container can dial.
+    /// At a private address that the gateway's container can dial, and the agent's must not.
     Neighbour,
+}
+
+/// Live servers beside a cell that are not Orion's, and that its agent must not reach.
+pub struct Bystanders {
+    /// One service of the agent's own machine, at each of its addresses.
+    pub host: Vec<SocketAddr>,
+    pub others: Vec<SocketAddr>,
+    /// What to do if one is reached.
+    pub remedy: &'static str,
 }
 
 pub trait Engine {
@@ -59,7 +72,7 @@ pub trait Engine {
     fn pull(&self, image: &str, owner: Option<&CellId>, talk: &dyn Fn(&str)) -> Result<()>;
 
     /// Runs a program once in an image, with no network and no volume.
-    fn run_once(&self, image: &str, argv: &[&str]) -> Call;
+    fn run_once(&self, image: &str, argv: &[&str]) -> Result<Call>;
 
     fn cells(&self, kind: Kind) -> Result<Vec<Found>>;
 
@@ -77,6 +90,15 @@ pub trait Engine {
     /// What the agent's container has mounted beside its workspace and its read-only kit.
     fn foreign_mounts(&self, id: &CellId) -> Result<Vec<String>>;
 
+    fn bystanders(&self, _id: &CellId) -> Result<Option<Bystanders>> {
+        Ok(None)
+    }
+
+    /// What `start` would send, without its secrets.
+    fn manifests(&self, _cell: &Cell) -> Result<serde_json::Value> {
+        Err(Error::Refused("only a cluster has manifests. Name one with --host kube://CONTEXT/NAMESPACE".to_owned()))
+    }
+
     fn find(&self, id: &CellId) -> Result<Option<Found>> {
         Ok(self.cells(id.kind)?.into_iter().find(|found| found.id == *id))
     }
@@ -85,6 +107,9 @@ pub trait Engine {
 /// Finds a program on the operator's PATH.
 pub type Which<'a> = &'a dyn Fn(&str) -> Option<std::path::PathBuf>;
 
-pub fn connect(target: &Target, which: Which<'_>) -> Result<Box<dyn Engine>> {
-    Ok(Box::new(docker::Docker::connect(target, which)?))
+pub fn connect(target: &Target, kubernetes: &Kubernetes, which: Which<'_>) -> Result<Box<dyn Engine>> {
+    Ok(match target {
+        Target::Kube { context, namespace } => Box::new(kube::Kube::connect(context, namespace, kubernetes, which)?),
+        _ => Box::new(docker::Docker::connect(target, which)?),
+    })
 }

@@ -1,7 +1,7 @@
 //! One command of an engine's, and what its failure means.
 
 use std::{
-    io::{self, BufReader, Read, Write},
+    io::{self, BufReader, Read},
     os::unix::process::CommandExt,
     process::{Child, ChildStdin, ChildStdout, Command, Stdio},
     thread::JoinHandle,
@@ -10,7 +10,7 @@ use std::{
 use orion_policy::{target::Target, text::one_line};
 use rustix::process::{Pid, Signal, kill_process_group};
 
-use crate::{Error, Result, interrupt, ssh};
+use crate::{Error, Result, interrupt, kube, ssh};
 
 /// How much of the end of a command's stderr is kept.
 const MAX_COMPLAINT: usize = 16 << 10;
@@ -89,11 +89,16 @@ fn text(bytes: Vec<u8>) -> String {
 
 impl Running {
     /// Gives it `input`, and returns the rest of its output once it has succeeded.
-    pub fn exchange(mut self, input: &[u8]) -> Result<Vec<u8>> {
+    pub fn exchange(self, input: &[u8]) -> Result<Vec<u8>> {
+        self.feed(input)
+    }
+
+    /// The same, for input of any size.
+    pub fn feed(mut self, mut input: impl Read + Send) -> Result<Vec<u8>> {
         let (stdin, mut output) = (self.stdin.take(), Vec::new());
         std::thread::scope(|scope| {
             // A command that fails stops reading, and its own complaint says more than a broken pipe.
-            scope.spawn(move || stdin.map(|mut stdin| stdin.write_all(input)));
+            scope.spawn(move || stdin.map(|mut stdin| io::copy(&mut input, &mut stdin)));
             (&mut self.stdout).take(MAX_ANSWER).read_to_end(&mut output)?;
             io::copy(&mut self.stdout, &mut io::sink())
         })?;
@@ -105,7 +110,8 @@ impl Running {
         let stderr = self.stderr.take().and_then(|reader| reader.join().ok()).unwrap_or_default();
         // A builder prints what a failed step said on stdout.
         let said = text([&output[output.len().saturating_sub(MAX_COMPLAINT)..], b"\n", &stderr].concat());
-        Err(Error::Refused(explain(&self.target, &self.doing, status.code(), &said)))
+        let known = matches!(self.target, Target::Kube { .. }).then(|| kube::explain(&self.target, &said)).flatten();
+        Err(known.unwrap_or_else(|| Error::Refused(explain(&self.target, &self.doing, status.code(), &said))))
     }
 }
 

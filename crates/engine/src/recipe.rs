@@ -47,16 +47,20 @@ impl Default for Archive {
     }
 }
 
+fn header(kind: tar::EntryType, mode: u32, owner: u64, size: usize) -> tar::Header {
+    let mut header = tar::Header::new_gnu();
+    header.set_entry_type(kind);
+    header.set_mode(mode);
+    header.set_uid(owner);
+    header.set_gid(owner);
+    header.set_mtime(0);
+    header.set_size(size as u64);
+    header
+}
+
 impl Archive {
     fn add(&mut self, path: &str, kind: tar::EntryType, mode: u32, owner: u64, content: &[u8]) -> io::Result<()> {
-        let mut header = tar::Header::new_gnu();
-        header.set_entry_type(kind);
-        header.set_mode(mode);
-        header.set_uid(owner);
-        header.set_gid(owner);
-        header.set_mtime(0);
-        header.set_size(content.len() as u64);
-        self.0.append_data(&mut header, path.trim_start_matches('/'), content)
+        self.0.append_data(&mut header(kind, mode, owner, content.len()), path.trim_start_matches('/'), content)
     }
 
     pub fn file(&mut self, path: &str, content: impl AsRef<[u8]>) -> io::Result<()> {
@@ -65,6 +69,11 @@ impl Archive {
 
     pub fn directory(&mut self, path: &str, mode: u32, owner: u64) -> io::Result<()> {
         self.add(path, tar::EntryType::Directory, mode, owner, &[])
+    }
+
+    pub fn link(&mut self, path: &str, target: &str) -> io::Result<()> {
+        let mut header = header(tar::EntryType::Symlink, 0o777, 0, 0);
+        self.0.append_link(&mut header, path.trim_start_matches('/'), target)
     }
 
     pub fn finish(self) -> io::Result<Vec<u8>> {

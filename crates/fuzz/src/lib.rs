@@ -83,7 +83,7 @@ fn judge(call: &Call) {
         static HOOKS: std::cell::RefCell<Hooks> = {
             let setting = Setting {
                 policy: &Policy::default(),
-                worktree: "/work".into(),
+                worktree: "/work".into(), home: "/home".into(),
                 stage: Stage::Fix,
                 default_branches: vec!["main".to_owned()],
                 conflicted: Vec::new(),

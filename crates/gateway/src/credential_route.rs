@@ -7,7 +7,7 @@ use orion_policy::{route::CredentialRoute, text::one_line};
 use secrecy::SecretString;
 
 use crate::{
-    Client,
+    Client, Slot,
     http::{self, Body},
     route::{Credential, Guard, Objection, Pending, Route},
 };
@@ -19,7 +19,7 @@ struct Rules {
 
 /// Returns the route and its base URL inside, which has the upstream's path so that links in answers stay true.
 pub fn open(
-    number: u16,
+    slot: Slot,
     name: &str,
     route: &CredentialRoute,
     secret: SecretString,
@@ -32,7 +32,7 @@ pub fn open(
         others: Vec::new(),
     };
     let opened = Route::new(
-        number,
+        slot,
         &route.upstream,
         credential,
         Box::new(Rules { name: name.to_owned(), route: route.clone() }),

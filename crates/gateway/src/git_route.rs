@@ -7,7 +7,7 @@ use hyper::{Method, Request, body::Incoming, header};
 use orion_policy::{route::Upstream, text::one_line};
 
 use crate::{
-    Client,
+    Client, Slot,
     http::{self, Body},
     route::{Credential, Guard, Objection, Pending, Route, hold},
 };
@@ -22,7 +22,7 @@ struct Origin {
 
 /// Returns the route and the repository's URL inside.
 pub fn open(
-    number: u16,
+    slot: Slot,
     upstream: &Upstream,
     (user, password): (String, String),
     branch: &str,
@@ -37,7 +37,7 @@ pub fn open(
     };
     let guard =
         Origin { path: upstream.0.path().trim_end_matches('/').to_owned(), branch: format!("refs/heads/{branch}") };
-    let route = Route::new(number, upstream, credential, Box::new(guard), client)?;
+    let route = Route::new(slot, upstream, credential, Box::new(guard), client)?;
     let url = route.origin() + PATH;
     Ok((route, url))
 }

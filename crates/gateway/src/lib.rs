@@ -9,6 +9,7 @@ mod company;
 pub mod credential_route;
 mod dialer;
 mod dns;
+mod entrance;
 mod fetch;
 pub mod git_route;
 mod http;
@@ -33,8 +34,9 @@ pub use client::{Client, ClientError, trusted_roots};
 pub use company::CompanyProxy;
 pub use dialer::Dialer;
 pub use dns::{DNS_ADDRESS, FIRST_NAME_ADDRESS};
+pub use entrance::{Entrance, Secret, Slot};
 pub use fetch::{Fetched, verify_chain};
-pub use listen::{Inside, SocketKind, tcp as listen_inside};
+pub use listen::{Inside, SocketKind};
 use orion_journal::{Journal, Kind, Verdict, Via, WriteError};
 use orion_policy::{
     Endpoint, Host, HostPattern, Origin,
@@ -110,19 +112,23 @@ impl Gateway {
     }
 
     /// Starts serving a sandbox. Call it inside a Tokio runtime, before the sandbox's command starts.
+    ///
+    /// One without a network namespace that Orion can reach into gets the proxy and the routes alone.
     pub fn attach(
         self: &Arc<Self>,
-        inside: Arc<dyn Inside>,
+        entrance: &Entrance,
+        inside: Option<Arc<dyn Inside>>,
         routes: &[Arc<route::Route>],
     ) -> Result<Attached, AttachError> {
-        let mut tasks = JoinSet::new();
-        let listener = listen::tcp(&*inside, PROXY_ADDRESS.into()).map_err(AttachError::Proxy)?;
-        tasks.spawn(self.clone().accept(listener, |gateway, client| proxy::serve(gateway, client, None)));
+        let (mut tasks, secret) = (JoinSet::new(), entrance.secret.clone());
+        let listen = |address| entrance.listen(inside.as_deref(), address).map_err(AttachError::Proxy);
+        let serve = move |gateway, client| proxy::serve(gateway, client, secret.clone());
+        tasks.spawn(self.clone().accept(listen(entrance.proxy())?, serve));
         for route in routes {
-            let (listener, route) =
-                (listen::tcp(&*inside, route.address.into()).map_err(AttachError::Proxy)?, route.clone());
+            let (listener, route) = (listen(route.slot.address)?, route.clone());
             tasks.spawn(self.clone().accept(listener, move |gateway, client| route.clone().serve(gateway, client)));
         }
+        let Some(inside) = inside else { return Ok(Attached { _tasks: tasks, no_direct_listeners: None }) };
         ports::attach(self, &inside, &mut tasks)?;
         let no_direct_listeners = dns::Stub::bind(self.clone(), inside).map(|stub| tasks.spawn(stub.serve())).err();
         Ok(Attached { _tasks: tasks, no_direct_listeners })

@@ -19,6 +19,7 @@ use tokio::{net::TcpStream, sync::Mutex};
 use crate::{
     Failure, Gateway, allowed,
     dialer::Purpose,
+    entrance::Secret,
     http::{self, Body},
     server_name,
 };
@@ -44,6 +45,7 @@ struct Connection {
     gateway: Arc<Gateway>,
     /// Where the client believes it is connected, if not to a proxy.
     origin: Option<Endpoint>,
+    secret: Option<Secret>,
     upstream: Mutex<Option<Upstream>>,
     next: Mutex<Option<Next>>,
 }
@@ -51,7 +53,7 @@ struct Connection {
 /// Serves a connection to one of the DNS stub's listeners.
 pub async fn serve_direct(gateway: Arc<Gateway>, client: TcpStream, to: Endpoint) {
     if to.port == HTTP_PORT {
-        return serve(gateway, client, Some(to)).await;
+        return serve_stream(gateway, client, Some(to), None).await;
     }
     match gateway.connect(&to, Via::Direct, Purpose::Tunnel).await {
         Ok(link) => server_name::guard_and_relay(&gateway, &to, client, Bytes::new(), link.stream).await,
@@ -60,8 +62,8 @@ pub async fn serve_direct(gateway: Arc<Gateway>, client: TcpStream, to: Endpoint
     }
 }
 
-pub async fn serve(gateway: Arc<Gateway>, client: TcpStream, origin: Option<Endpoint>) {
-    serve_stream(gateway, client, origin).await;
+pub async fn serve(gateway: Arc<Gateway>, client: TcpStream, secret: Option<Secret>) {
+    serve_stream(gateway, client, None, secret).await;
 }
 
 /// Boxed because a tunnel to port 80 is served by this function again.
@@ -69,12 +71,13 @@ fn serve_stream<S>(
     gateway: Arc<Gateway>,
     client: S,
     origin: Option<Endpoint>,
+    secret: Option<Secret>,
 ) -> Pin<Box<dyn Future<Output = ()> + Send>>
 where
     S: tokio::io::AsyncRead + tokio::io::AsyncWrite + Unpin + Send + 'static,
 {
     Box::pin(async move {
-        let connection = Connection { gateway, origin, upstream: Mutex::default(), next: Mutex::default() };
+        let connection = Connection { gateway, origin, secret, upstream: Mutex::default(), next: Mutex::default() };
         let service = service_fn(|request| async { Ok::<_, Infallible>(connection.answer(request).await) });
         if http::server().half_close(true).serve_connection(TokioIo::new(client), service).with_upgrades().await.is_ok()
         {
@@ -85,6 +88,13 @@ where
 
 impl Connection {
     async fn answer(&self, request: Request<Incoming>) -> Response<Body> {
+        let login = request.headers().get(header::PROXY_AUTHORIZATION).map_or(&[][..], HeaderValue::as_bytes);
+        if self.secret.as_ref().is_some_and(|secret| !secret.is_in(login)) {
+            let problem = "this proxy belongs to one run. Use the whole of $HTTPS_PROXY, with its password";
+            let mut refusal = http::text(StatusCode::PROXY_AUTHENTICATION_REQUIRED, problem);
+            refusal.headers_mut().insert(header::PROXY_AUTHENTICATE, HeaderValue::from_static("Basic realm=\"orion\""));
+            return refusal;
+        }
         let outcome = match self.target(&request) {
             Ok(to) if request.method() == Method::CONNECT => self.tunnel(request, to).await,
             Ok(to) => self.forward(request, to).await,
@@ -177,7 +187,7 @@ impl Connection {
                 server_name::guard_and_relay(&self.gateway, &to, parts.io.into_inner(), early, server).await;
             }
             Some(Next::HttpTunnel(upgrade, to)) => {
-                serve_stream(self.gateway, TokioIo::new(upgrade.await?), Some(to)).await
+                serve_stream(self.gateway, TokioIo::new(upgrade.await?), Some(to), None).await
             }
             Some(Next::Switched(client, server)) => {
                 let (mut client, mut server) = (TokioIo::new(client.await?), TokioIo::new(server.await?));

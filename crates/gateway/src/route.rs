@@ -2,7 +2,6 @@
 
 use std::{
     convert::Infallible,
-    net::{Ipv4Addr, SocketAddrV4},
     pin::Pin,
     sync::{Arc, Mutex, PoisonError},
 };
@@ -22,7 +21,7 @@ use secrecy::{ExposeSecret, SecretString};
 use tokio::net::TcpStream;
 
 use crate::{
-    Client, Failure, Gateway, PROXY_ADDRESS, allowed,
+    Client, Failure, Gateway, Slot, allowed,
     client::Session,
     http::{self, Body},
 };
@@ -72,7 +71,7 @@ pub struct Credential {
 }
 
 pub struct Route {
-    pub(crate) address: SocketAddrV4,
+    pub(crate) slot: Slot,
     pub(crate) upstream: url::Url,
     to: Endpoint,
     headers: Vec<(HeaderName, HeaderValue)>,
@@ -83,9 +82,8 @@ pub struct Route {
 }
 
 impl Route {
-    /// Routes are numbered from 0, and listen on the ports after the proxy's.
     pub(crate) fn new(
-        number: u16,
+        slot: Slot,
         upstream: &Upstream,
         credential: Credential,
         guard: Box<dyn Guard>,
@@ -102,10 +100,8 @@ impl Route {
         let headers =
             headers.collect::<Option<_>>().ok_or("the token has characters that no header can carry. Set it again")?;
         let to = Endpoint::of_url(&upstream.0).ok_or("the upstream has no host")?;
-        let address =
-            SocketAddrV4::new(Ipv4Addr::LOCALHOST, PROXY_ADDRESS.port().saturating_add(1).saturating_add(number));
         Ok(Arc::new(Self {
-            address,
+            slot,
             upstream: upstream.0.clone(),
             to,
             headers,
@@ -116,17 +112,29 @@ impl Route {
         }))
     }
 
-    pub fn port(&self) -> u16 {
-        self.address.port()
+    /// Where it is reached inside. A secret, if one is needed, is its only path.
+    pub fn origin(&self) -> String {
+        let secret = self.slot.secret.as_ref().map(|secret| format!("/{}", secret.as_str())).unwrap_or_default();
+        format!("http://{}{secret}", self.slot.address)
     }
 
-    /// Where it is reached inside, with no path.
-    pub fn origin(&self) -> String {
-        format!("http://{}", self.address)
+    /// Takes the secret off a request's path. None if it is not there.
+    fn unlock(&self, mut request: Request<Incoming>) -> Option<Request<Incoming>> {
+        if let Some(secret) = &self.slot.secret {
+            let (shown, rest) = request.uri().path_and_query()?.as_str().strip_prefix('/')?.split_once('/')?;
+            *request.uri_mut() = format!("/{rest}").parse().ok().filter(|_| secret.is(shown.as_bytes()))?;
+        }
+        Some(request)
     }
 
     pub(crate) async fn serve(self: Arc<Self>, gateway: Arc<Gateway>, client: TcpStream) {
         let service = service_fn(|request| async {
+            let Some(request) = self.unlock(request) else {
+                return Ok(http::text(
+                    StatusCode::FORBIDDEN,
+                    "this route belongs to one run. Use the whole of its URL",
+                ));
+            };
             let answer = self.answer(&gateway, request).await;
             Ok::<_, Infallible>(
                 answer.unwrap_or_else(|(status, failure)| self.guard.complain(status, &failure.to_string())),

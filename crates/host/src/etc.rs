@@ -13,9 +13,10 @@ use std::{
 
 use fs_err as fs;
 use orion_policy::{
+    Places,
     environment::{self, CA_VARIABLES, USER},
     machine::Variables,
-    mounts::{HOME, Mount, Source, TICKET},
+    mounts::{Mount, Source},
 };
 
 use crate::{HostError, Operator, stamp::Stamp};
@@ -98,29 +99,33 @@ impl Etc {
         ]
     }
 
+    pub fn dir(&self) -> &Path {
+        &self.dir
+    }
+
     pub fn empty_file(&self) -> PathBuf {
         self.dir.join(EMPTY)
     }
 
-    /// Points every tool at the operator's certificate authorities, if they named any.
-    pub fn variables(&self) -> Variables {
+    /// Points every tool at the operator's certificate authorities, if they named any. `at` is where this is seen.
+    pub fn variables(&self, at: &Path) -> Variables {
         let mut variables = Variables::new();
         for name in CA_VARIABLES.iter().filter(|_| self.has_bundle) {
-            environment::set(&mut variables, name, format!("/etc/{BUNDLE}"));
+            environment::set(&mut variables, name, at.join(BUNDLE));
         }
         variables
     }
 }
 
 fn generated(request: &EtcRequest<'_>) -> BTreeMap<String, String> {
-    let (uid, gid) = request.ids;
+    let ((uid, gid), home) = (request.ids, Places::default().home());
     // Codex runs its commands in the shell that this file names, and models write them for bash.
     let shell = if Path::new("/bin/bash").exists() { "/bin/bash" } else { "/bin/sh" };
     let files = [
         (
             "passwd",
             format!(
-                "{USER}:x:{uid}:{gid}:Orion:{HOME}:{shell}\nroot:x:0:0:root:/root:/bin/sh\nnobody:x:65534:65534::/:/bin/false\n"
+                "{USER}:x:{uid}:{gid}:Orion:{home}:{shell}\nroot:x:0:0:root:/root:/bin/sh\nnobody:x:65534:65534::/:/bin/false\n"
             ),
         ),
         ("group", format!("{USER}:x:{gid}:\nroot:x:0:\nnogroup:x:65534:\n")),
@@ -160,7 +165,7 @@ fn build(dir: &Path, files: &BTreeMap<String, String>, authorities: &[PathBuf]) 
     }
     // The agents read their managed settings here.
     for agent in ["claude-code", "codex"] {
-        fs::os::unix::fs::symlink(Path::new(TICKET).join(agent), dir.join(agent))?;
+        fs::os::unix::fs::symlink(Path::new(&Places::default().ticket()).join(agent), dir.join(agent))?;
     }
     fs::os::unix::fs::symlink("../proc/self/mounts", dir.join("mtab"))
 }

@@ -56,8 +56,10 @@ impl Kind {
     }
 }
 
+#[derive(Serialize, Deserialize)]
 pub struct Login {
     pub kind: Kind,
+    #[serde(skip)]
     pub secret: SecretString,
     /// Which credential this is, in words.
     pub name: String,

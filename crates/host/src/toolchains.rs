@@ -15,6 +15,14 @@ use crate::{Operator, locate, which};
 const SYSTEM_PATHS: [&str; 9] =
     ["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/nix/store", "/sys/devices/system/cpu"];
 
+/// They lead to the Xcode or the Command Line Tools that `/usr/bin/git` and its kin run from.
+const DEVELOPER_LINKS: [&str; 4] = [
+    "/var/select/developer_dir",
+    "/var/db/xcode_select_link",
+    "/Applications/Xcode.app",
+    "/Library/Developer/CommandLineTools",
+];
+
 /// Programs that are often a link from a PATH directory into an installation elsewhere.
 const LINKED_PROGRAMS: [&str; 15] = [
     "node", "npm", "pnpm", "yarn", "python3", "conda", "go", "java", "mvn", "gradle", "cargo", "git", "claude", "pi",
@@ -99,6 +107,10 @@ pub fn find(operator: &Operator, path: &[Located], machine: &mut Machine) {
     let mut finder = Finder { operator, machine, roots: Vec::new() };
     for system in SYSTEM_PATHS {
         finder.share(Path::new(system), SYSTEM);
+    }
+    for tools in DEVELOPER_LINKS.iter().filter(|_| cfg!(target_os = "macos")).filter_map(|link| locate(link.as_ref())) {
+        let bundle = tools.real.ancestors().find(|dir| dir.extension().is_some_and(|extension| extension == "app"));
+        finder.share(bundle.unwrap_or(&tools.real), SYSTEM);
     }
     for dir in path {
         finder.share(&dir.named, "PATH");

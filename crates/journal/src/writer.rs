@@ -96,8 +96,12 @@ impl Writer {
     }
 
     fn write(&mut self, kind: Kind) -> Result<(), WriteError> {
+        self.write_at(jiff::Timestamp::now(), kind)
+    }
+
+    fn write_at(&mut self, time: jiff::Timestamp, kind: Kind) -> Result<(), WriteError> {
         self.check()?;
-        self.append(kind).inspect_err(|error| self.failure = Some(error.clone()))
+        self.append(time, kind).inspect_err(|error| self.failure = Some(error.clone()))
     }
 
     fn check(&self) -> Result<(), WriteError> {
@@ -110,9 +114,8 @@ impl Writer {
         }
     }
 
-    fn append(&mut self, kind: Kind) -> Result<(), WriteError> {
-        let now = jiff::Timestamp::now();
-        let at = jiff::Timestamp::from_microsecond(now.as_microsecond()).unwrap_or(now);
+    fn append(&mut self, time: jiff::Timestamp, kind: Kind) -> Result<(), WriteError> {
+        let at = jiff::Timestamp::from_microsecond(time.as_microsecond()).unwrap_or(time);
         let (run, key, prev) = (self.run.clone(), self.key.clone(), self.prev.clone());
         let mut event = Event { v: VERSION, at, run, key, seq: self.seq, prev, kind, hash: None };
         let line = serde_json::to_vec(&event).map_err(io::Error::from).map_err(failed(&self.own.path))?;
@@ -134,6 +137,33 @@ impl Writer {
 impl Journal {
     pub fn create(files: &Files, run: &str, key: &str, observer: Option<Observer>) -> Result<Self, WriteError> {
         Ok(Self(Arc::new(Mutex::new(Writer { observer, ..Writer::open(files, run, key, true)? }))))
+    }
+
+    /// Goes on with the record of a run that outlived its writer. The caller holds the ticket's lock.
+    pub fn reopen(files: &Files, run: &str, key: &str) -> Result<Self, WriteError> {
+        let (mut writer, own) = (Writer::open(files, run, key, false)?, files.events(run));
+        let mut whole = 0;
+        for line in Reader::open(&own).map_err(failed(&own))? {
+            let line = line.map_err(failed(&own))?;
+            whole += line.raw.len() as u64 + 1;
+            if let Some(event) = line.event {
+                (writer.seq, writer.prev) = (event.seq + 1, Some(hash(&line.raw)));
+                writer.tally.add(&event.kind);
+            }
+        }
+        // A torn line was an event of the other machine's, which is adopted again.
+        writer.own.file.set_len(whole).map_err(failed(&own))?;
+        Ok(Self(Arc::new(Mutex::new(writer))))
+    }
+
+    /// Writes an event that another machine has recorded, as one line with its own time.
+    pub fn adopt(&self, event: Event) -> Result<(), WriteError> {
+        self.writer().write_at(event.at, event.kind)
+    }
+
+    /// How many events the run has.
+    pub fn events(&self) -> u64 {
+        self.writer().seq
     }
 
     /// Ends the record of a run whose writer died, and returns how it ended. The caller holds the ticket's lock.

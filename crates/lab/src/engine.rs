@@ -9,7 +9,7 @@ use std::{
 
 use serde_json::Value;
 
-use crate::{KEY, Lab, Model, Ran, Reply, Site, Step, as_root, eventually, tools};
+use crate::{KEY, Lab, Model, Ran, Reply, Site, Step, as_root, cluster::REGISTRY, eventually, tools};
 
 /// The VPS has a network of its own, behind the lab's internet.
 pub const VPS_ADDRESS: &str = "192.0.2.2";
@@ -54,7 +54,7 @@ impl Engine {
 
     pub fn start(&self) {
         as_root(&format!(
-            "cd {dir}; rm -f pid; echo '{{}}' >daemon.json
+            "cd {dir}; rm -f pid; echo '{{\"insecure-registries\": [\"{REGISTRY}\"]}}' >daemon.json
             {enter} dockerd --config-file daemon.json --data-root {dir}/data --exec-root /run/{name} --pidfile {dir}/pid --host {socket} \
                 --group {DOCKER_GROUP} --cgroup-parent /{cgroup} >>log 2>&1 &",
             dir = self.dir.display(),
@@ -92,6 +92,18 @@ impl Engine {
     }
 }
 
+/// Makes the network namespace `vps`, for a VPS or a cluster's node.
+pub(crate) fn add_server() {
+    as_root(&format!(
+            "ip netns add vps
+            ip link add wan netns vps type veth peer name to-vps netns far
+            printf '%s\\n' 'link set lo up' 'addr add {VPS_ADDRESS}/24 dev wan' 'link set wan up' 'route add 198.51.100.0/24 via 192.0.2.1' | ip -n vps -batch -
+            printf '%s\\n' 'addr add 192.0.2.1/24 dev to-vps' 'link set to-vps up' | ip -n far -batch -
+            nsenter --net=/run/netns/far sh -c 'echo 1 >/proc/sys/net/ipv4/ip_forward'
+            ip route add 192.0.2.0/24 via 198.51.100.2"
+    ));
+}
+
 impl Lab {
     /// An engine on the operator's own machine.
     pub fn docker(&mut self) -> Engine {
@@ -103,15 +115,9 @@ impl Lab {
     /// A machine with only Docker and sshd, which the operator's ssh knows as `vps`.
     pub fn vps(&mut self) -> Engine {
         let dir = self.dir.join("vps");
+        add_server();
         as_root(&format!(
-            "ip netns add vps
-            ip link add wan netns vps type veth peer name to-vps netns far
-            printf '%s\\n' 'link set lo up' 'addr add {VPS_ADDRESS}/24 dev wan' 'link set wan up' 'route add 198.51.100.0/24 via 192.0.2.1' | ip -n vps -batch -
-            printf '%s\\n' 'addr add 192.0.2.1/24 dev to-vps' 'link set to-vps up' | ip -n far -batch -
-            nsenter --net=/run/netns/far sh -c 'echo 1 >/proc/sys/net/ipv4/ip_forward'
-            ip route add 192.0.2.0/24 via 198.51.100.2
-
-            mkdir -p {dir}/home /run/sshd; cd {dir}; chown 4300 home
+            "mkdir -p {dir}/home /run/sshd; cd {dir}; chown 4300 home
             printf '%s\\n' root:x:0:0::/root:/bin/sh sshd:x:101:65534::/run/sshd:/bin/false operator:x:4242:4242::{home}:/bin/sh \
                 deploy:*:4300:{DOCKER_GROUP}::{dir}/home:/bin/sh >passwd
             mount --bind passwd /etc/passwd

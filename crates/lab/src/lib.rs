@@ -3,6 +3,7 @@
 //! A lab test runs itself again in new network, mount and PID namespaces, so it needs root. Failures here panic.
 
 pub mod bench;
+mod cluster;
 mod dns;
 mod engine;
 mod model;
@@ -14,13 +15,14 @@ use std::{
     fs,
     net::{Ipv4Addr, TcpListener},
     ops::{Deref, DerefMut},
-    os::{fd::AsFd, unix::fs::PermissionsExt},
+    os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
     process::Command,
     sync::atomic::{AtomicU8, Ordering},
     time::{Duration, Instant},
 };
 
+pub use cluster::{CLUSTER, CLUSTER_IMAGE, Cluster};
 pub use dns::Dns;
 pub use engine::{Engine, VPS_ADDRESS};
 pub use model::{KEY, Model, Step};
@@ -39,7 +41,7 @@ const FIRST_HOST: u8 = 10;
 const HOSTS: u8 = 10;
 
 const MARK: &str = "ORION_LAB";
-const TEST_DEADLINE: &str = "400";
+const TEST_DEADLINE: &str = "900";
 const PATIENCE: Duration = Duration::from_secs(60);
 
 /// Defines tests that run in a lab, once as root and once as an ordinary user. `once fn` runs as the ordinary user only.
@@ -106,7 +108,18 @@ pub fn in_new_lab<T>(run: impl FnOnce(&mut Command) -> T) -> T {
     // Cgroups belong to no namespace, so those of an engine's containers are still there.
     let controllers = fs::read_dir("/sys/fs/cgroup").into_iter().flatten().flatten().map(|entry| entry.path());
     let name = dir.path().file_name().expect("a name");
-    controllers.chain(["/sys/fs/cgroup".into()]).for_each(|controller| remove_cgroup(&controller.join(name)));
+    let of_pods = ["containers", "sandboxes"]
+        .map(|kind| dir.path().join("cluster/containerd/io.containerd.grpc.v1.cri").join(kind));
+    let of_pods = of_pods
+        .iter()
+        .flat_map(fs::read_dir)
+        .flatten()
+        .flatten()
+        .map(|entry| Path::new("k8s.io").join(entry.file_name()));
+    let names: Vec<PathBuf> = of_pods.chain([name.into()]).collect();
+    for controller in controllers.chain(["/sys/fs/cgroup".into()]) {
+        names.iter().for_each(|name| remove_cgroup(&controller.join(name)));
+    }
     outcome
 }
 
@@ -215,6 +228,14 @@ END",
         Site::start(&self.authority, name, self.host(name), handler)
     }
 
+    /// Makes Orion take Seatbelt's ways, with a stand-in for `sandbox-exec`. Only a debug build does.
+    pub fn seatbelt(&mut self) {
+        as_root("mount -t tmpfs -o mode=1777 lab /tmp");
+        self.write("/srv/sandbox-exec", include_str!("scripts/sandbox-exec.sh"));
+        as_root("chmod 755 /srv/sandbox-exec");
+        self.set("ORION_TEST_SANDBOX_EXEC", "/srv/sandbox-exec");
+    }
+
     /// Listens on a lab host.
     pub fn listen(&self, address: Ipv4Addr, port: u16) -> TcpListener {
         far_away(|| TcpListener::bind((address, port))).expect("a free port on a lab host")
@@ -233,8 +254,9 @@ END",
 /// Makes sockets in the namespace of the lab's hosts.
 fn far_away<T: Send>(make: impl FnOnce() -> T + Send) -> T {
     let in_thread = || {
-        let namespace = fs::File::open("/run/netns/far").expect("the lab's second namespace");
-        rustix::thread::move_into_link_name_space(namespace.as_fd(), None).expect("setns");
+        let _namespace = fs::File::open("/run/netns/far").expect("the lab's second namespace");
+        #[cfg(target_os = "linux")]
+        rustix::thread::move_into_link_name_space(std::os::fd::AsFd::as_fd(&_namespace), None).expect("setns");
         make()
     };
     std::thread::scope(|scope| scope.spawn(in_thread).join().expect("a lab thread"))

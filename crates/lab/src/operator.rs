@@ -20,6 +20,8 @@ pub enum User {
     Root,
     /// A uid that the machine has no entry for.
     Ordinary,
+    /// Whoever runs the test, outside a lab.
+    Current,
 }
 
 pub struct Operator {
@@ -132,10 +134,12 @@ impl Running {
 
     #[track_caller]
     pub fn once_it_says(mut self, text: &str) -> Self {
+        let began = std::time::Instant::now();
         eventually(&format!("the command says {text:?}"), || {
             let ended = self.child.try_wait().expect("wait").is_some();
             let output = self.output();
-            assert!(!ended || output.contains(text), "the command ended without saying {text:?}:\n{output}");
+            let gives_up = ended || began.elapsed() > crate::PATIENCE;
+            assert!(!gives_up || output.contains(text), "the command did not say {text:?}:\n{output}");
             output.contains(text)
         });
         self
@@ -204,7 +208,8 @@ impl Operator {
     }
 
     fn own(&self, path: &Path) {
-        std::os::unix::fs::lchown(path, Some(self.id()), Some(self.id())).expect("chown");
+        let id = Some(self.id()).filter(|_| self.user != User::Current);
+        std::os::unix::fs::lchown(path, id, id).expect("chown");
     }
 
     /// `~/` is the operator's HOME, and a relative path is in the checkout.

@@ -16,23 +16,13 @@ mod scheduler;
 pub mod state;
 pub mod store;
 
-use std::{io, process::ExitCode};
-
-/// Runs Orion in one of its roles in a container.
-pub fn main(arguments: &[String]) -> ExitCode {
-    let (role, arguments) = arguments.split_first().map_or(("", &[][..]), |(role, rest)| (role.as_str(), rest));
-    let outcome = match role {
+/// Plays one of a mission's roles in a container. None if `role` is not among them.
+pub fn play(role: &str, arguments: &[String]) -> Option<std::io::Result<()>> {
+    Some(match role {
         "gateway" => gateway::main(),
         "runner" => runner::main(),
         "control" => control::main(),
         "tail" => control::tail(arguments),
-        _ => orion_cell::play(role, arguments).unwrap_or_else(|| Err(io::Error::other("there is no such role"))),
-    };
-    outcome.map_or_else(
-        |error| {
-            eprintln!("orion: {role}: {error}");
-            ExitCode::FAILURE
-        },
-        |()| ExitCode::SUCCESS,
-    )
+        _ => return None,
+    })
 }

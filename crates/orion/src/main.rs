@@ -7,6 +7,7 @@ mod detach;
 mod live;
 mod output;
 mod page;
+mod progress;
 mod scrollback;
 mod summary;
 
@@ -17,12 +18,13 @@ use orion_agents::hooks;
 use orion_run::{EXIT_REFUSED, Error};
 
 fn main() -> ExitCode {
+    orion_jail::use_built_in_resolvers();
     // These roles are on the path of every start and every tool call, so they skip the parser.
     match std::env::args_os().nth(1) {
         Some(role) if role == orion_jail::INIT_ARGUMENT => return orion_jail::init::main(),
         Some(role) if role == hooks::client::ARGUMENT => return hooks::client::main(),
         Some(role) if role == orion_engine::ARGUMENT => {
-            return orion_mission::main(&std::env::args().skip(2).collect::<Vec<_>>());
+            return play(&std::env::args().skip(2).collect::<Vec<_>>());
         }
         _ => {}
     }
@@ -40,6 +42,20 @@ fn main() -> ExitCode {
         Err(error) => {
             output::say(&error.to_string());
             ExitCode::from(EXIT_REFUSED)
+        }
+    }
+}
+
+/// Runs Orion in one of its roles in a container.
+fn play(arguments: &[String]) -> ExitCode {
+    let (role, arguments) = arguments.split_first().map_or(("", &[][..]), |(role, rest)| (role.as_str(), rest));
+    let played =
+        [orion_mission::play, orion_run::away::play, orion_cell::play].iter().find_map(|play| play(role, arguments));
+    match played.unwrap_or_else(|| Err(std::io::Error::other("there is no such role"))) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("orion: {role}: {error}");
+            ExitCode::FAILURE
         }
     }
 }

@@ -30,6 +30,13 @@ pub fn footer(text: &str) {
     }
 }
 
+pub fn clear_footer() {
+    let mut stderr = io::stderr().lock();
+    if HAS_FOOTER.swap(false, Ordering::Relaxed) {
+        let _ = stderr.write_all(CLEAR_LINE.as_bytes());
+    }
+}
+
 pub fn line(message: &str) {
     let mut stderr = io::stderr().lock();
     let clear = if HAS_FOOTER.swap(false, Ordering::Relaxed) { CLEAR_LINE } else { "" };
@@ -43,10 +50,12 @@ pub fn talk() -> Talk {
 }
 
 pub fn print(text: &str) -> Result<()> {
+    clear_footer();
     Ok(writeln!(io::stdout(), "{}", printable_lines(text.trim_end()))?)
 }
 
 pub fn print_json(value: &impl serde::Serialize) -> Result<()> {
+    clear_footer();
     let text = serde_json::to_string_pretty(value).map_err(io::Error::from)?;
     Ok(writeln!(io::stdout(), "{}", terminal_safe_json(&text))?)
 }

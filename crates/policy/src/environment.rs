@@ -6,12 +6,7 @@ use std::{
     str::FromStr,
 };
 
-use crate::{
-    Machine, Policy,
-    machine::Variables,
-    mounts::{CACHE, HOME},
-    text::one_line,
-};
+use crate::{Machine, Places, Policy, machine::Variables, text::one_line};
 
 /// The user name inside.
 pub const USER: &str = "orion";
@@ -145,21 +140,26 @@ pub fn set(variables: &mut Variables, name: &str, value: impl AsRef<OsStr>) {
 }
 
 /// What Orion's own commands get inside: no setting can change how they run.
-pub fn plain(machine: &Machine) -> Variables {
+pub fn plain(machine: &Machine, places: &Places) -> Variables {
     let mut variables = machine.variables.clone();
     let path: Vec<&OsStr> = machine.path.iter().map(|dir| dir.as_os_str()).collect();
     set(&mut variables, "PATH", path.join(OsStr::new(":")));
-    for (name, value) in [("HOME", HOME), ("USER", USER), ("LOGNAME", USER), ("TMPDIR", "/tmp")] {
+    let temporary = places.temporary();
+    for (name, value) in [("HOME", &*places.home()), ("USER", USER), ("LOGNAME", USER), ("TMPDIR", &temporary)] {
         set(&mut variables, name, value);
+    }
+    // Claude Code, zsh and Apple's developer tools ignore TMPDIR, and the host's own directories are closed.
+    for (name, file) in [("CLAUDE_CODE_TMPDIR", ""), ("TMPPREFIX", "/zsh"), ("xcrun_db", "/xcrun_db")] {
+        variables.extend((!places.are_mounted()).then(|| (name.into(), format!("{temporary}{file}").into())));
     }
     variables
 }
 
 /// What a ticket's command gets. `operator` is Orion's own environment.
-pub fn build(policy: &Policy, machine: &Machine, operator: &Variables) -> Variables {
-    let mut variables = plain(machine);
+pub fn build(policy: &Policy, machine: &Machine, places: &Places, operator: &Variables) -> Variables {
+    let mut variables = plain(machine, places);
     for (name, dir) in CACHES {
-        set(&mut variables, name, format!("{CACHE}/{dir}"));
+        set(&mut variables, name, format!("{}/{dir}", places.cache()));
     }
     // The cache and the worktree are different mounts, so no hard link can join them.
     set(&mut variables, "UV_LINK_MODE", "copy");
@@ -209,8 +209,12 @@ mod tests {
             "LD_PRELOAD",
         ];
         let operator = names.map(|name| (name.into(), "outside".into())).into();
-        let built =
-            build(&policy(r#"{"env": {"pass": ["WANTED"], "set": {"MODE": "test"}}}"#), &Machine::default(), &operator);
+        let built = build(
+            &policy(r#"{"env": {"pass": ["WANTED"], "set": {"MODE": "test"}}}"#),
+            &Machine::default(),
+            &Places::default(),
+            &operator,
+        );
         let copied: Vec<_> = built.iter().filter(|(_, value)| *value == "outside").map(|(name, _)| name).collect();
         assert_eq!(copied, ["TERM", "WANTED"]);
         assert_eq!(built[OsStr::new("MODE")], "test");

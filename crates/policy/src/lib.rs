@@ -12,6 +12,7 @@ pub mod machine;
 pub mod mounts;
 pub mod network;
 pub mod paths;
+pub mod places;
 mod policy;
 pub mod risk;
 pub mod route;
@@ -22,7 +23,8 @@ pub mod units;
 pub use host::{Endpoint, Host, HostPattern};
 pub use key::TicketKey;
 pub use machine::Machine;
-pub use policy::{Breaker, Filesystem, Limits, Mission, Origin, Policy, Sourced};
+pub use places::Places;
+pub use policy::{Breaker, Filesystem, Kubernetes, Limits, Mission, Origin, Policy, Sourced};
 
 /// Gives a type that has `FromStr` and `Display` the JSON form of a string, so that it is checked as it is read.
 macro_rules! string_form {

@@ -45,6 +45,10 @@ pub const CREDENTIAL_STORES: &[&str] = &[
     ".mozilla",
     ".local/share/keyrings",
     ".local/share/uv/credentials",
+    "Library/Keychains",
+    "Library/Cookies",
+    "Library/Application Support/Google/Chrome",
+    "Library/Application Support/Firefox",
 ];
 
 /// Something on the host, by the name that programs use for it and by where that leads.

@@ -9,21 +9,11 @@ use std::path::{Path, PathBuf};
 
 use crate::{Filesystem, Machine, Sourced, machine::Located, paths::HostPath};
 
-/// Where the ticket's private HOME appears. It is short because socket paths must fit in 108 bytes.
-pub const HOME: &str = "/run/orion/home";
-/// Where the package and compiler caches appear.
-pub const CACHE: &str = "/run/orion/cache";
-/// Where the files that Orion writes for a ticket appear, read-only.
-pub const TICKET: &str = "/run/orion/ticket";
-/// Where the clone's objects appear. A store names this path, so it stays true when `ORION_HOME` moves.
-pub const CLONE: &str = "/run/orion/clone";
-/// Where an agent's configuration and conversations appear.
-pub const AGENT: &str = "/run/orion/agent";
-/// Where Orion's own binary appears.
-pub const ORION: &str = "/run/orion/bin/orion";
-
 /// The sandbox makes these itself, and the host's own hold its sockets, processes and devices.
-const RESERVED: [&str; 5] = ["/proc", "/dev", "/etc", "/run", "/var/run"];
+const RESERVED: [&str; 7] = ["/proc", "/dev", "/etc", "/run", "/var/run", "/private/etc", "/private/var/run"];
+/// Only parts of these can be shown. On macOS, `/System/Volumes/Data` is another way to every user's files.
+const NEVER_WHOLE: [&str; 8] =
+    ["/tmp", "/var", "/var/tmp", "/private", "/private/tmp", "/private/var", "/System", "/System/Volumes"];
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Source {
@@ -214,7 +204,7 @@ pub const SYSTEM: &str = "system";
 /// True for the parts of the host that the sandbox replaces with its own.
 pub fn is_reserved(path: &Path) -> bool {
     RESERVED.iter().any(|reserved| path.starts_with(reserved))
-        || ["/tmp", "/var", "/var/tmp"].iter().any(|whole| path == Path::new(whole))
+        || NEVER_WHOLE.iter().any(|whole| path == Path::new(whole))
 }
 
 /// Why a configured path cannot be shown, with the way forward.

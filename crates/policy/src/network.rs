@@ -6,7 +6,7 @@ use std::{
 };
 
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::{
     Endpoint, Host, HostPattern, Origin, Sourced,
@@ -32,7 +32,18 @@ crate::word_enum! {
     }
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize)]
+crate::word_enum! {
+    /// Which loopback ports a run can use on macOS, where they are the host's own. Ordered from the narrowest.
+    #[derive(JsonSchema)]
+    Loopback {
+        /// Only those of host_ports and publish.
+        Declared = "declared",
+        /// All, and with them every local service of the host.
+        Open = "open",
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Network {
     pub mode: Sourced<Mode>,
     pub allow: Vec<Sourced<HostPattern>>,
@@ -40,6 +51,7 @@ pub struct Network {
     pub private_ranges: Vec<Sourced<Range>>,
     pub host_ports: Vec<Sourced<u16>>,
     pub publish: Vec<Sourced<u16>>,
+    pub loopback: Sourced<Loopback>,
     pub registries: Sourced<bool>,
     pub routes: BTreeMap<VariableName, Sourced<CredentialRoute>>,
     /// The addresses of the machine that a gateway's container runs on. No setting opens them.

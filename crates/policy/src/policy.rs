@@ -2,15 +2,15 @@
 
 use std::{collections::BTreeMap, fmt, num::NonZeroU64};
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::{
     HostPattern,
     config::{Cache, Config},
     environment::{PassedName, VariableName},
-    network::{Mode, Network},
+    network::{Loopback, Mode, Network},
     paths::{self, Hidden, HostPath, RepoPattern},
-    target::{ImageName, Target},
+    target::{Confinement, ImageName, ObjectName, Target},
     units::{Size, Span},
 };
 
@@ -51,19 +51,25 @@ impl fmt::Display for Origin {
     }
 }
 
-impl Serialize for Origin {
-    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_str(self)
+impl std::str::FromStr for Origin {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let plain = [Self::Default, Self::Tracker, Self::Operator, Self::Project, Self::Grant, Self::Flag];
+        let registry = text.strip_prefix("registry of ").map(|tool| Self::Registry(tool.to_owned()));
+        registry.or(plain.into_iter().find(|origin| origin.to_string() == text)).ok_or("not the origin of a rule")
     }
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+crate::string_form!(Origin);
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Sourced<T> {
     pub value: T,
     pub origin: Origin,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Policy {
     pub network: Network,
     pub filesystem: Filesystem,
@@ -77,9 +83,20 @@ pub struct Policy {
     pub breaker: Breaker,
     pub delegation: Delegation,
     pub mission: Mission,
+    pub kubernetes: Kubernetes,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Kubernetes {
+    pub registry: Option<Sourced<ImageName>>,
+    pub network: Sourced<Confinement>,
+    pub runtime_class: Option<Sourced<ObjectName>>,
+    pub storage_class: Option<Sourced<ObjectName>>,
+    pub storage: Sourced<Size>,
+    pub cpus: Sourced<NonZeroU64>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Mission {
     pub host: Sourced<Target>,
     pub base_image: Option<Sourced<ImageName>>,
@@ -87,7 +104,7 @@ pub struct Mission {
     pub limits: MissionLimits,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct MissionLimits {
     pub timeout: Sourced<Span>,
     pub max_tokens: Sourced<NonZeroU64>,
@@ -95,18 +112,18 @@ pub struct MissionLimits {
     pub processes: Sourced<NonZeroU64>,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Git {
     pub gateway: Sourced<bool>,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Gate {
     pub protected_branches: Vec<Sourced<String>>,
     pub deny: Vec<Sourced<String>>,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Breaker {
     pub identical_calls: Sourced<NonZeroU64>,
     pub command_failures: Sourced<NonZeroU64>,
@@ -116,12 +133,12 @@ pub struct Breaker {
     pub silence: Sourced<Span>,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Delegation {
     pub inherit_operator_config: Vec<Sourced<String>>,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Filesystem {
     pub read: Vec<Sourced<HostPath>>,
     pub write: Vec<Sourced<HostPath>>,
@@ -133,13 +150,13 @@ pub struct Filesystem {
     pub protect: Vec<Sourced<RepoPattern>>,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Env {
     pub pass: Vec<Sourced<PassedName>>,
     pub set: BTreeMap<VariableName, Sourced<String>>,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Limits {
     pub memory: Sourced<Size>,
     pub processes: Sourced<NonZeroU64>,
@@ -172,6 +189,7 @@ impl Default for Policy {
                 private_ranges: Vec::new(),
                 host_ports: Vec::new(),
                 publish: Vec::new(),
+                loopback: built_in(Loopback::Open),
                 registries: built_in(true),
                 routes: BTreeMap::new(),
                 engine_host: Vec::new(),
@@ -216,6 +234,14 @@ impl Default for Policy {
                     processes: built_in_count(2048),
                 },
             },
+            kubernetes: Kubernetes {
+                registry: None,
+                network: built_in(Confinement::Confined),
+                runtime_class: None,
+                storage_class: None,
+                storage: built_in(Size(10 << 30)),
+                cpus: built_in_count(2),
+            },
         }
     }
 }
@@ -237,6 +263,10 @@ impl Origin {
         if let Some(value) = value {
             *slot = self.of(value);
         }
+    }
+
+    fn fill<T>(&self, slot: &mut Option<Sourced<T>>, value: Option<T>) {
+        *slot = value.map(|value| self.of(value)).or(slot.take());
     }
 }
 
@@ -268,9 +298,11 @@ impl Policy {
             breaker,
             delegation,
             mission,
+            kubernetes,
         } = config;
 
         origin.replace(&mut self.network.mode, network.mode);
+        origin.replace(&mut self.network.loopback, network.loopback);
         origin.replace(&mut self.network.registries, network.registries);
         origin.merge(&mut self.network.allow, network.allow);
         origin.merge(&mut self.network.deny, network.deny);
@@ -311,8 +343,8 @@ impl Policy {
         origin.merge(&mut self.gate.deny, gate.deny);
         origin.merge(&mut self.delegation.inherit_operator_config, delegation.inherit_operator_config);
 
-        self.setup = setup.map(|command| origin.of(command)).or(self.setup.take());
-        self.verify = verify.map(|command| origin.of(command)).or(self.verify.take());
+        origin.fill(&mut self.setup, setup);
+        origin.fill(&mut self.verify, verify);
         origin.replace(&mut self.git.gateway, git.gateway);
         origin.replace(&mut self.cache, cache);
 
@@ -320,11 +352,18 @@ impl Policy {
         // A base that a later layer names is meant to be built on, whichever ready image an earlier one named.
         let earlier_image = self.mission.image.take().filter(|_| mission.base_image.is_none());
         self.mission.image = mission.image.map(|image| origin.of(image)).or(earlier_image);
-        self.mission.base_image = mission.base_image.map(|image| origin.of(image)).or(self.mission.base_image.take());
+        origin.fill(&mut self.mission.base_image, mission.base_image);
         origin.replace(&mut self.mission.limits.timeout, mission.limits.timeout);
         origin.replace(&mut self.mission.limits.max_tokens, mission.limits.max_tokens);
         origin.replace(&mut self.mission.limits.memory, mission.limits.memory);
         origin.replace(&mut self.mission.limits.processes, mission.limits.processes);
+
+        origin.fill(&mut self.kubernetes.registry, kubernetes.registry);
+        origin.replace(&mut self.kubernetes.network, kubernetes.network);
+        origin.fill(&mut self.kubernetes.runtime_class, kubernetes.runtime_class);
+        origin.fill(&mut self.kubernetes.storage_class, kubernetes.storage_class);
+        origin.replace(&mut self.kubernetes.storage, kubernetes.storage);
+        origin.replace(&mut self.kubernetes.cpus, kubernetes.cpus);
     }
 }
 
@@ -340,6 +379,17 @@ pub(crate) mod tests {
         let mut policy = Policy::default();
         policy.apply(config(json), &Origin::Operator);
         policy
+    }
+
+    #[test]
+    fn a_policy_reaches_an_engine_unchanged() {
+        let mut policy = policy(
+            r#"{"network": {"deny": ["*.a.test"], "private_ranges": ["10.0.0.0/8"],
+                "routes": {"API": {"upstream": "https://b.test/x", "token_variable": "T"}}},
+                "filesystem": {"hide": ["~/x", "*.pem"]}, "env": {"pass": ["A"]}, "limits": {"memory": "1234567B", "timeout": "61s"}}"#,
+        );
+        policy.network.allow("c.test:8443".parse(), &Origin::Registry("npm".to_owned()));
+        assert_eq!(serde_json::from_str::<Policy>(&serde_json::to_string(&policy).unwrap()).unwrap(), policy);
     }
 
     #[test]

@@ -10,17 +10,38 @@ pub enum Target {
     Local,
     /// `destination` is `[USER@]HOST`, where HOST may be an alias of the operator's ssh configuration.
     Ssh { destination: String, port: Option<u16> },
+    /// A context of the operator's kubeconfig, whose name may have slashes.
+    Kube { context: String, namespace: ObjectName },
+}
+
+crate::word_enum! {
+    /// What keeps an agent's pod off the network. Ordered from the narrowest to the widest.
+    #[derive(schemars::JsonSchema)]
+    Confinement {
+        /// A firewall in the pod, which an init container with NET_ADMIN sets up, and the NetworkPolicies.
+        Confined = "confined",
+        /// The NetworkPolicies alone, which the cluster must enforce.
+        NetworkPolicy = "network-policy",
+    }
 }
 
 impl FromStr for Target {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let bad = || format!("`{}` is not a host. Write local or ssh://USER@HOST[:PORT]", one_line(text, 80));
+        let bad = || {
+            let forms = "local, ssh://USER@HOST[:PORT] or kube://CONTEXT/NAMESPACE";
+            format!("`{}` is not a host. Write {forms}", one_line(text, 80))
+        };
         let rest = match text.trim().split_once("://") {
             None if text.trim() == "local" => return Ok(Self::Local),
             None => text.trim(),
             Some(("ssh", rest)) => rest.trim_end_matches('/'),
+            Some(("kube", rest)) => {
+                let parts = rest.trim_end_matches('/').rsplit_once('/');
+                let (context, namespace) = parts.filter(|(context, _)| !context.is_empty()).ok_or_else(bad)?;
+                return Ok(Self::Kube { context: context.to_owned(), namespace: namespace.parse()? });
+            }
             Some(_) => return Err(bad()),
         };
         let (destination, port) = match rest.rsplit_once(':').filter(|_| !rest.ends_with(']')) {
@@ -54,6 +75,7 @@ impl fmt::Display for Target {
             Self::Local => f.write_str("local"),
             Self::Ssh { destination, port: None } => write!(f, "ssh://{destination}"),
             Self::Ssh { destination, port: Some(port) } => write!(f, "ssh://{destination}:{port}"),
+            Self::Kube { context, namespace } => write!(f, "kube://{context}/{namespace}"),
         }
     }
 }
@@ -82,6 +104,30 @@ impl FromStr for Name {
                 one_line(text, 60)
             )
         })
+    }
+}
+
+/// The name of a namespace or a class in a cluster.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct ObjectName(String);
+
+impl FromStr for ObjectName {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let is_inner = |c: char| c == '-' || c == '.';
+        let fits = (1..=253).contains(&text.len())
+            && text.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || is_inner(c))
+            && text.trim_matches(is_inner) == text;
+        fits.then(|| Self(text.to_owned())).ok_or_else(|| {
+            format!("`{}` is not a name in Kubernetes. Use small letters, digits and inner dashes", one_line(text, 60))
+        })
+    }
+}
+
+impl fmt::Display for ObjectName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.0)
     }
 }
 
@@ -114,6 +160,7 @@ impl fmt::Display for ImageName {
 
 crate::string_form!(Target);
 crate::string_form!(Name);
+crate::string_form!(ObjectName);
 crate::string_form!(ImageName);
 
 #[cfg(test)]
@@ -133,6 +180,17 @@ mod tests {
         }
         for bad in ["", "-oProxyCommand=x", "ssh://a@-b", "tcp://vps", "vps:0", "a b", "ssh://u:secret@vps", "vps/path"]
         {
+            assert!(bad.parse::<Target>().is_err(), "{bad}");
+        }
+    }
+
+    #[test]
+    fn a_clusters_context_may_hold_anything_and_its_namespace_may_not() {
+        let text = "kube://arn:aws:eks:eu-west-2:1:cluster/prod/agents";
+        let (context, namespace) = ("arn:aws:eks:eu-west-2:1:cluster/prod".to_owned(), "agents".parse().unwrap());
+        assert_eq!(text.parse(), Ok(Target::Kube { context, namespace }));
+        assert_eq!(text.parse::<Target>().unwrap().to_string(), text);
+        for bad in ["kube://prod", "kube:///agents", "kube://prod/Agents", "kube://prod/--all", "kube://prod/a b"] {
             assert!(bad.parse::<Target>().is_err(), "{bad}");
         }
     }

@@ -30,6 +30,8 @@ pub struct Context {
     pub trusted: bool,
     pub registries: Registries,
     pub talk: Talk,
+    /// Shows that Orion is at some long work, until the result is dropped.
+    pub progress: fn(&'static str) -> Box<dyn Send>,
 }
 
 impl Context {
@@ -57,6 +59,7 @@ impl Context {
             trusted: true,
             registries: Registries::default(),
             talk,
+            progress: |_| Box::new(()),
         }
     }
 
@@ -65,7 +68,7 @@ impl Context {
     }
 
     pub fn engine(&self, target: &Target) -> Result<Box<dyn Engine>> {
-        Ok(orion_engine::connect(target, &|program| which(&self.machine, program))?)
+        Ok(orion_engine::connect(target, &self.policy.kubernetes, &|program| which(&self.machine, program))?)
     }
 
     pub fn client(&self) -> Result<Client> {

@@ -26,6 +26,10 @@ impl StopRequest {
         Self { path: ticket.dir().join("stop"), run: run.to_owned() }
     }
 
+    pub fn make(&self) -> io::Result<()> {
+        write_atomically(&self.path, self.run.as_bytes())
+    }
+
     pub fn is_made(&self) -> bool {
         std::fs::read(&self.path).is_ok_and(|named| named == self.run.as_bytes())
     }
@@ -35,7 +39,7 @@ impl StopRequest {
 pub fn stop(ticket: &Ticket) -> Result<bool> {
     let running = || Lock::holder(&ticket.project, ticket.key()).and_then(|holder| Some((holder.run?, holder.pid)));
     let Some((run, pid)) = running() else { return Ok(false) };
-    write_atomically(&StopRequest::of(ticket, &run).path, run.as_bytes())?;
+    StopRequest::of(ticket, &run).make()?;
     let began = std::time::Instant::now();
     while running().is_some_and(|(now, _)| now == run) {
         if began.elapsed() > STOP_PATIENCE {
@@ -103,6 +107,19 @@ impl Approvals {
         fs::remove_file(self.0.join(Self::id(command))).is_ok()
     }
 
+    pub fn add(&self, id: &str) -> io::Result<()> {
+        fs::create_dir_all(&self.0).and_then(|()| fs::write(self.0.join(id), ""))
+    }
+
+    /// Takes them all, to be used on an engine.
+    pub fn take_all(&self) -> Vec<String> {
+        let entries = fs::read_dir(&self.0).into_iter().flatten().flatten();
+        entries
+            .filter(|entry| fs::remove_file(entry.path()).is_ok())
+            .filter_map(|entry| entry.file_name().into_string().ok())
+            .collect()
+    }
+
     /// Returns the refused call that `id` stands for.
     pub fn grant(ticket: &Ticket, id: &str) -> Result<Tool> {
         let files = ticket.project.journal();
@@ -110,8 +127,7 @@ impl Approvals {
             if let Some(call) =
                 Tally::of_run(&files, &run.id)?.blocked.into_iter().find(|call| call.approval.as_deref() == Some(id))
             {
-                let dir = Self::of(ticket).0;
-                return Ok(fs::create_dir_all(&dir).and_then(|()| fs::write(dir.join(id), "")).map(|()| call)?);
+                return Ok(Self::of(ticket).add(id).map(|()| call)?);
             }
         }
         Err(Error::Refused(format!(

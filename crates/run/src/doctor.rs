@@ -4,14 +4,18 @@ use std::process::Command;
 
 use orion_gateway::{CompanyProxy, DNS_ADDRESS, SocketKind};
 use orion_host::{Operator, which};
-use orion_jail::{Ending, Job, Sandbox, Starting};
+use orion_jail::{Ending, Job, Starting};
 use orion_policy::{
     config::Config,
     finding::{Finding, Level},
+    network::Loopback,
     text::count,
 };
 
-use crate::{Context, Error, Result, Scope, Talk, boundary::Boundary, session};
+use crate::{
+    Context, Error, Result, Scope, Talk,
+    boundary::{Enclosure, Local},
+};
 
 /// The first git that takes settings from `GIT_CONFIG_COUNT`.
 const OLDEST_GIT: (u32, u32) = (2, 31);
@@ -116,17 +120,22 @@ fn network(context: &mut Context, findings: &mut Findings) {
 }
 
 fn sandbox(context: &Context, findings: &mut Findings) -> Result<()> {
-    let boundary = Boundary::new(context)?;
+    let boundary = Local::new(context)?;
     let job = Job { argv: ["/bin/sh", "-c", ":"].map(Into::into).into(), ..Job::default() };
-    let (ending, _, said) = boundary.capture(&boundary.host, job, &[], &context.operator.orion_home)?;
+    let (ending, _, said) = boundary.capture(&boundary.host, job, std::io::empty(), &context.operator.orion_home)?;
     if ending != Ending::Exited(0) {
         return Err(Error::Refused(format!(
             "a shell does not run inside ({ending:?} {said}). Check that /bin/sh is under /usr or /bin"
         )));
     }
     let spec = boundary.spec(&boundary.host);
-    let sandbox = Starting::new(&spec)?.ready()?;
+    let sandbox = Starting::new(spec)?.ready()?;
     let checks = count(sandbox.report().checks.len() as u64, "boundary check");
+    let Some(network) = sandbox.network() else {
+        findings.add("sandbox", Level::Ok, format!("Seatbelt ran a command, after {checks}"));
+        differences(context, findings);
+        return Ok(());
+    };
     findings.add("sandbox", Level::Ok, format!("bubblewrap ran a command, after {checks}"));
 
     match sandbox.report().landlock {
@@ -150,20 +159,38 @@ fn sandbox(context: &Context, findings: &mut Findings) -> Result<()> {
         ),
         _ => findings.add("limits", Level::Ok, bounds),
     }
-    match can_bind_low_ports(&sandbox) {
+    let stub = std::net::SocketAddrV4::new(DNS_ADDRESS, 53);
+    match network.socket(SocketKind::Udp).and_then(|socket| Ok(rustix::net::bind(socket, &stub)?)) {
         Ok(()) => findings.add("gateway", Level::Ok, "proxy, DNS stub and direct listeners"),
         Err(error) => findings.add(
             "gateway",
             Level::Warn,
-            format!("no DNS stub ({error}). Only tools that use the proxy variables will reach the network"),
+            format!(
+                "no DNS stub ({error}). Only tools that use the proxy variables will reach the network{}",
+                orion_jail::apparmor_advice()
+            ),
         ),
     }
     Ok(())
 }
 
-fn can_bind_low_ports(sandbox: &Sandbox) -> std::io::Result<()> {
-    Ok(rustix::net::bind(
-        session::inside(sandbox).socket(SocketKind::Udp)?,
-        &std::net::SocketAddrV4::new(DNS_ADDRESS, 53),
-    )?)
+/// What is weaker under Seatbelt than under bubblewrap.
+fn differences(context: &Context, findings: &mut Findings) {
+    match context.policy.network.loopback.value {
+        Loopback::Open => findings.add(
+            "loopback",
+            Level::Warn,
+            r#"a run can reach every local service of this Mac. To narrow that to declared ports, set network.loopback to "declared""#,
+        ),
+        Loopback::Declared => findings.add("loopback", Level::Ok, "only the gateway's and the declared ports"),
+    }
+    for (check, difference) in [
+        ("gateway", "there is no DNS stub, so only tools that use the proxy variables reach the network"),
+        ("limits", "a watchdog looks once a second, and a command that kills it can outlive its run, still confined"),
+        ("git", "your own git refuses a worktree while a run has it, and submodules stay empty"),
+        ("keychain", "a run cannot use it, so an agent needs `orion login`"),
+        ("macos", "this back end has never been run by its authors. Run `orion preflight`, and see docs/macos.md"),
+    ] {
+        findings.add(check, Level::Warn, difference);
+    }
 }

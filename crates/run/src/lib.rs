@@ -1,6 +1,7 @@
 //! A ticket's life: lock, prepare, supervise, hand back.
 
 mod agent;
+pub mod away;
 mod boundary;
 mod consent;
 mod context;
@@ -23,6 +24,7 @@ mod supervisor;
 pub mod take;
 pub mod team;
 pub mod why;
+mod work;
 
 pub use agent::Assignment;
 pub use consent::Consent;

@@ -7,7 +7,6 @@ use std::{
 };
 
 use jiff::Timestamp;
-use orion_jail::{Spec, Starting};
 use orion_journal::{End, Journal, Kind, Observer, Stage, Start, Status, Tally};
 use orion_policy::{
     Origin, Policy, TicketKey,
@@ -17,8 +16,18 @@ use orion_policy::{
 use orion_workspace::{Change, Holder, Lock, RunEntry, Ticket};
 
 use crate::{
-    Assignment, Context, EXIT_REFUSED, Error, Result, Scope, agent::Engagement, boundary::Boundary, context::runtime,
-    control::Hold, ending, opening, queue::Place, settings, streams::Wiring, supervisor::Supervisor,
+    Assignment, Context, EXIT_REFUSED, Error, Result, Scope,
+    agent::Engagement,
+    away::{self, Away, OnEngine},
+    boundary::{Boundary, Local},
+    context::runtime,
+    control::Hold,
+    ending, opening,
+    queue::Place,
+    settings,
+    streams::Wiring,
+    supervisor::Supervisor,
+    work::{Bench, Errand},
 };
 
 /// Uncommitted changes are counted after a command that took this long, when walking every file costs little beside it.
@@ -46,11 +55,22 @@ pub struct Request {
     pub aside: bool,
     /// Called once every check has passed. The run then waits its turn.
     pub detach: Option<Detach>,
+    /// Where it runs, if not on this machine.
+    pub engine: Option<OnEngine>,
 }
 
 impl Request {
     pub fn new(key: TicketKey, work: Work) -> Self {
-        Self { key, work, stage: Stage::Implement, actor: None, observer: None, aside: false, detach: None }
+        Self {
+            key,
+            work,
+            stage: Stage::Implement,
+            actor: None,
+            observer: None,
+            aside: false,
+            detach: None,
+            engine: None,
+        }
     }
 }
 
@@ -80,7 +100,7 @@ fn new_run_id() -> String {
 
 pub fn run(context: &mut Context, scope: &Scope, mut request: Request) -> Result<Outcome> {
     let (began, id) = (Instant::now(), new_run_id());
-    orion_host::which(&context.machine, "bwrap").ok_or(orion_jail::StartError::Missing)?;
+    Local::program(context)?;
     if RESERVED_KEYS.iter().any(|reserved| request.key.matches(reserved))
         && scope.project.ticket(&request.key)?.is_none()
     {
@@ -93,9 +113,11 @@ pub fn run(context: &mut Context, scope: &Scope, mut request: Request) -> Result
         Work::Agent(assignment) => Some(Engagement::check(context, scope, &request, assignment)?),
         _ => None,
     };
+    let outpost = request.engine.take().map(|engine| away::Outpost::reach(context, engine)).transpose()?;
+    let preparing = (context.progress)("preparing the ticket");
     let asked_registries = context.learn_registries(false)?;
     let context = &*context;
-    let boundary = Boundary::new(context)?;
+    let boundary = Local::new(context)?;
     context.ensure_workspace(scope)?;
 
     let argv: Vec<OsString> = match &request.work {
@@ -108,8 +130,12 @@ pub fn run(context: &mut Context, scope: &Scope, mut request: Request) -> Result
     let program = argv.first().and_then(|program| Path::new(program).file_name()).unwrap_or_default().to_string_lossy();
     let actor = one_line(request.actor.as_deref().unwrap_or(&program), 40);
 
+    if let Some(ticket) = scope.project.ticket(&request.key)? {
+        away::collect(context, ticket, false)?;
+    }
     let lock = opening::lock(&scope.project, &request.key, &Holder::new(&actor, Some(&id)))?;
     let (ticket, mut warnings) = opening::open(context, &boundary, scope, &request.key, &lock)?;
+    drop(preparing);
     if let Some(hold) = Hold::of(&ticket)?.filter(|_| !matches!(request.work, Work::Shell)) {
         lock.release()?;
         return Err(hold.refusal(ticket.key()));
@@ -134,8 +160,20 @@ pub fn run(context: &mut Context, scope: &Scope, mut request: Request) -> Result
     warnings.into_iter().try_for_each(|message| life.warn(message))?;
 
     let is_agent = engagement.is_some();
-    let end = life.work(scope, request, argv, engagement).unwrap_or_else(|error| ending::refusal(&error));
-    life.finish(end, began, is_agent)
+    let is_shell = matches!(request.work, Work::Shell);
+    let errand = match engagement {
+        Some(engagement) => Errand::Agent(Box::new(engagement)),
+        None => Errand::Command { argv, below: scope.subdirectory.clone(), is_shell },
+    };
+    let ended = match outpost {
+        Some(outpost) => outpost.work(&mut life, request, errand),
+        None => life.work(scope, request, errand),
+    };
+    match ended {
+        // The run goes on without this process, and a later one will end its record.
+        Err(error) if Away::of(&life.ticket)?.is_some() => Err(error),
+        ended => life.finish(ended.unwrap_or_else(|error| ending::refusal(&error)), began, is_agent),
+    }
 }
 
 /// The settings that loosen the default sandbox, for the journal.
@@ -166,48 +204,43 @@ fn opt_ins(policy: &Policy) -> Vec<String> {
 }
 
 /// A run whose start is on record, and whose end therefore must be.
-struct Life<'a> {
-    context: &'a Context,
-    boundary: &'a Boundary<'a>,
-    ticket: Ticket,
-    entry: RunEntry,
-    journal: Journal,
-    lock: Lock,
+pub struct Life<'a> {
+    pub context: &'a Context,
+    pub boundary: &'a Local<'a>,
+    pub ticket: Ticket,
+    pub entry: RunEntry,
+    pub journal: Journal,
+    pub lock: Lock,
 }
 
 impl Life<'_> {
-    fn warn(&self, message: String) -> Result<()> {
+    pub fn warn(&self, message: String) -> Result<()> {
         (self.context.talk)(&format!("warning: {message}"));
         Ok(self.journal.record(Kind::Warning { message })?)
     }
 
-    fn work(
-        &mut self,
-        scope: &Scope,
-        request: Request,
-        argv: Vec<OsString>,
-        engagement: Option<Engagement>,
-    ) -> Result<End> {
+    fn work(&mut self, scope: &Scope, request: Request, errand: Errand) -> Result<End> {
         let Self { context, boundary, .. } = *self;
-        let limits = &context.policy.limits;
-        let view = boundary.view(&self.ticket);
-        let spec = boundary.spec(&view);
-        // Bubblewrap builds the sandbox while the records are written.
-        let mut early = (engagement.is_none() && request.detach.is_none()).then(|| Starting::new(&spec)).transpose()?;
+        let (limits, view) = (&context.policy.limits, boundary.view(&self.ticket));
+        let engagement = if let Errand::Agent(engagement) = &errand { Some(engagement) } else { None };
+        let takes_the_screen = engagement.is_some_and(|engagement| engagement.is_interactive());
+        let _redirect = self.ticket.redirect()?;
+        // The sandbox is built while the records are written.
+        let early = (engagement.is_none() && request.detach.is_none())
+            .then(|| boundary.start(&self.ticket, &view))
+            .transpose()?;
         scope.project.update_task(|task| task.record(self.entry.clone()))?;
         settings::write(&scope.project, &context.policy)?;
 
         let runtime = runtime()?;
         let ended = runtime.block_on(async {
-            let takes_the_screen = engagement.as_ref().is_some_and(Engagement::is_interactive);
             let mut supervisor =
                 Supervisor::new(context, boundary, &self.ticket, &self.journal, &self.entry, takes_the_screen)?;
             supervisor.open_origin(scope, &self.ticket)?;
-            let is_shell = matches!(request.work, Work::Shell);
-            if (is_shell || takes_the_screen) && limits.timeout.origin != Origin::Flag {
+            if (matches!(request.work, Work::Shell) || takes_the_screen) && limits.timeout.origin != Origin::Flag {
                 supervisor.time_left = None;
             }
-            engagement.iter().try_for_each(|engagement| engagement.announce(&supervisor))?;
+            errand.announce(&supervisor)?;
 
             let place = request
                 .detach
@@ -215,7 +248,7 @@ impl Life<'_> {
                 .then(|| Place::join(&context.operator.orion_home, &self.entry.id))
                 .transpose()?;
             if let (Some(detach), Some(place)) = (request.detach, &place) {
-                Starting::new(&spec)?.ready()?.verdict()?;
+                boundary.start(&self.ticket, &view)?()?.verdict()?;
                 detach(&self.ticket)?;
                 let (ahead, parallel) = (place.ahead()?, limits.parallel.value.get());
                 let reason = format!("behind {} (limits.parallel is {parallel})", count(ahead, "run"));
@@ -226,60 +259,17 @@ impl Life<'_> {
                     return Ok(end);
                 }
             }
-            if let Some(end) = self.set_up(&mut supervisor, &spec, &mut early, is_shell).await? {
-                return Ok(end);
-            }
-            if let Some(engagement) = engagement {
-                return engagement.work(&mut supervisor, boundary, &self.ticket).await;
-            }
-            let program = argv.first().map(|program| program.to_string_lossy().into_owned()).unwrap_or_default();
-            let sandbox = early.map_or_else(|| Starting::new(&spec), Ok)?.ready()?;
-            let (job, wiring) = (
-                supervisor.job(argv, &scope.subdirectory),
-                if request.aside { Wiring::Aside } else { Wiring::Operator },
-            );
-            Ok(ending::of_command(&supervisor.run(sandbox, job, wiring, None).await?, &program, limits))
+            let wiring = |aside| if aside || request.aside { Wiring::Aside } else { Wiring::Operator };
+            Bench { boundary, view: &view, early, wiring: &wiring }
+                .work(&mut supervisor, &mut self.ticket, errand)
+                .await
         });
         runtime.shutdown_background();
         ended
     }
 
-    /// Runs `setup` if it has never succeeded in this ticket. Returns the run's end if it cannot go on.
-    async fn set_up<'s>(
-        &mut self,
-        supervisor: &mut Supervisor<'_>,
-        spec: &'s Spec<'s>,
-        early: &mut Option<Starting<'s>>,
-        is_shell: bool,
-    ) -> Result<Option<End>> {
-        let policy = &self.context.policy;
-        let Some(setup) =
-            policy.setup.as_ref().map(|setup| &setup.value).filter(|_| self.ticket.state.set_up_with.is_none())
-        else {
-            return Ok(None);
-        };
-        (self.context.talk)(&format!("setup: {}", one_line(setup, 100)));
-        let sandbox = early.take().map_or_else(|| Starting::new(spec), Ok)?.ready()?;
-        let job = supervisor.job(vec!["/bin/sh".into(), "-c".into(), setup.into()], Path::new(""));
-        match ending::of_command(&supervisor.run(sandbox, job, Wiring::Aside, None).await?, "/bin/sh", &policy.limits) {
-            End { status: Status::Done, .. } => {
-                self.ticket.state.set_up_with = Some(setup.clone());
-                Ok(self.ticket.save().map(|()| None)?)
-            }
-            End { status: Status::Failed, .. } if is_shell => {
-                self.warn("setup failed, and will run again next time".to_owned()).map(|()| None)
-            }
-            End { status: Status::Failed, exit, reason: None } => {
-                let status = exit.unwrap_or(EXIT_REFUSED);
-                Err(Error::Refused(format!(
-                    "setup failed with status {status}, so nothing else ran. Mend `setup` and run again"
-                )))
-            }
-            other => Ok(Some(other)),
-        }
-    }
-
-    fn finish(mut self, mut end: End, began: Instant, is_agent: bool) -> Result<Outcome> {
+    pub fn finish(mut self, mut end: End, began: Instant, is_agent: bool) -> Result<Outcome> {
+        let _shown = (self.context.progress)("bringing the work back");
         let mut look_for_dirt = is_agent || began.elapsed() > WORTH_A_WALK;
         match self.ticket.hand_back(&self.context.git, self.boundary, &self.lock) {
             Ok(None) => {}

@@ -5,11 +5,20 @@ use orion_journal::{End, Journal, Status};
 use orion_policy::TicketKey;
 use orion_workspace::{Error, Holder, Lock, Project, RunEntry, Ticket};
 
-use crate::{Context, Result, Scope, boundary::Boundary};
+use crate::{
+    Context, Result, Scope,
+    away::{self, Away},
+    boundary::Local,
+};
 
 /// Locks a ticket, and ends the record of a run that died holding it.
 pub fn lock(project: &Project, key: &TicketKey, holder: &Holder) -> Result<Lock> {
     let lock = Lock::take(project, key)?;
+    if let Some(ticket) = project.ticket(key)?
+        && let Some(away) = Away::of(&ticket)?
+    {
+        return Err(away.refusal(&ticket));
+    }
     if let Some(run) = lock.abandoned_by.as_ref().and_then(|holder| holder.run.as_ref()) {
         close_abandoned(project, key, run)?;
     }
@@ -41,6 +50,12 @@ fn close_abandoned(project: &Project, key: &TicketKey, run: &str) -> Result<()> 
 
 /// Finishes what a killed Orion left undone in a ticket, unless it is busy. Returns the ticket as it then is.
 pub fn settle(context: &Context, ticket: Ticket) -> Result<Ticket> {
+    if Away::of(&ticket)?.is_some() {
+        if let Err(error) = away::collect(context, ticket.clone(), false) {
+            (context.talk)(&format!("warning: there is no news of {}: {error}", ticket.key()));
+        }
+        return Ok(ticket.project.ticket(ticket.key())?.unwrap_or(ticket));
+    }
     let (project, key) = (&ticket.project, ticket.key());
     let operator_has_committed = ticket.tip(&context.git)? != ticket.state.synced;
     if Lock::holder(project, key).is_some()
@@ -53,7 +68,7 @@ pub fn settle(context: &Context, ticket: Ticket) -> Result<Ticket> {
         lock => lock?,
     };
     let mut ticket = project.ticket(key)?.unwrap_or(ticket.clone());
-    let boundary = Boundary::new(context)?;
+    let boundary = Local::new(context)?;
     let mut warnings = recover(context, &boundary, &mut ticket, &lock)?;
     // Until the store has the operator's commits, their files would be listed as uncommitted.
     if operator_has_committed {
@@ -66,9 +81,9 @@ pub fn settle(context: &Context, ticket: Ticket) -> Result<Ticket> {
 }
 
 /// Brings back what an earlier run left in the store. Returns warnings.
-pub fn recover(context: &Context, boundary: &Boundary<'_>, ticket: &mut Ticket, lock: &Lock) -> Result<Vec<String>> {
+pub fn recover(context: &Context, boundary: &Local<'_>, ticket: &mut Ticket, lock: &Lock) -> Result<Vec<String>> {
     let mut warnings = Vec::new();
-    ticket.follow_move(lock)?;
+    ticket.mend_links(lock)?;
     if ticket.restore_worktree(&context.git, lock, &context.policy.filesystem)? {
         warnings.push(format!("the worktree was gone, so {} was checked out again", ticket.key().branch()));
     }
@@ -84,7 +99,7 @@ pub fn recover(context: &Context, boundary: &Boundary<'_>, ticket: &mut Ticket, 
 /// The ticket, made if it is new, with warnings for the operator.
 pub fn open(
     context: &Context,
-    boundary: &Boundary<'_>,
+    boundary: &Local<'_>,
     scope: &Scope,
     key: &TicketKey,
     lock: &Lock,
@@ -103,9 +118,9 @@ pub fn with_ticket<T>(
     context: &Context,
     scope: &Scope,
     key: &TicketKey,
-    step: impl FnOnce(&mut Ticket, &Boundary<'_>) -> Result<T>,
+    step: impl FnOnce(&mut Ticket, &Local<'_>) -> Result<T>,
 ) -> Result<(Ticket, T)> {
-    let (boundary, lock) = (Boundary::new(context)?, lock(&scope.project, key, &Holder::new("orion", None))?);
+    let (boundary, lock) = (Local::new(context)?, lock(&scope.project, key, &Holder::new("orion", None))?);
     let (mut ticket, warnings) = open(context, &boundary, scope, key, &lock)?;
     warnings.iter().for_each(|warning| (context.talk)(&format!("warning: {warning}")));
     let answer = step(&mut ticket, &boundary)?;

@@ -13,6 +13,7 @@ use orion_journal::{Kind, Reader, Status};
 use orion_policy::{
     Origin, Sourced, TicketKey,
     finding::{Finding, Level},
+    network::Loopback,
     text::one_line,
 };
 use orion_workspace::Checkout;
@@ -52,6 +53,8 @@ pub fn prove(mut context: Context, real: &Scope) -> Result<Vec<Finding>> {
     context.operator.variables.insert("ORION_PREFLIGHT_SECRET".into(), canaries.secret.clone().into());
     context.policy.network.deny.extend(REFUSED_NAME.parse().map(|value| Sourced { value, origin: Origin::Default }));
     context.policy.network.publish.clear();
+    let loopback = std::mem::replace(&mut context.policy.network.loopback.value, Loopback::Declared);
+    let is_loopback_open = loopback == Loopback::Open && orion_policy::places::seatbelt().is_some();
     (context.policy.setup, context.policy.git.gateway.value) = (None, false);
     context.trust_warning().inspect(|warning| (context.talk)(&format!("warning: {warning}")));
     context.talk = Arc::new(|_| ());
@@ -68,7 +71,15 @@ pub fn prove(mut context: Context, real: &Scope) -> Result<Vec<Finding>> {
         }
     };
     git.call(&outcome.ticket.worktree(), "looking at the worktree", &["status", "--porcelain"]).run()?;
-    judge(&outcome, &canaries)
+    let mut findings = judge(&outcome, &canaries)?;
+    if is_loopback_open {
+        let message =
+            r#"it holds only with network.loopback set to "declared". Now, a run reaches this Mac's local services"#;
+        let network =
+            findings.iter_mut().filter(|finding| finding.check == PROMISES[3].0 && finding.level == Level::Ok);
+        network.for_each(|finding| (finding.level, finding.message) = (Level::Warn, message.to_owned()));
+    }
+    Ok(findings)
 }
 
 fn throwaway_project(context: &Context, canaries: &Canaries) -> Result<Scope> {

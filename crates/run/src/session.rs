@@ -7,8 +7,8 @@ use std::{
     time::Duration,
 };
 
-use orion_gateway::{Gateway, route::Route};
-use orion_jail::{Control, Ending, Job, Notice, Sandbox, Sockets, Strain, terminal};
+use orion_gateway::{Entrance, Gateway, route::Route};
+use orion_jail::{Ending, Job, Notice, Strain, terminal};
 use orion_journal::{Journal, Kind};
 use rustix::process::Signal;
 use tokio::{
@@ -19,6 +19,7 @@ use tokio::{
 use crate::{
     Result,
     agent::Minder,
+    boundary::{Enclosure, Steering},
     control::StopRequest,
     signals::{Signals, asks_to_end},
     streams::{Streams, Transcript, Wiring},
@@ -48,6 +49,7 @@ pub enum Cut {
 
 pub struct Session<'a> {
     pub gateway: &'a Arc<Gateway>,
+    pub entrance: &'a Entrance,
     pub routes: &'a [Arc<Route>],
     pub journal: &'a Journal,
     pub transcript: &'a Transcript,
@@ -66,42 +68,12 @@ pub struct Finished {
     pub strain: Strain,
 }
 
-struct Inside(Arc<Sockets>);
-
-impl orion_gateway::Inside for Inside {
-    fn socket(&self, kind: orion_gateway::SocketKind) -> io::Result<OwnedFd> {
-        self.0.make(match kind {
-            orion_gateway::SocketKind::Tcp => orion_jail::SocketKind::Tcp,
-            orion_gateway::SocketKind::Tcp6 => orion_jail::SocketKind::Tcp6,
-            orion_gateway::SocketKind::Udp => orion_jail::SocketKind::Udp,
-        })
-    }
-}
-
-pub fn inside(sandbox: &Sandbox) -> Arc<dyn orion_gateway::Inside> {
-    Arc::new(Inside(sandbox.sockets()))
-}
-
-fn boundary_event(sandbox: &Sandbox) -> Kind {
-    let (report, enforcement) = (sandbox.report(), sandbox.enforcement());
-    let names = |failed: bool| {
-        report.checks.iter().filter(|check| check.problem.is_some() == failed).map(|check| check.name.clone()).collect()
-    };
-    Kind::Boundary(orion_journal::Boundary {
-        passed: names(false),
-        failed: names(true),
-        landlock: report.landlock,
-        memory: enforcement.memory.to_owned(),
-        processes: enforcement.processes.to_owned(),
-    })
-}
-
 impl Session<'_> {
-    pub async fn run(mut self, sandbox: Sandbox, job: Job, wiring: Wiring) -> Result<Finished> {
-        self.journal.record(boundary_event(&sandbox))?;
+    pub async fn run(mut self, sandbox: Box<dyn Enclosure>, job: Job, wiring: Wiring) -> Result<Finished> {
+        self.journal.record(Kind::Boundary(sandbox.found()))?;
         sandbox.verdict()?;
-        let attached = self.gateway.attach(inside(&sandbox), self.routes)?;
-        let hooks = self.minder.map(|minder| minder.serve_hooks(&sandbox)).transpose()?;
+        let attached = self.gateway.attach(self.entrance, sandbox.network(), self.routes)?;
+        let hooks = self.minder.map(|minder| minder.serve_hooks(self.entrance, &*sandbox)).transpose()?;
         if let Some(error) = &attached.no_direct_listeners {
             self.journal.record(Kind::Warning {
                 message: format!("only tools that use the proxy variables can reach the network ({error})"),
@@ -109,7 +81,7 @@ impl Session<'_> {
         }
         let (mut streams, stdio) = Streams::open(wiring, self.transcript.clone())?;
         let control = sandbox.run(job, stdio)?;
-        let mut finished = self.watch(&control, &mut streams).await?;
+        let mut finished = self.watch(control, &mut streams).await?;
         finished.strain = sandbox.strain();
         drop((attached, hooks, sandbox));
         // A reader that has stalled must not make Orion deaf to Ctrl-C.
@@ -121,8 +93,8 @@ impl Session<'_> {
         }
     }
 
-    async fn watch(&mut self, control: &Control, streams: &mut Streams) -> Result<Finished> {
-        let mut notices = listen(control.clone())?;
+    async fn watch(&mut self, control: Arc<dyn Steering>, streams: &mut Streams) -> Result<Finished> {
+        let (mut notices, control) = (listen(control.clone())?, &*control);
         let (mut cut, mut interrupted, mut last_chance) = (None, None, None);
         let (mut ticks, mut ticked) = (interval_at(Instant::now() + TICK, TICK), 0);
         ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
@@ -174,7 +146,7 @@ async fn at(instant: Option<Instant>) {
     }
 }
 
-fn listen(control: Control) -> io::Result<mpsc::Receiver<(Notice, Option<OwnedFd>)>> {
+fn listen(control: Arc<dyn Steering>) -> io::Result<mpsc::Receiver<(Notice, Option<OwnedFd>)>> {
     let (sender, notices) = mpsc::channel(4);
     std::thread::Builder::new().spawn(move || {
         loop {
@@ -188,7 +160,7 @@ fn listen(control: Control) -> io::Result<mpsc::Receiver<(Notice, Option<OwnedFd
     Ok(notices)
 }
 
-fn forward(signal: Signal, control: &Control, streams: &Streams) {
+fn forward(signal: Signal, control: &dyn Steering, streams: &Streams) {
     match signal {
         Signal::WINCH => streams.master.iter().for_each(terminal::copy_size),
         Signal::CONT => {
@@ -205,7 +177,7 @@ fn forward(signal: Signal, control: &Control, streams: &Streams) {
 }
 
 /// After Ctrl-Z inside, stops Orion too so that the operator's shell gets the terminal back, until `fg`.
-fn follow_stop(control: &Control, streams: &Streams) -> io::Result<()> {
+fn follow_stop(control: &dyn Steering, streams: &Streams) -> io::Result<()> {
     let last_key = *streams.last_key.lock().unwrap_or_else(PoisonError::into_inner);
     let Some(raw) = streams.raw.as_ref().filter(|_| last_key.is_some_and(|at| at.elapsed() < SUSPEND_WINDOW)) else {
         return Ok(());

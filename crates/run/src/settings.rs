@@ -67,7 +67,7 @@ fn tracker(operator: &Operator) -> Result<Option<HostPattern>> {
 
 /// Nothing is ever read back from this file, so an old workspace cannot keep old rules.
 pub fn write(project: &Project, policy: &Policy) -> Result<()> {
-    let mut settings = orion_agents::managed_settings(policy);
+    let mut settings = orion_agents::managed_settings(policy, &Default::default());
     settings["orion"] = serde_json::json!({"version": 1, "release": env!("CARGO_PKG_VERSION"), "policy": policy});
     let (path, text) = (project.settings_file(), format!("{settings:#}\n"));
     if std::fs::read(&path).is_ok_and(|old| old == text.as_bytes()) {

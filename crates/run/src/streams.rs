@@ -21,8 +21,7 @@ use rustix::{
 };
 use tokio::sync::mpsc;
 
-const MAX_TRANSCRIPT: u64 = 256 << 20;
-const PIPEFS_MAGIC: u64 = 0x5049_5045;
+pub const MAX_TRANSCRIPT: u64 = 256 << 20;
 
 /// Everything that a run's commands printed, up to a bound.
 #[derive(Clone)]
@@ -161,7 +160,9 @@ impl Streams {
 
     /// An anonymous pipe is handed over as it is, so that input which the command does not read stays in it.
     fn input(&mut self) -> io::Result<OwnedFd> {
-        if rustix::fs::fstatfs(stdin()).is_ok_and(|found| found.f_type as u64 == PIPEFS_MAGIC) {
+        // The number is that of Linux's pipefs.
+        #[cfg(target_os = "linux")]
+        if rustix::fs::fstatfs(stdin()).is_ok_and(|found| found.f_type as u64 == 0x5049_5045) {
             return stdin().try_clone_to_owned();
         }
         let (reader, writer) = io::pipe()?;

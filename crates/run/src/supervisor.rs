@@ -9,17 +9,18 @@ use std::{
 };
 
 use jiff::Timestamp;
-use orion_gateway::{Client, Gateway, credential_route, git_route, route::Route};
-use orion_jail::{Job, Sandbox};
+use orion_agents::hooks;
+use orion_gateway::{Client, Entrance, Gateway, Slot, credential_route, git_route, route::Route};
+use orion_jail::Job;
 use orion_journal::{End, Journal, Kind, State, Status};
-use orion_policy::{HostPattern, environment, machine::Variables, mounts::TICKET, network::Mode, text::count};
+use orion_policy::{HostPattern, environment, machine::Variables, network::Mode, text::count};
 use orion_workspace::{Project, RunEntry, Ticket, without_login};
 use tokio::time::Instant;
 
 use crate::{
     Consent, Context, Error, Result, Scope, Talk,
     agent::Minder,
-    boundary::Boundary,
+    boundary::{Boundary, Enclosure},
     control::StopRequest,
     ending,
     session::{Finished, Session},
@@ -59,6 +60,7 @@ pub struct Supervisor<'a> {
     /// What is left of the time limit. Only time spent in a sandbox is taken off it.
     pub time_left: Option<Duration>,
     gateway: Arc<Gateway>,
+    entrance: &'a Entrance,
     transcript: Transcript,
     signals: Signals,
     stop: StopRequest,
@@ -71,7 +73,7 @@ impl<'a> Supervisor<'a> {
     /// Call it inside the runtime. With `quiet`, refusals wait for the summary, as a full-screen program has the terminal.
     pub fn new(
         context: &'a Context,
-        boundary: &Boundary<'_>,
+        boundary: &'a dyn Boundary,
         ticket: &Ticket,
         journal: &Journal,
         entry: &RunEntry,
@@ -84,7 +86,12 @@ impl<'a> Supervisor<'a> {
             talk: (!quiet).then(|| context.talk.clone()),
             said: Mutex::default(),
         };
-        let (client, mut env, mut routes) = (Arc::new(context.client()?), boundary.environment(), Vec::new());
+        let (client, entrance, mut routes) = (Arc::new(context.client()?), boundary.entrance()?, Vec::new());
+        let mut env = environment::proxy(&entrance.proxy_url());
+        environment::set(&mut env, "ORION_PROXY", entrance.proxy_url());
+        env.extend(boundary.environment(ticket));
+        let secret = entrance.secret.as_ref().map_or("", |secret| secret.as_str());
+        environment::set(&mut env, hooks::client::VARIABLE, format!("{}:{secret}", entrance.hooks().port()));
         environment::set(&mut env, "ORION_KEY", ticket.key().as_str());
         for (name, route) in network.routes.iter().filter(|_| network.mode.value != Mode::None) {
             let variable = route.value.token_variable.as_str();
@@ -94,8 +101,13 @@ impl<'a> Supervisor<'a> {
                 .operator
                 .text(variable)
                 .ok_or_else(|| unusable("that is not set. Set it, or remove the route"))?;
-            let opened =
-                credential_route::open(routes.len() as u16, name.as_str(), &route.value, token.into(), client.clone());
+            let opened = credential_route::open(
+                entrance.route(routes.len()),
+                name.as_str(),
+                &route.value,
+                token.into(),
+                client.clone(),
+            );
             let (route, url) = opened.map_err(|problem| unusable(&problem))?;
             environment::set(&mut env, name.as_str(), url);
             routes.push(route);
@@ -110,11 +122,16 @@ impl<'a> Supervisor<'a> {
             worktree: ticket.worktree(),
             entry: entry.clone(),
             context,
+            entrance,
             client,
             routes,
             env,
             project,
         })
+    }
+
+    pub fn next_slot(&self) -> Slot {
+        self.entrance.route(self.routes.len())
     }
 
     /// With `git.gateway`, makes `origin` inside the real one, behind a route that has the operator's login.
@@ -143,13 +160,13 @@ impl<'a> Supervisor<'a> {
             .or_else(|| source.login(git, &url))
             .ok_or_else(|| unusable("git has no login for it. Set ORION_GIT_TOKEN, or a credential helper"))?;
         let (route, inside) =
-            git_route::open(self.routes.len() as u16, &upstream, login, &ticket.key().branch(), self.client.clone())
+            git_route::open(self.next_slot(), &upstream, login, &ticket.key().branch(), self.client.clone())
                 .map_err(|it| unusable(&it))?;
         self.routes.push(route);
         for (name, value) in [
             ("COUNT", "1".to_owned()),
             ("KEY_0", format!("url.{inside}.insteadOf")),
-            ("VALUE_0", format!("{TICKET}/origin.git")),
+            ("VALUE_0", format!("{}/origin.git", ticket.places().ticket())),
         ] {
             environment::set(&mut self.env, &format!("GIT_CONFIG_{name}"), value);
         }
@@ -168,15 +185,15 @@ impl<'a> Supervisor<'a> {
 
     pub async fn run(
         &mut self,
-        sandbox: Sandbox,
+        sandbox: Box<dyn Enclosure>,
         job: Job,
         wiring: Wiring,
         minder: Option<&Arc<Minder>>,
     ) -> Result<Finished> {
         let began = Instant::now();
-        let Self { gateway, routes, journal, transcript, signals, stop, time_left, .. } = self;
+        let Self { gateway, entrance, routes, journal, transcript, signals, stop, time_left, .. } = self;
         let deadline = time_left.map(|left| began + left);
-        let finished = Session { gateway, routes, journal, transcript, signals, stop, minder, deadline }
+        let finished = Session { gateway, entrance, routes, journal, transcript, signals, stop, minder, deadline }
             .run(sandbox, job, wiring)
             .await?;
         self.time_left = self.time_left.map(|left| left.saturating_sub(began.elapsed()));
@@ -222,6 +239,9 @@ impl<'a> Supervisor<'a> {
 fn raise_descriptor_limit() {
     use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
     let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
-    let wanted = maximum.unwrap_or(u64::MAX).min(16_384).max(current.unwrap_or(0));
+    let wanted = maximum
+        .unwrap_or(u64::MAX)
+        .min(if cfg!(target_os = "macos") { 10_240 } else { 16_384 })
+        .max(current.unwrap_or(0));
     let _ = setrlimit(Resource::Nofile, Rlimit { current: Some(wanted), maximum });
 }

@@ -6,7 +6,7 @@ use orion_policy::{TicketKey, text::count};
 use orion_workspace::{Holder, Oid, Range, Ticket};
 use serde::Serialize;
 
-use crate::{Context, Error, Result, Scope, boundary::Boundary, integrate, opening};
+use crate::{Context, Error, Result, Scope, boundary::Local, integrate, opening};
 
 #[derive(Debug, Serialize)]
 pub struct Taken {
@@ -28,7 +28,7 @@ pub fn refuse_protected(context: &Context, range: &Range<'_>, branch: &str) -> R
 
 /// With `wip`, uncommitted work becomes a last commit first.
 pub fn ticket(context: &Context, scope: &Scope, key: &TicketKey, wip: bool, accept_protected: bool) -> Result<Taken> {
-    let (boundary, mut ticket) = (Boundary::new(context)?, opening::settle(context, scope.ticket(key)?)?);
+    let (boundary, mut ticket) = (Local::new(context)?, opening::settle(context, scope.ticket(key)?)?);
     if wip {
         ticket = opening::with_ticket(context, scope, key, |ticket, boundary| {
             Ok(ticket.save_work(boundary, "WIP: uncommitted work")?)
@@ -61,7 +61,7 @@ pub fn integrated(context: &Context, scope: &Scope, accept_protected: bool) -> R
     deliver(
         context,
         scope,
-        &Boundary::new(context)?,
+        &Local::new(context)?,
         &range,
         integrate::BRANCH.to_owned(),
         accept_protected,
@@ -72,7 +72,7 @@ pub fn integrated(context: &Context, scope: &Scope, accept_protected: bool) -> R
 fn deliver(
     context: &Context,
     scope: &Scope,
-    boundary: &Boundary<'_>,
+    boundary: &Local<'_>,
     range: &Range<'_>,
     branch: String,
     accept_protected: bool,
@@ -113,7 +113,7 @@ pub fn prune(context: &Context, scope: &Scope, key: &TicketKey, force: bool, dry
 }
 
 fn decide(context: &Context, scope: &Scope, force: bool, dry_run: bool, decision: &mut Decision) -> Result<()> {
-    let (git, project, boundary) = (&context.git, &scope.project, Boundary::new(context)?);
+    let (git, project, boundary) = (&context.git, &scope.project, Local::new(context)?);
     let lock = opening::lock(project, &decision.key, &Holder::new("orion sandbox prune", None))?;
     let mut ticket = scope.ticket(&decision.key)?;
     opening::recover(context, &boundary, &mut ticket, &lock)?;

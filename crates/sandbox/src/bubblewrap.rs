@@ -1,8 +1,11 @@
 //! Turns a [`Spec`] into bubblewrap's arguments.
 
-use std::ffi::{OsStr, OsString};
+use std::{
+    ffi::{OsStr, OsString},
+    path::Path,
+};
 
-use orion_policy::mounts::{ORION, Source};
+use orion_policy::{Places, mounts::Source};
 
 use crate::{INIT_ARGUMENT, ROOT_STAND_IN, Spec};
 
@@ -17,8 +20,8 @@ pub enum Vintage {
 }
 
 /// The sandbox's own file systems come first, then the view's mounts in their order, and the root turns read-only last.
-pub fn arguments(spec: &Spec<'_>, vintage: Vintage) -> Vec<OsString> {
-    let mut arguments: Vec<OsString> = Vec::new();
+pub fn arguments(spec: &Spec<'_>, empty_file: &Path, vintage: Vintage) -> Vec<OsString> {
+    let (mut arguments, orion) = (Vec::<OsString>::new(), Places::default().orion());
     let mut add = |words: &[&dyn AsRef<OsStr>]| arguments.extend(words.iter().map(|word| word.as_ref().to_owned()));
 
     add(&[&"--unshare-all", &"--unshare-user", &"--die-with-parent", &"--new-session", &"--as-pid-1"]);
@@ -37,7 +40,7 @@ pub fn arguments(spec: &Spec<'_>, vintage: Vintage) -> Vec<OsString> {
         }
         add(&[&"--perms", &"1777", &"--tmpfs", &scratch]);
     }
-    add(&[&"--ro-bind", &spec.orion, &ORION]);
+    add(&[&"--ro-bind", &spec.orion, &orion]);
     for mount in &spec.view.mounts {
         match &mount.source {
             Source::ReadOnly(source) => add(&[&"--ro-bind", source, &mount.at]),
@@ -45,9 +48,9 @@ pub fn arguments(spec: &Spec<'_>, vintage: Vintage) -> Vec<OsString> {
             Source::Link(target) => add(&[&"--symlink", target, &mount.at]),
             Source::Placeholder => add(&[&"--dir", &mount.at]),
             Source::EmptyDir => add(&[&"--tmpfs", &mount.at]),
-            Source::EmptyFile => add(&[&"--ro-bind", &spec.empty_file, &mount.at]),
+            Source::EmptyFile => add(&[&"--ro-bind", &empty_file, &mount.at]),
         }
     }
-    add(&[&"--remount-ro", &"/", &"--", &ORION, &INIT_ARGUMENT]);
+    add(&[&"--remount-ro", &"/", &"--", &orion, &INIT_ARGUMENT]);
     arguments
 }

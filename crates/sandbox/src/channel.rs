@@ -19,6 +19,11 @@ use serde::{Serialize, de::DeserializeOwned};
 const MAX_MESSAGE: usize = 32 << 20;
 const SPACE: usize = rustix::cmsg_space!(ScmRights(3));
 
+#[cfg(target_os = "linux")]
+const FLAGS: (SendFlags, RecvFlags) = (SendFlags::NOSIGNAL, RecvFlags::CMSG_CLOEXEC);
+#[cfg(not(target_os = "linux"))]
+const FLAGS: (SendFlags, RecvFlags) = (SendFlags::empty(), RecvFlags::empty());
+
 pub struct Channel {
     socket: UnixStream,
     sending: Mutex<()>,
@@ -47,9 +52,8 @@ impl Channel {
             return Err(io::Error::other("too many descriptors for one message"));
         }
         let _turn = self.sending.lock().unwrap_or_else(PoisonError::into_inner);
-        let sent = retry_on_intr(|| {
-            rustix::net::sendmsg(&self.socket, &[IoSlice::new(&frame)], &mut control, SendFlags::NOSIGNAL)
-        })?;
+        let sent =
+            retry_on_intr(|| rustix::net::sendmsg(&self.socket, &[IoSlice::new(&frame)], &mut control, FLAGS.0))?;
         (&self.socket).write_all(&frame[sent..])
     }
 
@@ -58,7 +62,7 @@ impl Channel {
         let (mut head, mut space) = ([0; 4], [MaybeUninit::uninit(); SPACE]);
         let mut control = RecvAncillaryBuffer::new(&mut space);
         let got = retry_on_intr(|| {
-            rustix::net::recvmsg(&self.socket, &mut [IoSliceMut::new(&mut head)], &mut control, RecvFlags::CMSG_CLOEXEC)
+            rustix::net::recvmsg(&self.socket, &mut [IoSliceMut::new(&mut head)], &mut control, FLAGS.1)
         })?;
         let mut fds = Vec::new();
         for message in control.drain() {
@@ -66,6 +70,8 @@ impl Channel {
                 fds.extend(received);
             }
         }
+        #[cfg(not(target_os = "linux"))]
+        fds.iter().try_for_each(|fd| rustix::io::fcntl_setfd(fd, rustix::io::FdFlags::CLOEXEC))?;
         (&self.socket).read_exact(&mut head[got.bytes..])?;
         let length = u32::from_le_bytes(head) as usize;
         if length > MAX_MESSAGE {

@@ -19,9 +19,19 @@ pub enum StartError {
     Io(#[from] io::Error),
 }
 
+const APPARMOR_SWITCH: &str = "/proc/sys/kernel/apparmor_restrict_unprivileged_userns";
+const APPARMOR: &str = ". AppArmor restricts user namespaces here, as on Ubuntu 24.04. Install Orion's profile, \
+    share/orion/apparmor/orion in the release: see \"AppArmor\" in docs/installing.md";
+
+/// A sentence to add to a failure that AppArmor may be the cause of, or nothing.
+pub fn apparmor_advice() -> &'static str {
+    if fs::read_to_string(APPARMOR_SWITCH).is_ok_and(|value| value.trim() == "1") { APPARMOR } else { "" }
+}
+
 /// What a failure may be explained by.
 #[derive(Default)]
 struct Clues {
+    seatbelt: bool,
     wsl1: bool,
     apparmor_restricts: bool,
     switched_off: bool,
@@ -34,16 +44,16 @@ impl StartError {
         let read = |path: &str| fs::read_to_string(path).unwrap_or_default();
         let is = |path: &str, value: &str| read(path).trim() == value;
         let clues = Clues {
+            seatbelt: orion_policy::places::seatbelt().is_some(),
             wsl1: read("/proc/sys/kernel/osrelease").contains("Microsoft"),
-            apparmor_restricts: is("/proc/sys/kernel/apparmor_restrict_unprivileged_userns", "1"),
+            apparmor_restricts: is(APPARMOR_SWITCH, "1"),
             switched_off: is("/proc/sys/kernel/unprivileged_userns_clone", "0")
                 || is("/proc/sys/user/max_user_namespaces", "0"),
             in_container: ["/.dockerenv", "/run/.containerenv", "/var/run/secrets/kubernetes.io"]
                 .iter()
                 .any(|path| fs::exists(path).unwrap_or(false)),
         };
-        let cause =
-            if said.trim().is_empty() { "bubblewrap ended without a word".to_owned() } else { one_line(said, 400) };
+        let cause = if said.trim().is_empty() { "it ended without a word".to_owned() } else { one_line(said, 400) };
         Self::Blocked { cause: cause.trim_end_matches('.').to_owned(), remedy: remedy(said, &clues) }
     }
 }
@@ -53,19 +63,21 @@ fn remedy(said: &str, clues: &Clues) -> &'static str {
         .iter()
         .any(|word| said.contains(word));
     match clues {
+        Clues { seatbelt: true, .. } if said.contains("sandbox_apply") => {
+            "Seatbelt cannot be nested. Start Orion from a terminal that is in no sandbox itself"
+        }
+        Clues { seatbelt: true, .. } => {
+            "See what Seatbelt refused with: log show --last 1m --predicate 'sender == \"Sandbox\"'"
+        }
         Clues { wsl1: true, .. } => "WSL1 has no namespaces. Convert the distribution: wsl --set-version NAME 2",
         _ if !about_privilege => "Check the machine with: orion doctor",
         Clues { switched_off: true, .. } => {
             "User namespaces are switched off. Switch them on: sudo sysctl user.max_user_namespaces=15000 kernel.unprivileged_userns_clone=1"
         }
         Clues { in_container: true, .. } => {
-            "This container forbids user namespaces. Start it with: --security-opt seccomp=unconfined \
-             --security-opt apparmor=unconfined --security-opt systempaths=unconfined"
+            "This container forbids user namespaces. Start it with the --security-opt options in docs/installing.md"
         }
-        Clues { apparmor_restricts: true, .. } => {
-            "AppArmor restricts user namespaces here, as on Ubuntu 24.04. Give bwrap a profile that allows them: \
-             see \"AppArmor\" in docs/troubleshooting.md"
-        }
+        Clues { apparmor_restricts: true, .. } => &APPARMOR[". ".len()..],
         _ => "This machine does not let you make user namespaces. Ask its administrator to allow them",
     }
 }

@@ -1,7 +1,7 @@
-//! Starts a command inside bubblewrap and keeps it there.
+//! Starts a command inside bubblewrap or Seatbelt and keeps it there.
 //!
-//! The supervisor starts bubblewrap, whose one child is Orion's own [`init`]. The init adds seccomp and Landlock,
-//! checks the boundary and reports. Only then is it sent the command.
+//! The supervisor starts the launcher, whose one child is Orion's own [`init`]. The init adds what layers it can, checks
+//! the boundary and reports. Only then is it sent the command.
 
 mod bubblewrap;
 mod cgroup;
@@ -11,15 +11,17 @@ pub mod init;
 mod protocol;
 mod root;
 mod sandbox;
+mod seatbelt;
 mod sys;
 pub mod terminal;
 
 pub use cgroup::Strain;
-pub use diagnose::StartError;
+pub use diagnose::{StartError, apparmor_advice};
 pub use protocol::{Check, Ending, Job, Notice, Report, SocketKind, TerminalSetup};
 pub use root::Root;
-pub use sandbox::{Control, Enforcement, Sandbox, Sockets, Spec, Starting, Stdio};
-pub use sys::{die_of_interrupt, end_with_parent, signal_is_ignored};
+pub use sandbox::{Control, Enforcement, Launcher, Sandbox, Sockets, Spec, Starting, Stdio};
+pub use seatbelt::Ports;
+pub use sys::{die_of_interrupt, end_with_parent, signal_is_ignored, use_built_in_resolvers};
 
 /// The argument that makes the `orion` binary act as the init.
 pub const INIT_ARGUMENT: &str = "__init";

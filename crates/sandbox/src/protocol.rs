@@ -7,6 +7,8 @@ use serde::{Deserialize, Serialize};
 /// The first message: what the init needs to lock itself down and check the boundary.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Setup {
+    /// Under Seatbelt, the supervisor's process, which must be out of reach.
+    pub supervisor: Option<i32>,
     /// The supervisor's namespaces, by name and inode.
     pub namespaces: Vec<(String, u64)>,
     /// Host paths, each with the device and inode that must not be found there.

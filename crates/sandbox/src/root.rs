@@ -1,38 +1,61 @@
-//! Lets the supervisor look at paths as a run sees them. The kernel keeps every link inside the sandbox's root.
+//! Lets the supervisor look at paths as a run sees them, and at nothing that the run cannot see.
 
 use std::{
-    ffi::OsString,
     fs::File,
     io::Read,
-    os::{fd::OwnedFd, unix::ffi::OsStringExt},
     path::{Path, PathBuf},
 };
 
-use rustix::fs::{Mode, OFlags, ResolveFlags};
+use rustix::fs::{Mode, OFlags};
 
-pub struct Root(pub(crate) OwnedFd);
+pub enum Root {
+    /// The kernel keeps every link inside the sandbox's own root.
+    #[cfg(target_os = "linux")]
+    Own(std::os::fd::OwnedFd),
+    /// The host's, of which only the run's writable directories are looked at.
+    Shared(Vec<PathBuf>),
+}
+
+/// `path` with the links above its last name resolved.
+pub(crate) fn real(path: &Path) -> PathBuf {
+    let resolved = || Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?));
+    resolved().unwrap_or_else(|| path.to_owned())
+}
+
+fn within(dirs: &[PathBuf], path: &Path) -> Option<PathBuf> {
+    Some(real(path)).filter(|path| dirs.iter().any(|dir| path.starts_with(dir)))
+}
 
 impl Root {
-    fn open(&self, path: &Path, flags: OFlags) -> Option<OwnedFd> {
-        rustix::fs::openat2(
-            &self.0,
-            path,
-            flags | OFlags::CLOEXEC,
-            Mode::empty(),
-            ResolveFlags::IN_ROOT | ResolveFlags::NO_MAGICLINKS,
-        )
-        .ok()
+    fn open(&self, path: &Path, flags: OFlags) -> Option<File> {
+        let flags = flags | OFlags::CLOEXEC;
+        let opened = match self {
+            #[cfg(target_os = "linux")]
+            Self::Own(root) => {
+                use rustix::fs::{ResolveFlags, openat2};
+                openat2(root, path, flags, Mode::empty(), ResolveFlags::IN_ROOT | ResolveFlags::NO_MAGICLINKS)
+            }
+            Self::Shared(dirs) => rustix::fs::open(within(dirs, path)?, flags | OFlags::NOFOLLOW, Mode::empty()),
+        };
+        opened.ok().map(File::from)
     }
 
     /// The target of `path`, if it is a symbolic link.
     pub fn read_link(&self, path: &Path) -> Option<PathBuf> {
-        let target = rustix::fs::readlinkat(self.open(path, OFlags::PATH | OFlags::NOFOLLOW)?, "", Vec::new()).ok()?;
-        Some(OsString::from_vec(target.into_bytes()).into())
+        match self {
+            #[cfg(target_os = "linux")]
+            Self::Own(_) => {
+                let link = self.open(path, OFlags::PATH | OFlags::NOFOLLOW)?;
+                let target = rustix::fs::readlinkat(link, "", Vec::new()).ok()?.into_bytes();
+                Some(<std::ffi::OsString as std::os::unix::ffi::OsStringExt>::from_vec(target).into())
+            }
+            Self::Shared(dirs) => within(dirs, path)?.read_link().ok(),
+        }
     }
 
     /// The start of a regular file.
     pub fn read_start(&self, path: &Path) -> Option<String> {
-        let file = File::from(self.open(path, OFlags::RDONLY | OFlags::NONBLOCK | OFlags::NOCTTY)?);
+        let file = self.open(path, OFlags::RDONLY | OFlags::NONBLOCK | OFlags::NOCTTY)?;
         let mut text = String::new();
         file.metadata().ok()?.is_file().then(|| file.take(4096).read_to_string(&mut text))?.ok()?;
         Some(text)

@@ -14,7 +14,10 @@ use std::{
     time::Duration,
 };
 
-use orion_policy::mounts::{ORION, Source, View};
+use orion_policy::{
+    Places,
+    mounts::{Source, View},
+};
 use rustix::process::Signal;
 
 use crate::{
@@ -23,22 +26,33 @@ use crate::{
     cgroup::{Cgroup, Strain},
     channel::Channel,
     protocol::{Ending, Fallbacks, Job, Notice, Order, Report, Setup, SocketKind, TerminalSetup},
+    seatbelt::{self, Ports},
     sys,
 };
 
 const NAMESPACES: [&str; 6] = ["user", "mnt", "pid", "net", "ipc", "uts"];
 const PATIENCE: Duration = Duration::from_secs(60);
 
+#[derive(Clone, Copy)]
+pub enum Launcher<'a> {
+    Bubblewrap {
+        /// systemd's bus client, to ask for a cgroup where none can be made directly.
+        busctl: Option<&'a Path>,
+        /// Mounted over files that must not be seen.
+        empty_file: &'a Path,
+    },
+    Seatbelt(Ports<'a>),
+}
+
 /// Everything that decides a sandbox's boundary.
+#[derive(Clone, Copy)]
 pub struct Spec<'a> {
-    pub bwrap: &'a Path,
-    /// systemd's bus client, to ask for a cgroup where none can be made directly.
-    pub busctl: Option<&'a Path>,
+    /// `bwrap` or `sandbox-exec`.
+    pub program: &'a Path,
+    pub launcher: Launcher<'a>,
     /// The running binary, which is the init too.
     pub orion: &'a Path,
     pub view: &'a View,
-    /// Mounted over files that must not be seen.
-    pub empty_file: &'a Path,
     pub as_root: bool,
     pub memory: u64,
     pub processes: u64,
@@ -57,16 +71,16 @@ pub struct Stdio {
     pub terminal: Option<TerminalSetup>,
 }
 
-/// Bubblewrap and its cgroup. Dropping it ends every process inside.
+/// The launcher and its cgroup. Dropping it ends every process inside.
 struct Process {
     child: Child,
     channel: Arc<Channel>,
     cgroup: Option<Cgroup>,
 }
 
-/// A sandbox that bubblewrap is still building. The caller can do other work meanwhile.
+/// A sandbox that is still being built. The caller can do other work meanwhile.
 pub struct Starting<'a> {
-    spec: &'a Spec<'a>,
+    spec: Spec<'a>,
     process: Process,
 }
 
@@ -75,7 +89,7 @@ pub struct Sandbox {
     process: Process,
     report: Report,
     fallbacks: Fallbacks,
-    sockets: Arc<Sockets>,
+    sockets: Option<Arc<Sockets>>,
     root: Arc<Root>,
 }
 
@@ -83,13 +97,19 @@ impl Process {
     /// Call it from a thread that lives as long as the sandbox: the kernel ends bubblewrap when that thread exits.
     fn spawn(spec: &Spec<'_>, vintage: Vintage) -> Result<Self, StartError> {
         let (ours, theirs) = UnixStream::pair()?;
-        // Bubblewrap and the init's threads are in the cgroup too.
-        let cgroup = Cgroup::create(spec.memory, spec.processes.saturating_add(4), spec.as_root);
-        let mut command = Command::new(spec.bwrap);
-        // Bubblewrap's own process would keep any environment that it was given.
-        command.args(bubblewrap::arguments(spec, vintage)).env_clear().current_dir("/");
+        let (arguments, cgroup) = match spec.launcher {
+            // Bubblewrap and the init's threads are in the cgroup too.
+            Launcher::Bubblewrap { empty_file, .. } => (
+                bubblewrap::arguments(spec, empty_file, vintage),
+                Cgroup::create(spec.memory, spec.processes.saturating_add(4), spec.as_root),
+            ),
+            Launcher::Seatbelt(ports) => (seatbelt::arguments(spec, ports, &crate::root::real), None),
+        };
+        let mut command = Command::new(spec.program);
+        // The launcher's own process would keep any environment that it was given.
+        command.args(arguments).env_clear().current_dir("/");
         command.stdin(OwnedFd::from(theirs)).stdout(process::Stdio::null()).stderr(process::Stdio::piped());
-        sys::prepare_bubblewrap(&mut command, cgroup.as_ref().map_or(Ok(Vec::new()), Cgroup::doors)?, spec.as_root);
+        sys::prepare_launcher(&mut command, cgroup.as_ref().map_or(Ok(Vec::new()), Cgroup::doors)?, spec.as_root);
         let process = Self { child: command.spawn()?, channel: Arc::new(ours.into()), cgroup };
         drop(command);
         // If bubblewrap has died already, waiting for the report will say why.
@@ -114,14 +134,24 @@ impl Drop for Process {
     fn drop(&mut self) {
         // The init exits when its channel closes, the kernel then ends the rest, and bubblewrap outlives them all.
         let _ = self.channel.socket().shutdown(std::net::Shutdown::Both);
-        if !exits_within(&self.child, Duration::from_secs(10)) {
+        if !exits_within(&mut self.child, Duration::from_secs(10)) {
             let _ = self.child.kill();
         }
         let _ = self.child.wait();
     }
 }
 
-fn exits_within(child: &Child, limit: Duration) -> bool {
+#[cfg(not(target_os = "linux"))]
+fn exits_within(child: &mut Child, limit: Duration) -> bool {
+    let began = std::time::Instant::now();
+    while child.try_wait().is_ok_and(|status| status.is_none()) && began.elapsed() < limit {
+        std::thread::sleep(Duration::from_millis(2));
+    }
+    began.elapsed() < limit
+}
+
+#[cfg(target_os = "linux")]
+fn exits_within(child: &mut Child, limit: Duration) -> bool {
     use rustix::{event, process};
     let Ok(pidfd) = process::pidfd_open(process::Pid::from_child(child), process::PidfdFlags::empty()) else {
         return false;
@@ -136,10 +166,24 @@ fn setup(spec: &Spec<'_>) -> io::Result<Setup> {
     let mounted = |wanted: fn(&Source) -> bool| {
         spec.view.mounts.iter().filter(move |mount| wanted(&mount.source)).map(|mount| mount.at.clone().into())
     };
+    let hidden = spec.view.hidden.iter().filter_map(|path| identity(path)).collect();
+    let readable = mounted(|source| matches!(source, Source::ReadOnly(_)));
+    if matches!(spec.launcher, Launcher::Seatbelt(_)) {
+        let (supervisor, readable) = (Some(rustix::process::getpid().as_raw_pid()), readable.collect());
+        return Ok(Setup {
+            supervisor,
+            hidden,
+            readable,
+            namespaces: Vec::new(),
+            writable: Vec::new(),
+            as_root: false,
+        });
+    }
     Ok(Setup {
+        supervisor: None,
         namespaces: NAMESPACES.into_iter().map(namespace).collect::<io::Result<_>>()?,
-        hidden: spec.view.hidden.iter().filter_map(|path| identity(path)).collect(),
-        readable: mounted(|source| matches!(source, Source::ReadOnly(_))).chain([ORION.into()]).collect(),
+        hidden,
+        readable: readable.chain([Places::default().orion().into()]).collect(),
         writable: mounted(|source| matches!(source, Source::Writable(_)))
             .chain(SCRATCH.into_iter().chain(["/dev", "/proc"]).map(Into::into))
             .collect(),
@@ -148,8 +192,8 @@ fn setup(spec: &Spec<'_>) -> io::Result<Setup> {
 }
 
 impl<'a> Starting<'a> {
-    pub fn new(spec: &'a Spec<'a>) -> Result<Self, StartError> {
-        Ok(Self { spec, process: Process::spawn(spec, Vintage::Current)? })
+    pub fn new(spec: Spec<'a>) -> Result<Self, StartError> {
+        Ok(Self { spec, process: Process::spawn(&spec, Vintage::Current)? })
     }
 
     /// Waits for the init's report.
@@ -162,16 +206,37 @@ impl<'a> Starting<'a> {
         };
         let mut heard = hear(&mut process);
         if heard.as_ref().is_err_and(|said| said.contains("Unknown option")) {
-            process = Process::spawn(spec, Vintage::Old)?;
+            process = Process::spawn(&spec, Vintage::Old)?;
             heard = hear(&mut process);
         }
-        let (report, mut fds) = heard.map_err(|said| StartError::explain(&said))?;
+        let (report, fds) = heard.map_err(|said| StartError::explain(&said))?;
         process.channel.socket().set_read_timeout(None)?;
-        let mut next_fd = || fds.pop().ok_or_else(|| io::Error::other("the init sent too few descriptors"));
-        let (sockets, root) = (UnixStream::from(next_fd()?), Arc::new(Root(next_fd()?)));
+        let Launcher::Bubblewrap { busctl, .. } = spec.launcher else {
+            let writable = spec.view.mounts.iter().filter_map(|mount| match &mount.source {
+                Source::Writable(source) => Some(source.clone()),
+                _ => None,
+            });
+            let fallbacks = Fallbacks {
+                watch_memory: Some(spec.memory),
+                watch_processes: Some(spec.processes),
+                rlimit_processes: None,
+            };
+            return Ok(Sandbox {
+                process,
+                report,
+                fallbacks,
+                root: Arc::new(Root::Shared(writable.collect())),
+                sockets: None,
+            });
+        };
+        let (root, sockets) = match <[OwnedFd; 2]>::try_from(fds) {
+            #[cfg(target_os = "linux")]
+            Ok([root, sockets]) => (Arc::new(Root::Own(root)), UnixStream::from(sockets)),
+            _ => Err::<(Arc<Root>, UnixStream), _>(io::Error::other("the init sent too few descriptors"))?,
+        };
         sockets.set_read_timeout(Some(PATIENCE))?;
 
-        if let (None, Some(busctl)) = (&process.cgroup, spec.busctl) {
+        if let (None, Some(busctl)) = (&process.cgroup, busctl) {
             let scope =
                 |pid| Cgroup::through_systemd(busctl, pid, spec.memory, spec.processes.saturating_add(3), spec.as_root);
             process.cgroup = process.init_pid().and_then(scope);
@@ -185,7 +250,7 @@ impl<'a> Starting<'a> {
                 rlimit_processes: (!spec.as_root).then_some(spec.processes.saturating_add(5)),
             },
         };
-        Ok(Sandbox { process, report, fallbacks, root, sockets: Arc::new(Sockets(Mutex::new(sockets.into()))) })
+        Ok(Sandbox { process, report, fallbacks, root, sockets: Some(Arc::new(Sockets(Mutex::new(sockets.into())))) })
     }
 }
 
@@ -213,7 +278,8 @@ impl Sandbox {
         }
     }
 
-    pub fn sockets(&self) -> Arc<Sockets> {
+    /// None under Seatbelt, which has no network of its own.
+    pub fn sockets(&self) -> Option<Arc<Sockets>> {
         self.sockets.clone()
     }
 

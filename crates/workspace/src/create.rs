@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use fs_err as fs;
 use jiff::Timestamp;
-use orion_policy::{Filesystem, TicketKey, mounts, paths::PathRules, text::count};
+use orion_policy::{Filesystem, TicketKey, paths::PathRules, text::count};
 
 use crate::{
     Checkout, Error, Git, Lock, Oid, Project, Result, Ticket, TicketState,
@@ -14,6 +14,7 @@ use crate::{
     index::{self, Listing},
     lfs,
     prepare::{path_rules, secrets_stamp},
+    seatbelt::STORE_GUARD,
     source::{self, Settings},
     store,
     submodules::{Filler, Parent},
@@ -207,7 +208,7 @@ impl Ticket {
             .collect::<String>();
         write_new(&self.home().join(".gitconfig"), settings.identity() + &init)?;
         // Left to itself, pnpm would put its store in the worktree, as the only place that it can link from.
-        write_new(&self.home().join(".config/pnpm/rc"), format!("store-dir={}/pnpm\n", mounts::CACHE))?;
+        write_new(&self.home().join(".config/pnpm/rc"), format!("store-dir={}/pnpm\n", self.places().cache()))?;
         Ok(fs::create_dir_all(self.private_cache())?)
     }
 
@@ -223,7 +224,7 @@ impl Ticket {
 
     fn add_store(&self, git: &Git, source: &Checkout, listing: &Listing, settings: &Settings) -> Result<()> {
         let (dir, base) = (self.store(), &self.state.base);
-        let origin = format!("{}/origin.git", mounts::TICKET);
+        let origin = format!("{}/origin.git", self.places().ticket());
         let mut config =
             config_section("remote.origin", &[("url", &origin), ("fetch", "+refs/heads/*:refs/remotes/origin/*")]);
         let arguments = ["for-each-ref", "--format=%(objectname) %(refname)", "--merged", base.as_str(), "refs/tags"];
@@ -240,16 +241,11 @@ impl Ticket {
                 );
             }
         }
-        store::create(
-            &dir,
-            &self.project,
-            &format!("ref: {}", self.branch_ref()),
-            base,
-            settings,
-            &listing.secrets,
-            &config,
-        )?;
+        store::create(&dir, self, &format!("ref: {}", self.branch_ref()), base, settings, &listing.secrets, &config)?;
         write_new(&dir.join("packed-refs"), refs)?;
+        if !self.places().are_mounted() {
+            write_new(&dir.join(STORE_GUARD), "closed-to-git-outside-the-sandbox\n")?;
+        }
         write_new(&dir.join(self.branch_ref()), format!("{base}\n"))?;
 
         let excludes = [Some(source.common_dir.join("info/exclude")), settings.excludes_file.clone()];
@@ -266,13 +262,7 @@ impl Ticket {
     pub(crate) fn publish_upstream(&self, git: &Git, source: &Checkout) -> Result<()> {
         let (dir, tip) = (self.shown().join("origin.git"), &self.state.upstream);
         let name = format!("refs/heads/{}", self.state.base_branch.as_deref().unwrap_or("base"));
-        store::skeleton(
-            &dir,
-            &self.project,
-            &format!("ref: {name}"),
-            tip,
-            &config_section("core", &[("bare", "true")]),
-        )?;
+        store::skeleton(&dir, self, &format!("ref: {name}"), tip, &config_section("core", &[("bare", "true")]))?;
         write_new(&dir.join(name), format!("{tip}\n"))?;
         // The same names work in the worktree on the host. They are a convenience, so a clash with another is no error.
         let repo = self.project.repo();

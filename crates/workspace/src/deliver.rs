@@ -61,7 +61,14 @@ impl Project {
             let read = |ticket: &Ticket| {
                 let path = lfs::object_path(&ticket.admin(), id);
                 let mut content = ticket
-                    .script(inside, "read an LFS object", Access::Read, r#"cat "$1""#, &[&path.to_string_lossy()], &[])
+                    .script(
+                        inside,
+                        "read an LFS object",
+                        Access::Read,
+                        r#"cat "$1""#,
+                        &[&path.to_string_lossy()],
+                        std::io::empty(),
+                    )
                     .ok()?;
                 let mut hasher = Hasher(Sha256::new());
                 std::io::copy(&mut content, &mut hasher).and_then(|_| content.rewind()).ok()?;

@@ -33,8 +33,14 @@ impl Ticket {
         let (branch, state) = (self.branch_ref(), &self.state);
         let mut arguments = vec![&branch, state.base.as_str(), state.upstream.as_str(), state.synced.as_str()];
         arguments.extend(state.modules.iter().map(String::as_str));
-        let bundle =
-            self.script(inside, "read the commits", Access::Read, include_str!("scripts/export.sh"), &arguments, &[])?;
+        let bundle = self.script(
+            inside,
+            "read the commits",
+            Access::Read,
+            include_str!("scripts/export.sh"),
+            &arguments,
+            std::io::empty(),
+        )?;
         let (mut store_tip, mut checked_out, mut stray) = (None, None, Vec::new());
         for (commit, name) in self.import(git, bundle)? {
             match name {

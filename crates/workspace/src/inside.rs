@@ -19,8 +19,14 @@ pub struct Script<'a> {
     /// For `sh -c`, in the worktree.
     pub text: String,
     pub arguments: Vec<OsString>,
-    pub input: &'a [u8],
+    pub input: Box<dyn Read + 'a>,
     pub access: Access,
+}
+
+impl Script<'_> {
+    pub fn argv(&self) -> Vec<OsString> {
+        ["/bin/sh", "-c", &self.text, "orion"].map(OsString::from).into_iter().chain(self.arguments.clone()).collect()
+    }
 }
 
 pub struct ScriptOutput {
@@ -53,9 +59,9 @@ impl Ticket {
         access: Access,
         text: &str,
         arguments: &[&str],
-        input: &[u8],
+        input: impl Read,
     ) -> Result<File> {
-        let text = [include_str!("scripts/prelude.sh"), text].concat();
+        let (text, input) = ([include_str!("scripts/prelude.sh"), text].concat(), Box::new(input));
         let output =
             inside.run(self, Script { text, arguments: arguments.iter().map(Into::into).collect(), input, access })?;
         match output.failure {
@@ -72,16 +78,16 @@ impl Ticket {
             Access::Write,
             include_str!("scripts/save-work.sh"),
             &[message],
-            &[],
+            std::io::empty(),
         )
         .map(drop)
     }
 
     /// The uncommitted changes. This only reads, so it is safe beside a run.
     pub fn dirt(&self, inside: &dyn Inside) -> Result<Vec<Change>> {
-        let script = "git -c lfs.storage=/tmp/lfs status --porcelain -z --no-renames --untracked-files=normal";
+        let script = r#"git -c lfs.storage="$scratch-lfs" status --porcelain -z --no-renames --untracked-files=normal"#;
         let mut listing = Vec::new();
-        self.script(inside, "list the changes", Access::Read, script, &[], &[])?
+        self.script(inside, "list the changes", Access::Read, script, &[], std::io::empty())?
             .take(MAX_LISTING)
             .read_to_end(&mut listing)?;
         let text = |bytes: &[u8]| printable(&String::from_utf8_lossy(bytes));

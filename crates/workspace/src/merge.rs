@@ -23,7 +23,7 @@ impl Ticket {
             Access::Write,
             script,
             &arguments.iter().map(String::as_str).collect::<Vec<_>>(),
-            &[],
+            std::io::empty(),
         )
         .map(drop)
     }

@@ -42,8 +42,8 @@ impl Ticket {
         optional(fs::remove_file(self.dir().join("creating")))?;
         self.check_worktree()?;
         if self.look()?.has_locks {
-            let script = r#"find "$(sed 's/^gitdir: //' .git)" -name '*.lock' -type f -delete"#;
-            self.script(inside, "remove old lock files", Access::Write, script, &[], &[])?;
+            let script = r#"find "${GIT_DIR:-$(sed 's/^gitdir: //' .git)}" -name '*.lock' -type f -delete"#;
+            self.script(inside, "remove old lock files", Access::Write, script, &[], std::io::empty())?;
         }
         if let Some(source) = source {
             self.follow_base(git, source)?;
@@ -66,7 +66,7 @@ impl Ticket {
                 Access::Write,
                 include_str!("scripts/carry.sh"),
                 &[&self.branch_ref(), tip.as_str()],
-                &[],
+                std::io::empty(),
             )?;
             (self.state.synced, self.state.store_is_current) = (tip.clone(), true);
             self.state.store_stamp = self.look()?.stamp;
@@ -158,7 +158,7 @@ impl Ticket {
                 Access::Write,
                 include_str!("scripts/leave-out.sh"),
                 &[],
-                &sparse_patterns(&secrets),
+                &sparse_patterns(&secrets)[..],
             )?;
             self.set_left_out(&secrets)?;
             self.keep_staged(git, tip)?.into_iter().for_each(|kept| notes.warn(format!("kept {kept}")));

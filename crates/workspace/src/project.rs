@@ -133,6 +133,16 @@ impl Project {
         Ok(project)
     }
 
+    /// A project without a clone.
+    pub(crate) fn replica(dir: &Path) -> Result<Self> {
+        let project = Self { dir: dir.to_owned() };
+        if !project.exists() {
+            [project.tickets_dir(), project.journal().logs()].iter().try_for_each(fs::create_dir_all)?;
+            write_json(&project.task_file(), &Task::new(None, Origin::New))?;
+        }
+        Ok(project)
+    }
+
     /// The directory appears whole or not at all.
     fn create(&self, task: Task, fill_repo: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
         if self.exists() {

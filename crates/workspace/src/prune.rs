@@ -149,9 +149,16 @@ impl Ticket {
         let excludes = build_excludes();
         let arguments: Vec<&str> = [tip.as_str()].into_iter().chain(excludes.iter().map(String::as_str)).collect();
         let mut listing = Vec::new();
-        self.script(inside, "look for work", Access::Read, include_str!("scripts/loose-work.sh"), &arguments, &[])?
-            .take(MAX_LISTING)
-            .read_to_end(&mut listing)?;
+        self.script(
+            inside,
+            "look for work",
+            Access::Read,
+            include_str!("scripts/loose-work.sh"),
+            &arguments,
+            std::io::empty(),
+        )?
+        .take(MAX_LISTING)
+        .read_to_end(&mut listing)?;
         let copied = self.unchanged_copies()?;
         let loose =
             records(&listing).map(|path| Path::new(OsStr::from_bytes(path))).find(|path| !copied.contains(*path));
@@ -162,15 +169,15 @@ impl Ticket {
 
     /// Packs the worktree and the private store into `.orion/recovery`.
     pub fn archive(&self, inside: &dyn Inside) -> Result<PathBuf> {
-        let arguments =
-            [&BUILD_DIRECTORIES.join("|").replace('.', "\\."), &*self.admin().to_string_lossy()].map(str::to_owned);
+        let arguments = [&BUILD_DIRECTORIES.join("|").replace('.', "\\."), &*self.git_dir_inside().to_string_lossy()]
+            .map(str::to_owned);
         let mut packed = self.script(
             inside,
             "archive the files",
             Access::Read,
             include_str!("scripts/archive.sh"),
             &[&arguments[0], &arguments[1]],
-            &[],
+            std::io::empty(),
         )?;
         let dir = self.project.dir().join(".orion/recovery");
         fs::create_dir_all(&dir)?;

@@ -9,11 +9,10 @@ use std::{
 };
 
 use fs_err as fs;
-use orion_policy::mounts::CLONE;
 use sha2::{Digest, Sha256};
 
 use crate::{
-    Oid, Project, Result,
+    Oid, Result, Ticket,
     files::{optional, write_new},
     git::config_section,
     index, lfs,
@@ -24,7 +23,7 @@ use crate::{
 const MAX_STAMPED: usize = 10_000;
 
 /// Writes the least that git accepts as a repository, with the clone's objects behind it.
-pub fn skeleton(dir: &Path, project: &Project, head: &str, commit: &Oid, config: &str) -> Result<()> {
+pub fn skeleton(dir: &Path, ticket: &Ticket, head: &str, commit: &Oid, config: &str) -> Result<()> {
     let format = if commit.as_str().len() == 64 {
         config_section("extensions", &[("objectFormat", "sha256")])
     } else {
@@ -33,18 +32,18 @@ pub fn skeleton(dir: &Path, project: &Project, head: &str, commit: &Oid, config:
     let version = config_section("core", &[("repositoryFormatVersion", if format.is_empty() { "0" } else { "1" })]);
     write_new(&dir.join("config"), [&version, &format, config].concat())?;
     write_new(&dir.join("HEAD"), format!("{head}\n"))?;
-    write_new(&dir.join("objects/info/alternates"), format!("{CLONE}/objects\n"))?;
+    write_new(&dir.join("objects/info/alternates"), format!("{}/objects\n", ticket.places().objects()))?;
     for empty in ["refs/heads", "refs/tags", "objects/pack", "hooks", "info"] {
         fs::create_dir_all(dir.join(empty))?;
     }
-    optional(fs::copy(project.git_dir().join("shallow"), dir.join("shallow")))?;
+    optional(fs::copy(ticket.project.git_dir().join("shallow"), dir.join("shallow")))?;
     Ok(())
 }
 
 /// A store for a working tree, which leaves `secrets` out of it.
 pub fn create(
     dir: &Path,
-    project: &Project,
+    ticket: &Ticket,
     head: &str,
     commit: &Oid,
     settings: &Settings,
@@ -67,7 +66,7 @@ pub fn create(
         if settings.has_lfs { config_section("filter.lfs", &lfs::FILTER) } else { String::new() },
         more.to_owned(),
     ];
-    skeleton(dir, project, head, commit, &config.concat())?;
+    skeleton(dir, ticket, head, commit, &config.concat())?;
     Ok(write_new(&dir.join("info/sparse-checkout"), index::sparse_patterns(secrets))?)
 }
 

@@ -39,8 +39,8 @@ pub struct Parent<'a> {
 }
 
 /// Every submodule's `origin` inside: a read-only repository with a branch for each commit that Orion has brought in.
-fn origin() -> String {
-    format!("{}/modules.git", orion_policy::mounts::TICKET)
+fn origin(ticket: &Ticket) -> String {
+    format!("{}/modules.git", ticket.places().ticket())
 }
 
 impl Ticket {
@@ -55,7 +55,7 @@ impl Ticket {
             &format!("refs/orion/modules/{commit}"),
             false,
         )?;
-        store::skeleton(&dir, &self.project, commit.as_str(), commit, &config_section("core", &[("bare", "true")]))?;
+        store::skeleton(&dir, self, commit.as_str(), commit, &config_section("core", &[("bare", "true")]))?;
         write_new(&dir.join("refs/heads").join(format!("at-{commit}")), format!("{commit}\n"))?;
         Ok(settings)
     }
@@ -81,6 +81,12 @@ impl Filler<'_> {
         if gitlinks.is_empty() || parent.git_dir.iter().filter(|part| *part == "modules").count() > MAX_DEPTH {
             return Ok(());
         }
+        // Without a mount, the host's git would follow a submodule's link into the private store.
+        if !self.ticket.places().are_mounted() {
+            self.notes
+                .warn("submodules are left empty on macOS. To work on one, run Orion in its own checkout".to_owned());
+            return Ok(());
+        }
         let repo = self.ticket.project.repo();
         let blob = format!("--blob={}:.gitmodules", parent.commit);
         let listed = self
@@ -102,7 +108,7 @@ impl Filler<'_> {
                 continue;
             };
             self.fill_one(&from, &Parent { path: &path, git_dir: &git_dir, commit })?;
-            let url = origin();
+            let url = origin(self.ticket);
             let config = self.ticket.store().join(parent.git_dir).join("config");
             write_new(
                 &config,
@@ -120,9 +126,11 @@ impl Filler<'_> {
         self.notes.copy_lfs(git, project, from, commit, &listing, &settings)?;
 
         let (git_dir, worktree) = (self.ticket.store().join(module.git_dir), self.ticket.worktree().join(module.path));
-        let remote =
-            config_section("remote.origin", &[("url", &origin()), ("fetch", "+refs/heads/*:refs/remotes/origin/*")]);
-        store::create(&git_dir, project, commit.as_str(), commit, &settings, &listing.secrets, &remote)?;
+        let remote = config_section(
+            "remote.origin",
+            &[("url", &origin(self.ticket)), ("fetch", "+refs/heads/*:refs/remotes/origin/*")],
+        );
+        store::create(&git_dir, self.ticket, commit.as_str(), commit, &settings, &listing.secrets, &remote)?;
         write_new(&git_dir.join("refs/remotes/origin").join(format!("at-{commit}")), format!("{commit}\n"))?;
         self.notes.modules.push(module.git_dir.to_string_lossy().into_owned());
         // Where the store appears inside, from the submodule's directory.

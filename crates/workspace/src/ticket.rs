@@ -9,16 +9,18 @@ use fs_err as fs;
 use jiff::Timestamp;
 use orion_journal::Kept;
 use orion_policy::{
-    TicketKey,
-    mounts::{self, Mount, Source},
+    Places, TicketKey,
+    mounts::{Mount, Source},
     text::printable,
 };
 use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
 
 use crate::{
     Access, Error, Git, Lock, Oid, Project, Result,
     checkout::pointer,
     files::{read_json, write_json, write_new},
+    seatbelt::STORE_GUARD,
     store,
 };
 
@@ -120,21 +122,39 @@ impl Ticket {
         self.project.git_dir().join("worktrees").join(self.key().as_str())
     }
 
+    pub fn places(&self) -> Places {
+        let id = || hex::encode(&Sha256::digest(format!("{} {}", self.key(), self.state.created))[..8]);
+        orion_policy::places::seatbelt().map_or_else(Places::default, |_| Places::linked(&id()))
+    }
+
+    /// Where a run finds the private store.
+    pub fn git_dir_inside(&self) -> PathBuf {
+        if self.places().are_mounted() { self.admin() } else { self.store() }
+    }
+
     /// What git needs inside. The `.git` file is read-only, so host git at the worktree's root cannot be redirected.
     pub fn mounts(&self, access: Access) -> Vec<Mount> {
         let own = |path: PathBuf| if access == Access::Write { Source::Writable(path) } else { Source::ReadOnly(path) };
-        let clone = self.project.git_dir();
+        let (clone, places) = (self.project.git_dir(), self.places());
         let borrowed = |part| {
-            Mount::new(Path::new(mounts::CLONE).join(part), Source::ReadOnly(clone.join(part)), "the clone's objects")
+            Mount::new(
+                Path::new(&places.objects()).join(part),
+                Source::ReadOnly(clone.join(part)),
+                "the clone's objects",
+            )
         };
         let mut mounts = vec![
             Mount::new(self.worktree(), own(self.worktree()), "the ticket's worktree"),
             Mount::read_only(&self.worktree().join(".git"), "the worktree's link to its git directory"),
-            Mount::new(self.admin(), own(self.store()), "the ticket's private git store"),
+            Mount::new(self.git_dir_inside(), own(self.store()), "the ticket's private git store"),
             borrowed("objects"),
-            Mount::new(mounts::TICKET, Source::ReadOnly(self.shown()), "Orion's files for the ticket"),
+            Mount::new(places.ticket(), Source::ReadOnly(self.shown()), "Orion's files for the ticket"),
         ];
         mounts.extend(clone.join("lfs/objects").is_dir().then(|| borrowed("lfs/objects")));
+        if !places.are_mounted() {
+            mounts.push(Mount::new(self.store().join(STORE_GUARD), Source::EmptyFile, "keeps the host's git out"));
+            mounts.push(Mount::new(places.temporary(), Source::Writable(self.temporary()), "temporary files"));
+        }
         mounts
     }
 
@@ -173,8 +193,9 @@ impl Ticket {
         Ok(write_new(&admin.join("gitdir"), [dot_git.as_os_str().as_bytes(), b"\n"].concat())?)
     }
 
-    /// Mends those links after `ORION_HOME` has been moved or copied.
-    pub fn follow_move(&self, _held: &Lock) -> Result<()> {
+    /// Mends those links after a crash under Seatbelt, or after `ORION_HOME` has been moved or copied.
+    pub fn mend_links(&self, _held: &Lock) -> Result<()> {
+        self.end_redirect()?;
         let dot_git = self.worktree().join(".git");
         let has_moved = pointer(&self.admin().join("gitdir"), b"").is_some_and(|known| known != dot_git);
         if has_moved && dot_git.symlink_metadata().is_ok_and(|found| found.is_file()) { self.link() } else { Ok(()) }

@@ -1,20 +1,16 @@
 //! Claude Code.
 
-use orion_policy::{
-    Origin, Policy,
-    mounts::{AGENT, TICKET},
-    paths::EXAMPLE_WORDS,
-};
+use orion_policy::{Origin, Places, Policy, paths::EXAMPLE_WORDS};
 use serde_json::{Value, json};
 
 use super::{
-    HOOK_COMMAND, HOOK_TIMEOUT, Heard, Launch, PLACEHOLDER, Plan, Provider, Turn, said, text, without_secrets,
+    HOOK_TIMEOUT, Heard, Launch, PLACEHOLDER, Plan, Provider, Turn, hook_command, said, text, without_secrets,
 };
 
-/// Settings that a repository cannot override, because Claude Code reads them from `/etc`.
+/// Settings that a repository cannot override, because Claude Code reads them from `/etc` or from a flag.
 ///
 /// Its inner sandbox cannot start without user namespaces, so it is off and Orion's own stands in for it.
-pub fn managed_settings(policy: &Policy) -> Value {
+pub fn managed_settings(policy: &Policy, places: &Places) -> Value {
     let filesystem = &policy.filesystem;
     let mut deny: Vec<String> =
         ["WebFetch", "WebSearch", "Bash(curl:*)", "Bash(wget:*)", "Read(.env*)"].map(Into::into).into();
@@ -32,7 +28,7 @@ pub fn managed_settings(policy: &Policy) -> Value {
     deny.extend(filesystem.reveal.iter().map(|rule| format!("Read(!{})", rule.value.rooted())));
     deny.extend(filesystem.protect.iter().map(|rule| format!("Edit(./{})", rule.value.rooted())));
 
-    let hook = json!([{"matcher": "*", "hooks": [{"type": "command", "command": HOOK_COMMAND, "timeout": HOOK_TIMEOUT, "onFailure": "block"}]}]);
+    let hook = json!([{"matcher": "*", "hooks": [{"type": "command", "command": hook_command(places), "timeout": HOOK_TIMEOUT, "onFailure": "block"}]}]);
     json!({
         "sandbox": {"enabled": false, "failIfUnavailable": true, "allowUnsandboxedCommands": false},
         "permissions": {"deny": deny},
@@ -43,7 +39,7 @@ pub fn managed_settings(policy: &Policy) -> Value {
 }
 
 pub fn plan(launch: &Launch<'_>) -> Plan {
-    let worktree = launch.worktree.to_string_lossy();
+    let (worktree, places) = (launch.worktree.to_string_lossy(), launch.places);
     let (variable, key) = match launch.provider {
         Provider::ClaudeSubscription => ("CLAUDE_CODE_OAUTH_TOKEN", format!("sk-ant-oat01-{PLACEHOLDER}")),
         _ => ("ANTHROPIC_API_KEY", format!("sk-ant-api03-{PLACEHOLDER}")),
@@ -63,10 +59,10 @@ pub fn plan(launch: &Launch<'_>) -> Plan {
         env: vec![
             ("ANTHROPIC_BASE_URL", launch.route.to_owned()),
             (variable, key),
-            ("CLAUDE_CONFIG_DIR", AGENT.to_owned()),
+            ("CLAUDE_CONFIG_DIR", places.agent()),
         ],
         managed: vec![
-            ("claude-code/managed-settings.json", format!("{:#}", managed_settings(launch.policy))),
+            ("claude-code/managed-settings.json", format!("{:#}", managed_settings(launch.policy, places))),
             ("claude-code/servers.json", json!({"mcpServers": servers.unwrap_or_else(|| json!({}))}).to_string()),
         ],
         settings: vec![("settings.json", inherited("settings.json").to_string())],
@@ -91,7 +87,10 @@ pub fn plan(launch: &Launch<'_>) -> Plan {
         "--add-dir",
         &worktree,
     ]);
-    plan.add(&["--mcp-config", &format!("{TICKET}/claude-code/servers.json"), "--strict-mcp-config"]);
+    plan.add(&["--mcp-config", &format!("{}/claude-code/servers.json", places.ticket()), "--strict-mcp-config"]);
+    if !places.are_mounted() {
+        plan.add(&["--settings", &format!("{}/claude-code/managed-settings.json", places.ticket())]);
+    }
     if !launch.interactive {
         plan.add(&["--print", "--output-format", "stream-json", "--verbose"]);
     }

@@ -9,7 +9,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use orion_policy::{Policy, word_enum};
+use orion_policy::{Places, Policy, word_enum};
 use serde_json::Value;
 
 /// The longest line of a stream that is read. Longer ones carry a tool's output, which is not needed here.
@@ -19,7 +19,11 @@ const MAX_LINE: usize = 4 << 20;
 const PLACEHOLDER: &str = "orion-placeholder-not-a-secret";
 
 /// A hook that crashes or is missing lets the tool run in Claude Code and Codex, unless it ends with 2 and says why.
-const HOOK_COMMAND: &str = "/run/orion/bin/orion __hook || { s=$?; [ $s = 2 ] || echo \"orion: the hook failed with status $s\" >&2; exit 2; }";
+fn hook_command(places: &Places) -> String {
+    let on_failure = r#"{ s=$?; [ $s = 2 ] || echo "orion: the hook failed with status $s" >&2; exit 2; }"#;
+    format!("{} __hook || {on_failure}", places.orion())
+}
+
 /// Seconds that the agent gives a hook. The hook gives up, and blocks, well before.
 const HOOK_TIMEOUT: i64 = 600;
 
@@ -27,7 +31,7 @@ word_enum! {
     Agent { Claude = "claude", Pi = "pi", Codex = "codex" }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub enum Provider {
     Anthropic,
     ClaudeSubscription,
@@ -45,8 +49,9 @@ type ReadFile<'a> = &'a dyn Fn(&str) -> Option<String>;
 
 pub struct Launch<'a> {
     pub policy: &'a Policy,
+    pub places: &'a Places,
     pub provider: Provider,
-    /// The model route, with no path.
+    /// The model route, without the API's path.
     pub route: &'a str,
     pub model: Option<&'a str>,
     pub turn: &'a Turn,

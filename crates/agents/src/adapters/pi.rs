@@ -1,6 +1,5 @@
 //! Pi.
 
-use orion_policy::mounts::{AGENT, TICKET};
 use serde_json::{Value, json};
 
 use super::{Heard, Launch, PLACEHOLDER, Plan, Provider, Turn, said, text, without_secrets};
@@ -20,11 +19,11 @@ pub fn plan(launch: &Launch<'_>) -> Plan {
     };
     let mut plan = Plan {
         env: vec![
-            ("PI_CODING_AGENT_DIR", AGENT.to_owned()),
+            ("PI_CODING_AGENT_DIR", launch.places.agent()),
             ("PI_OFFLINE", "1".to_owned()),
             (variable, PLACEHOLDER.to_owned()),
         ],
-        managed: vec![("pi/hooks.ts", include_str!("../../pi/hooks.ts").to_owned())],
+        managed: vec![("pi/hooks.ts", include_str!("../../pi/hooks.ts").replace("@ORION@", &launch.places.orion()))],
         settings: vec![("models.json", json!({"providers": {provider: {"baseUrl": base_url}}}).to_string())],
         state: vec![(
             "settings.json",
@@ -34,8 +33,8 @@ pub fn plan(launch: &Launch<'_>) -> Plan {
     };
     let (Turn::First(id) | Turn::Resumed(id)) = launch.turn;
     // Without a session directory of Orion's, a repository could choose where Pi saves.
-    plan.add(&["pi", "--no-approve", "--no-mcp", "--extension", &format!("{TICKET}/pi/hooks.ts")]);
-    plan.add(&["--session-dir", &format!("{AGENT}/sessions"), "--session-id", id]);
+    plan.add(&["pi", "--no-approve", "--no-mcp", "--extension", &format!("{}/pi/hooks.ts", launch.places.ticket())]);
+    plan.add(&["--session-dir", &format!("{}/sessions", launch.places.agent()), "--session-id", id]);
     if launch.inherited.is_none() {
         plan.add(&["--no-extensions"]);
     }

@@ -9,8 +9,8 @@ use std::{
 
 /// The argument that makes the `orion` binary act as the hook.
 pub const ARGUMENT: &str = "__hook";
-/// Just below the gateway's ports.
-pub const ADDRESS: SocketAddrV4 = SocketAddrV4::new(Ipv4Addr::LOCALHOST, 61079);
+/// Holds the supervisor's port on loopback, a colon, and the run's secret, if it has one. The secret is sent first.
+pub const VARIABLE: &str = "ORION_HOOK";
 pub const MAX_PAYLOAD: u64 = 8 << 20;
 /// The supervisor's whole answer when a call may run. Anything else is the reason why not.
 pub const ALLOW: &str = "allow";
@@ -39,10 +39,15 @@ fn ask() -> io::Result<String> {
         io::copy(&mut io::stdin(), &mut io::sink())?;
         return Err(io::Error::other("it is larger than 8 MiB"));
     }
-    let mut supervisor = TcpStream::connect_timeout(&ADDRESS.into(), PATIENCE)?;
+    let setting = std::env::var(VARIABLE).unwrap_or_default();
+    let (port, secret) = setting
+        .split_once(':')
+        .and_then(|(port, secret)| Some((port.parse().ok()?, secret)))
+        .ok_or_else(|| io::Error::other(format!("{VARIABLE} is not set")))?;
+    let mut supervisor = TcpStream::connect_timeout(&SocketAddrV4::new(Ipv4Addr::LOCALHOST, port).into(), PATIENCE)?;
     supervisor.set_write_timeout(Some(PATIENCE))?;
     supervisor.set_read_timeout(Some(PATIENCE))?;
-    supervisor.write_all(&payload)?;
+    supervisor.write_all(secret.as_bytes()).and_then(|()| supervisor.write_all(&payload))?;
     supervisor.shutdown(Shutdown::Write)?;
     let mut answer = String::new();
     supervisor.take(1 << 16).read_to_string(&mut answer).map(|_| answer)

@@ -2,8 +2,6 @@
 
 use std::path::{Path, PathBuf};
 
-use orion_policy::mounts::HOME;
-
 use super::{Call, call::patched_files, shell::Command};
 
 /// Programs that show the content of the files that they are given.
@@ -39,11 +37,10 @@ pub struct Effects {
 }
 
 impl Effects {
-    pub fn of(call: &Call, commands: &[Command]) -> Self {
+    pub fn of(call: &Call, commands: &[Command], home: &Path) -> Self {
         let mut cwd = call.cwd.clone();
-        let place = |cwd: &Path, path: &Path| {
-            path.strip_prefix("~").map_or_else(|_| cwd.join(path), |rest| Path::new(HOME).join(rest))
-        };
+        let place =
+            |cwd: &Path, path: &Path| path.strip_prefix("~").map_or_else(|_| cwd.join(path), |rest| home.join(rest));
         let mut effects = Self { waits: call.is_waiting(), ..Self::default() };
         effects.reads.extend(call.reads.iter().map(|path| place(&cwd, path)));
         effects.writes.extend(call.writes.iter().map(|path| place(&cwd, path)));

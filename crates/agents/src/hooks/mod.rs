@@ -54,6 +54,7 @@ impl Block {
 pub struct Setting<'a> {
     pub policy: &'a Policy,
     pub worktree: PathBuf,
+    pub home: PathBuf,
     pub stage: Stage,
     /// The project's default branch, and the one that the ticket started from.
     pub default_branches: Vec<String>,
@@ -64,6 +65,7 @@ pub struct Setting<'a> {
 }
 
 pub struct Hooks {
+    home: PathBuf,
     gate: gate::Gate,
     shield: shield::Shield,
     breaker: Option<breaker::Breaker>,
@@ -83,8 +85,9 @@ pub enum Passed {
 
 impl Hooks {
     pub fn new(setting: Setting<'_>) -> Result<Self, globset::Error> {
-        let Setting { policy, worktree, stage, default_branches, conflicted, with_breaker } = setting;
+        let Setting { policy, worktree, home, stage, default_branches, conflicted, with_breaker } = setting;
         Ok(Self {
+            home,
             gate: gate::Gate::new(policy, default_branches),
             shield: shield::Shield {
                 rules: PathRules::new(&policy.filesystem)?,
@@ -111,7 +114,7 @@ impl Hooks {
     fn judge(&mut self, call: &Call, sight: &dyn Sight, is_counted: bool) -> Result<Passed, Block> {
         let parsed = call.command.as_deref().map(shell::parse).transpose();
         let commands = parsed.as_ref().ok().and_then(Option::as_deref).unwrap_or_default();
-        let effects = effects::Effects::of(call, commands);
+        let effects = effects::Effects::of(call, commands, &self.home);
         self.breaker.as_mut().filter(|_| !is_counted).map_or(Ok(()), |breaker| breaker.before(call, &effects))?;
 
         let gated = match (&parsed, call.is_web()) {
@@ -146,7 +149,8 @@ impl Hooks {
             None => self.open.retain(|_, identity| *identity != call.identity),
         }
         let commands = call.command.as_deref().and_then(|command| shell::parse(command).ok()).unwrap_or_default();
-        self.breaker.iter_mut().for_each(|breaker| breaker.after(call, &effects::Effects::of(call, &commands), failed));
+        let effects = effects::Effects::of(call, &commands, &self.home);
+        self.breaker.iter_mut().for_each(|breaker| breaker.after(call, &effects, failed));
     }
 
     /// Why the breaker has tripped, if it has. From then on every call is blocked.

@@ -29,6 +29,7 @@ fn hooks(stage: Stage, with_breaker: bool) -> Hooks {
     Hooks::new(Setting {
         policy: &policy,
         worktree: "/w".into(),
+        home: "/run/orion/home".into(),
         stage,
         default_branches: vec!["trunk".into()],
         conflicted,

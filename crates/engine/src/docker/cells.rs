@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
-use super::{CELL, Docker, images};
+use super::{Docker, images};
 use crate::*;
 
 /// The gateway's name on the internal network.
@@ -38,12 +38,13 @@ fn lasting(id: &CellId) -> String {
 
 fn agent_arguments(cell: &Cell) -> Vec<String> {
     let Cell { id, memory, processes, .. } = cell;
+    let workspace = id.kind.workspace();
     let mut arguments = words(&format!(
-        "{} {} --user=0:0 --hostname=agent --workdir={WORKSPACE} --network={id}-inside
+        "{} {} --user=0:0 --hostname=agent --workdir={workspace} --network={id}-inside
          --memory={memory} --memory-swap={memory} --pids-limit={processes} --shm-size=1g {} {}",
         lasting(id),
         CAPABILITIES.map(|name| format!("--cap-add={name}")).join(" "),
-        volume(id, "workspace", WORKSPACE, ""),
+        volume(id, "workspace", workspace, ""),
         volume(id, "kit", KIT, ",readonly,volume-nocopy"),
     ));
     // Some engines forward look-ups out of an internal network. This leaves them nowhere to forward to.

@@ -1,7 +1,7 @@
 //! Images on a Docker engine.
 
-use super::{CELL, Docker};
-use crate::{Archive, CellId, Error, Recipe, Result, recipe::Steps};
+use super::Docker;
+use crate::{Archive, CELL, CellId, Error, Recipe, Result, recipe::Steps};
 
 /// The end of a tar archive.
 const TERMINATOR: usize = 1024;

@@ -10,8 +10,6 @@ use serde_json::Value;
 
 use crate::{Call, Cell, CellId, Engine, Error, Found, Kind, Place, Recipe, Result, Which, ssh::Ssh};
 
-/// The label that everything of a cell carries, with the cell's id as its value.
-const CELL: &str = "orion.cell";
 /// The first release whose bridges can be left without an address.
 const OLDEST: (u32, u32) = (20, 10);
 
@@ -24,6 +22,8 @@ pub struct Docker {
     target: Target,
     reach: Reach,
     architecture: String,
+    /// The system that images are made for, where that is not the engine's own.
+    platform: Option<String>,
     /// Images that were pulled for a cell. They cannot carry its label.
     pulled: RefCell<Vec<(CellId, String)>>,
 }
@@ -36,7 +36,7 @@ impl Docker {
         };
         let reach = match target {
             Target::Ssh { destination, port } => Reach::Ssh(Ssh::connect(destination, *port, which)?),
-            Target::Local => Reach::Local(which("docker").ok_or_else(|| {
+            _ => Reach::Local(which("docker").ok_or_else(|| {
                 match which("podman") {
                     Some(_) => podman(),
                     None => Error::Refused(
@@ -46,8 +46,13 @@ impl Docker {
                 }
             })?),
         };
-        let mut docker =
-            Self { target: target.clone(), reach, architecture: String::new(), pulled: RefCell::default() };
+        let mut docker = Self {
+            target: target.clone(),
+            reach,
+            architecture: String::new(),
+            platform: None,
+            pulled: RefCell::default(),
+        };
         let version = docker.docker("ask for Docker's version", &["version", "--format", "{{json .}}"]).run()?;
         let server = serde_json::from_str::<Value>(&version).unwrap_or_default()["Server"].take();
         // Podman's own command has no server to report, and its service names itself.
@@ -64,9 +69,20 @@ impl Docker {
                 OLDEST.1
             )));
         }
-        docker.architecture =
-            server["Arch"].as_str().unwrap_or_default().replace("amd64", "x86_64").replace("arm64", "aarch64");
+        docker.architecture = rust_name(server["Arch"].as_str().unwrap_or_default());
         Ok(docker)
+    }
+
+    /// The local engine, to make images for a cluster whose processor Go calls `architecture`.
+    pub fn builder(architecture: &str, program: PathBuf) -> Result<Self> {
+        let docker = Self::connect(&Target::Local, &|_| Some(program.clone()))?;
+        let platform = (docker.architecture != rust_name(architecture)).then(|| format!("linux/{architecture}"));
+        Ok(Self { platform, ..docker })
+    }
+
+    pub fn push(&self, image: &str, to: &str) -> Result<()> {
+        self.docker("name an image", &["tag", image, to]).run()?;
+        self.docker(&format!("push {to}"), &["push", "--quiet", to]).spawn()?.exchange(&[]).map(drop)
     }
 
     fn docker(&self, doing: &str, arguments: &[impl AsRef<str>]) -> Call {
@@ -75,7 +91,9 @@ impl Docker {
             Reach::Ssh(ssh) => ssh.command(["docker"].into_iter().chain(arguments)),
             Reach::Local(program) => {
                 let mut command = Command::new(program);
-                command.args(arguments);
+                command
+                    .args(arguments)
+                    .envs(self.platform.iter().map(|platform| ("DOCKER_DEFAULT_PLATFORM", platform)));
                 command
             }
         };
@@ -99,6 +117,10 @@ impl Docker {
     }
 }
 
+pub fn rust_name(architecture: &str) -> String {
+    architecture.replace("amd64", "x86_64").replace("arm64", "aarch64")
+}
+
 impl Engine for Docker {
     fn target(&self) -> &Target {
         &self.target
@@ -116,9 +138,9 @@ impl Engine for Docker {
         images::pull(self, image, owner, talk).map(drop)
     }
 
-    fn run_once(&self, image: &str, argv: &[&str]) -> Call {
+    fn run_once(&self, image: &str, argv: &[&str]) -> Result<Call> {
         let options = ["run", "--rm", "--network=none", "--cap-drop=ALL", "--log-driver=none", "--entrypoint=", image];
-        self.docker(&format!("run {image}"), &[&options, argv].concat())
+        Ok(self.docker(&format!("run {image}"), &[&options, argv].concat()))
     }
 
     fn cells(&self, kind: Kind) -> Result<Vec<Found>> {

@@ -17,7 +17,7 @@ use orion_policy::{route::Upstream, text::one_line};
 use serde_json::{Value, json};
 
 use crate::{
-    Client,
+    Client, Slot,
     http::{self, Body},
     route::{Credential, Guard, Objection, Pending, Route, hold},
 };
@@ -82,7 +82,7 @@ struct Model {
 
 /// By each provider's convention, Anthropic's base URL lacks `/v1` and the others have their version.
 pub fn open(
-    number: u16,
+    slot: Slot,
     api: Api,
     upstream: &Upstream,
     credential: Credential,
@@ -90,7 +90,7 @@ pub fn open(
     client: Arc<Client>,
 ) -> Result<Arc<Route>, String> {
     let base_path = upstream.0.path().trim_end_matches('/').to_owned() + if api == Api::Anthropic { "/v1" } else { "" };
-    Route::new(number, upstream, credential, Box::new(Model { api, base_path, account }), client)
+    Route::new(slot, upstream, credential, Box::new(Model { api, base_path, account }), client)
 }
 
 impl Guard for Model {

@@ -15,7 +15,7 @@ use jiff::Timestamp;
 use orion_cell::{door::Door, wire};
 use orion_engine::{SECRETS, STATE};
 use orion_gateway::{
-    Client, Gateway, PROXY_ADDRESS, Supervisor,
+    Client, Entrance, Gateway, PROXY_ADDRESS, Supervisor,
     model::{self, Account, Answer, Api},
     notify::Slack,
     route::{Credential, Route},
@@ -237,7 +237,7 @@ async fn run() -> io::Result<()> {
     });
     let route = model.map(|ModelRoute { api, upstream, header, template, key, headers }| {
         let credential = Credential { header, template, secret: key.into(), others: headers };
-        model::open(0, api, &upstream, credential, mission.clone(), mission.client.clone())
+        model::open(Entrance::default().route(0), api, &upstream, credential, mission.clone(), mission.client.clone())
     });
     let (route, served) = (route.transpose().map_err(io::Error::other)?, mission.clone());
     tokio::spawn(door.serve(gateway, move |port, client| served.clone().serve(port, client, route.clone())));

@@ -126,6 +126,18 @@ pub fn preflight(
     })
 }
 
+/// What `start` would send to a cluster. Nothing is built or pushed, so the images that Orion builds have no tag yet.
+pub fn manifests(missions: &Missions<'_>, policy: &Policy, build: &Build, name: &Name) -> Result<serde_json::Value> {
+    let registry =
+        policy.kubernetes.registry.as_ref().map_or("REGISTRY".to_owned(), |registry| registry.value.to_string());
+    let images = Images {
+        kit: Kit::find(&*missions.engine, build.linux_binary.as_deref(), missions.talk)?,
+        gateway: format!("{registry}/orion-gateway:HASH"),
+        agent: build.image.as_ref().map_or(format!("{registry}/orion-agent:HASH"), ToString::to_string),
+    };
+    missions.engine.manifests(&missions.plan(&cell(name), policy, &images, &Setup::default(), Files::new())?)
+}
+
 /// What it had before stays, unless a flag or a higher setting says otherwise.
 fn limits(policy: &Policy, before: Option<Limits>) -> Limits {
     fn choose<T: Ord + Copy>(origin: &Origin, set: T, before: Option<T>) -> T {

@@ -7,7 +7,7 @@ pub mod model;
 
 use std::io::BufRead;
 
-pub use launch::{Build, Launch, preflight, start};
+pub use launch::{Build, Launch, manifests, preflight, start};
 use orion_engine::{CellId, Engine, Error, Found, Kind, Place, Result, Running, role};
 use orion_host::Operator;
 use orion_policy::target::Name;

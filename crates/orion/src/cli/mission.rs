@@ -62,7 +62,7 @@ pub enum Command {
 
 #[derive(Args)]
 pub struct Place {
-    /// The engine: local or ssh://USER@HOST[:PORT] [default: mission.host, else local]
+    /// The engine: local, ssh://USER@HOST[:PORT] or kube://CONTEXT/NAMESPACE [default: mission.host, else local]
     #[arg(long, value_name = "HOST")]
     pub host: Option<Target>,
     /// Use the local engine
@@ -129,6 +129,9 @@ pub struct Preflight {
     /// Keep the images that it builds, so that the first mission starts at once
     #[arg(long)]
     pub keep_images: bool,
+    /// Print the objects that a mission has on a cluster, and make none
+    #[arg(long)]
+    pub print_manifests: bool,
     #[command(flatten)]
     pub format: Format,
     #[command(flatten)]
@@ -170,6 +173,9 @@ pub struct Start {
     /// Put a login that the gateway cannot hold into the agent's container, which can then read it
     #[arg(long)]
     pub pass_login: bool,
+    /// Print the objects that it would have on a cluster, and make none
+    #[arg(long)]
+    pub print_manifests: bool,
     #[command(flatten)]
     pub format: Format,
     #[command(flatten)]

@@ -8,7 +8,11 @@ use clap::{Args, Parser, Subcommand};
 use orion_agents::Agent;
 use orion_host::logins;
 use orion_journal::Stage;
-use orion_policy::{HostPattern, units::Span};
+use orion_policy::{
+    HostPattern,
+    target::{ImageName, Target},
+    units::Span,
+};
 
 /// Lets AI agents work unattended without giving them the machine.
 #[derive(Parser)]
@@ -25,7 +29,7 @@ pub struct Cli {
 pub enum Command {
     /// Run an agent or a command in a ticket's sandbox
     #[command(
-        after_help = "Examples:\n  orion run PAY-12 --agent claude --detach \"Add refunds\"\n  orion run PAY-12 -- cargo test\n  orion run PAY-12 --allow docs.example.com --timeout 30m -- make"
+        after_help = "Examples:\n  orion run PAY-12 --agent claude --detach \"Add refunds\"\n  orion run PAY-12 -- cargo test\n  orion run PAY-12 --allow docs.example.com --timeout 30m -- make\n  orion run PAY-12 --host ssh://deploy@vps.example.com --image team/dev --detach -- make"
     )]
     Run(Box<Run>),
     /// Have an agent pursue an open goal in a container that reaches only the public internet
@@ -88,6 +92,18 @@ pub enum Command {
     /// Check that this machine can run tickets
     #[command(after_help = "Example:\n  orion doctor")]
     Doctor(Format),
+    /// Print the script that completes Orion's commands in a shell
+    #[command(after_help = "Example:\n  orion completions zsh >~/.zfunc/_orion")]
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
+    /// Write the man pages into a directory
+    #[command(hide = true, after_help = "Example:\n  orion manual ~/.local/share/man/man1")]
+    Manual {
+        /// Where to write them
+        dir: PathBuf,
+    },
 }
 
 #[derive(Args)]
@@ -153,6 +169,15 @@ pub struct Run {
     /// Take the prompt from the Jira issue KEY, and comment the outcome there
     #[arg(long, requires_all = ["agent", "key"], help_heading = "Agents")]
     pub from_tracker: bool,
+    /// Run in a container: local, ssh://USER@HOST[:PORT] or kube://CONTEXT/NAMESPACE
+    #[arg(long, requires = "image", conflicts_with_all = ["resume", "publish", "host_port"], help_heading = "On an engine")]
+    pub host: Option<Target>,
+    /// The container's image, with git, the project's tools and the agent
+    #[arg(long, requires = "host", help_heading = "On an engine")]
+    pub image: Option<ImageName>,
+    /// Orion built for the engine's system, or a checkout of its sources to build there
+    #[arg(long, requires = "host", value_name = "PATH", help_heading = "On an engine")]
+    pub linux_binary: Option<PathBuf>,
 }
 
 #[derive(Args)]
@@ -352,4 +377,28 @@ pub struct Policy {
     pub schema: bool,
     #[command(flatten)]
     pub format: Format,
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::CommandFactory;
+
+    use super::*;
+
+    #[test]
+    fn every_command_has_an_example_that_parses() {
+        let mut commands = vec![Cli::command()];
+        while let Some(command) = commands.pop() {
+            let help = command.get_after_help().map(ToString::to_string).unwrap_or_default();
+            let examples: Vec<&str> = help
+                .lines()
+                .filter_map(|line| line.split(['|', '>']).find(|part| part.trim().starts_with("orion ")))
+                .collect();
+            assert!(!examples.is_empty(), "{} has no example", command.get_name());
+            for example in examples {
+                assert!(Cli::try_parse_from(shlex::split(example).unwrap()).is_ok(), "{example}");
+            }
+            commands.extend(command.get_subcommands().cloned());
+        }
+    }
 }

@@ -2,12 +2,15 @@
 
 use orion_host::Operator;
 use orion_run::{
-    Result, Scope,
+    Context, Result, Scope, away,
     control::{self, Approvals, Hold},
 };
 use orion_workspace::Ticket;
 
-use crate::{cli::Approve, output::print};
+use crate::{
+    cli::Approve,
+    output::{print, talk},
+};
 
 fn ticket(project: Option<&str>, key: &str) -> Result<Ticket> {
     let key = key.parse()?;
@@ -16,7 +19,12 @@ fn ticket(project: Option<&str>, key: &str) -> Result<Ticket> {
 
 pub fn stop(project: Option<&str>, key: &str) -> Result<u8> {
     let ticket = ticket(project, key)?;
-    let state = if control::stop(&ticket)? { "has stopped, and its work is kept" } else { "is not running" };
+    let on_an_engine = || {
+        let context = Context::unconfigured(Operator::current()?, Some(&Scope::of(ticket.project.clone())?), talk());
+        away::collect(&context, ticket.clone(), true)
+    };
+    let state =
+        if control::stop(&ticket)? | on_an_engine()? { "has stopped, and its work is kept" } else { "is not running" };
     print(&format!("{} {state}.", ticket.key())).map(|()| 0)
 }
 

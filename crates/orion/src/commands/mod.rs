@@ -5,6 +5,7 @@ mod control;
 mod doctor;
 mod log;
 mod login;
+mod manual;
 mod mission;
 mod plan;
 mod policy;
@@ -56,6 +57,8 @@ pub fn dispatch(cli: Cli) -> Result<u8> {
         Command::Trust(arguments) => consent::trust(project, &arguments),
         Command::Policy(arguments) => policy::command(project, &arguments),
         Command::Doctor(format) => doctor::command(project, &format),
+        Command::Completions { shell } => manual::completions(shell),
+        Command::Manual { dir } => manual::pages(&dir),
     }
 }
 
@@ -67,7 +70,7 @@ fn parse_key(key: Option<&str>) -> Result<Option<TicketKey>> {
 fn open(project: Option<&str>, key: Option<&TicketKey>, flags: Config) -> Result<(Context, Scope)> {
     let operator = Operator::current()?;
     let scope = Scope::find(&operator, project, key)?;
-    Ok((Context::load(operator, Some(&scope), flags, talk())?, scope))
+    Ok((Context { progress: crate::progress::show, ..Context::load(operator, Some(&scope), flags, talk())? }, scope))
 }
 
 /// Ends with a usage error that the parser could not have found.

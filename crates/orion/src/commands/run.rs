@@ -7,7 +7,7 @@ use std::{
 
 use orion_agents::Agent;
 use orion_policy::config::{Config, LimitsConfig, NetworkConfig};
-use orion_run::{Assignment, Error, Outcome, Request, Result, Work, made_up_key, team};
+use orion_run::{Assignment, Error, Outcome, Request, Result, Work, away::OnEngine, made_up_key, team};
 
 use super::{open, parse_key, usage};
 use crate::{
@@ -32,13 +32,14 @@ pub fn command(project: Option<&str>, mut arguments: Run) -> Result<u8> {
     let (mut context, scope) = open(project, key.as_ref(), arguments.overrides.into())?;
     let key = key.map_or_else(|| made_up_key().inspect(|key| say(&format!("new ticket {key}"))), Ok)?;
 
-    let Run { stage, actor, json, detach, from_tracker, resume, .. } = arguments;
+    let Run { stage, actor, json, detach, from_tracker, resume, host, image, linux_binary, .. } = arguments;
+    let engine = host.zip(image).map(|(host, image)| OnEngine { host, image, linux_binary });
     if let (Work::Agent(assignment), true) = (&mut work, from_tracker && !resume) {
         let issue = team::prompt_from_tracker(&context, &key)?;
         assignment.prompt = Some([issue].into_iter().chain(assignment.prompt.take()).collect::<Vec<_>>().join("\n\n"));
     }
     let is_unattended_agent = matches!(&work, Work::Agent(assignment) if !assignment.interactive);
-    let mut request = Request { stage, actor, aside: json || detach, ..Request::new(key, work) };
+    let mut request = Request { stage, actor, engine, aside: json || detach, ..Request::new(key, work) };
     match (detach, json) {
         (true, _) => request.detach = Some(Box::new(move |ticket| detach::leave(ticket, json))),
         (false, true) => request.observer = Some(live::json_lines()),
@@ -71,7 +72,8 @@ fn assignment(agent: Agent, arguments: &mut Run) -> Result<Assignment> {
     }
     let (prompt, resume) = (prompts.pop(), arguments.resume);
     let has_prompt = prompt.is_some() || arguments.from_tracker;
-    let interactive = !has_prompt && !arguments.detach && !arguments.json && orion_run::is_interactive();
+    let interactive =
+        !has_prompt && !arguments.detach && arguments.host.is_none() && !arguments.json && orion_run::is_interactive();
     if !has_prompt && !interactive && !resume {
         usage("the agent needs a prompt, or a terminal for its own interface: orion run KEY --agent AGENT \"PROMPT\"");
     }

@@ -42,7 +42,7 @@ lab_tests! {
         match lab.user {
             User::Root if std::path::Path::new("/sys/fs/cgroup/memory").exists() => memory_and_processes_are_bounded(lab, "cgroup v1", "cgroup v1"),
             User::Root => memory_and_processes_are_bounded(lab, "cgroup v2", "cgroup v2"),
-            User::Ordinary => memory_and_processes_are_bounded(lab, "watchdog", "rlimit"),
+            _ => memory_and_processes_are_bounded(lab, "watchdog", "rlimit"),
         }
     }
 

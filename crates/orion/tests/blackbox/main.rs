@@ -3,9 +3,11 @@
 
 mod agents;
 mod back;
+mod cluster;
 mod config;
 mod crashes;
 mod doctor;
+mod engines;
 mod everyday;
 mod floods;
 mod gateway;
@@ -14,4 +16,7 @@ mod log;
 mod missions;
 mod promises;
 mod registries;
+mod seatbelt;
+#[path = "../suite/mod.rs"]
+mod suite;
 mod tickets;

@@ -18,10 +18,10 @@ use crate::{
     HostPattern,
     address::Range,
     environment::{PassedName, VariableName},
-    network::Mode,
+    network::{Loopback, Mode},
     paths::{Hidden, HostPath, RepoPattern},
     route::CredentialRoute,
-    target::{ImageName, Target},
+    target::{Confinement, ImageName, ObjectName, Target},
     units::{Size, Span},
 };
 
@@ -48,6 +48,7 @@ pub struct Config {
     pub breaker: BreakerConfig,
     pub delegation: DelegationConfig,
     pub mission: MissionConfig,
+    pub kubernetes: KubernetesConfig,
 }
 
 crate::word_enum! {
@@ -76,6 +77,7 @@ pub struct NetworkConfig {
     pub host_ports: Vec<NonZeroU16>,
     /// Ports inside the sandbox that are shown on the host's loopback.
     pub publish: Vec<NonZeroU16>,
+    pub loopback: Option<Loopback>,
     /// Whether the registries of the operator's package managers are allowed. On by default.
     pub registries: Option<bool>,
     /// Private registries and APIs, by name. The gateway adds their tokens, which never enter the sandbox.
@@ -176,7 +178,7 @@ pub struct DelegationConfig {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct MissionConfig {
-    /// The engine: "local" or "ssh://USER@HOST[:PORT]".
+    /// The engine: "local", "ssh://USER@HOST[:PORT]" or "kube://CONTEXT/NAMESPACE".
     pub host: Option<Target>,
     /// The Debian or Ubuntu image that the agent's image is built on.
     pub base_image: Option<ImageName>,
@@ -197,6 +199,23 @@ pub struct MissionLimitsConfig {
     pub memory: Option<Size>,
     /// Processes and threads in the agent's container at one time.
     pub processes: Option<NonZeroU64>,
+}
+
+/// How missions and tickets run on a cluster.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct KubernetesConfig {
+    /// Where Orion pushes its images for the cluster to pull, such as "images.example.com/team".
+    pub registry: Option<ImageName>,
+    pub network: Option<Confinement>,
+    /// The runtimeClassName of the agent's pod, such as "gvisor".
+    pub runtime_class: Option<ObjectName>,
+    /// The storageClassName of the volume claims.
+    pub storage_class: Option<ObjectName>,
+    /// The size of each volume claim, such as "10GiB".
+    pub storage: Option<Size>,
+    /// Processors that the agent's pod may use.
+    pub cpus: Option<NonZeroU64>,
 }
 
 impl Config {

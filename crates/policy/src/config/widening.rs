@@ -6,8 +6,8 @@ use serde::Serialize;
 use sha2::{Digest, Sha256};
 
 use super::{
-    BreakerConfig, Config, DelegationConfig, EnvConfig, FilesystemConfig, GitConfig, LimitsConfig, MissionConfig,
-    MissionLimitsConfig, NetworkConfig,
+    BreakerConfig, Config, DelegationConfig, EnvConfig, FilesystemConfig, GitConfig, KubernetesConfig, LimitsConfig,
+    MissionConfig, MissionLimitsConfig, NetworkConfig,
 };
 use crate::{Policy, Sourced};
 
@@ -59,7 +59,7 @@ impl Config {
     /// Every struct is rebuilt field by field, so a new key does not compile until it is sorted here.
     pub fn split(self, base: &Policy) -> (Config, Widening) {
         let mut wide = Widening::default();
-        let Config { network, filesystem, env, limits, breaker, delegation, mission, .. } = self;
+        let Config { network, filesystem, env, limits, breaker, delegation, mission, kubernetes, .. } = self;
         let narrow = Config {
             schema: self.schema,
             network: NetworkConfig {
@@ -69,6 +69,7 @@ impl Config {
                 private_ranges: wide.all("network.private_ranges", network.private_ranges),
                 host_ports: wide.all("network.host_ports", network.host_ports),
                 publish: wide.all("network.publish", network.publish),
+                loopback: wide.above("network.loopback", network.loopback, &base.network.loopback),
                 registries: wide.above("network.registries", network.registries, &base.network.registries),
                 routes: {
                     wide.all(
@@ -141,6 +142,14 @@ impl Config {
                         processes: wide.above("mission.limits.processes", limits.processes, &base.processes),
                     },
                 }
+            },
+            kubernetes: KubernetesConfig {
+                registry: wide.all("kubernetes.registry", Vec::from_iter(kubernetes.registry)).pop(),
+                network: wide.above("kubernetes.network", kubernetes.network, &base.kubernetes.network),
+                runtime_class: wide.all("kubernetes.runtime_class", Vec::from_iter(kubernetes.runtime_class)).pop(),
+                storage_class: wide.all("kubernetes.storage_class", Vec::from_iter(kubernetes.storage_class)).pop(),
+                storage: wide.above("kubernetes.storage", kubernetes.storage, &base.kubernetes.storage),
+                cpus: wide.above("kubernetes.cpus", kubernetes.cpus, &base.kubernetes.cpus),
             },
         };
         (narrow, wide)

@@ -1,13 +1,13 @@
 //! An agent's files: the curated configuration, its directory in a ticket, and the conversation that `--resume` continues.
 
 use std::{
-    io,
+    io::{self, Write},
     path::{Path, PathBuf},
 };
 
 use fs_err as fs;
 use orion_agents::{Agent, Plan, toolkit};
-use orion_policy::mounts::{AGENT, Mount, Source};
+use orion_policy::mounts::{Mount, Source};
 use orion_workspace::{Ticket, read_json, write_atomically, write_json};
 use serde::{Deserialize, Serialize};
 
@@ -82,7 +82,7 @@ fn refresh(path: &Path, content: &str) -> io::Result<()> {
 }
 
 /// Clears a name in a directory that a run can write, without following what a run may have put there.
-fn clear(path: &Path) -> io::Result<()> {
+pub fn clear(path: &Path) -> io::Result<()> {
     match path.symlink_metadata() {
         Ok(found) if found.is_dir() => fs::remove_dir_all(path),
         Ok(_) => fs::remove_file(path),
@@ -104,7 +104,7 @@ pub fn install(
     fs::create_dir_all(&dir)?;
     plan.managed.iter().try_for_each(|(name, content)| refresh(&ticket.shown().join(name), content))?;
     for (name, content) in &plan.state {
-        clear(&dir.join(name)).and_then(|()| fs::write(dir.join(name), content))?;
+        clear(&dir.join(name)).and_then(|()| fs::File::create_new(dir.join(name))?.write_all(content.as_bytes()))?;
     }
     for (name, target) in &plan.links {
         clear(&dir.join(name)).and_then(|()| fs::os::unix::fs::symlink(target, dir.join(name)))?;
@@ -125,10 +125,11 @@ pub fn install(
             theirs.or_else(|| Some(curated.join(&name)).filter(|path| path.exists())).map(|source| (name, source)),
         );
     }
-    let mut mounts = vec![Mount::new(AGENT, Source::Writable(dir.clone()), "the agent's configuration")];
+    let inside = PathBuf::from(ticket.places().agent());
+    let mut mounts = vec![Mount::new(&inside, Source::Writable(dir.clone()), "the agent's configuration")];
     for (name, source) in shown {
         clear(&dir.join(&name))?;
-        mounts.push(Mount::new(Path::new(AGENT).join(name), Source::ReadOnly(source), "the agent's configuration"));
+        mounts.push(Mount::new(inside.join(name), Source::ReadOnly(source), "the agent's configuration"));
     }
     Ok(mounts)
 }

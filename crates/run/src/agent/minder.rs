@@ -12,8 +12,10 @@ use orion_agents::{
     Agent, Heard, Listener,
     hooks::{Call, Counters, Hooks, Passed, Phase, Sight, client},
 };
-use orion_gateway::model::{Account, Answer};
-use orion_jail::{Root, Sandbox};
+use orion_gateway::{
+    Entrance, Secret,
+    model::{Account, Answer},
+};
 use orion_journal::{Journal, Kind, Tool, Usage, Verdict};
 use orion_policy::{Policy, TicketKey, text::shorten, units::Span};
 use orion_workspace::Ticket;
@@ -24,8 +26,9 @@ use tokio::{
 };
 
 use crate::{
+    boundary::{Enclosure, Files},
     control::Approvals,
-    session::{self, Cut},
+    session::Cut,
     streams::Wiring,
 };
 
@@ -75,7 +78,7 @@ pub struct Minder {
 
 struct View<'a> {
     minder: &'a Minder,
-    root: &'a Root,
+    root: &'a dyn Files,
 }
 
 impl Sight for View<'_> {
@@ -106,7 +109,7 @@ impl Minder {
             state: Mutex::new(state),
             approvals: Approvals::of(ticket),
             key: ticket.key().clone(),
-            head_file: ticket.admin().join("HEAD"),
+            head_file: ticket.git_dir_inside().join("HEAD"),
             max_tokens: policy.limits.max_tokens.value.get(),
             silence: policy.breaker.silence.value,
             journal,
@@ -204,14 +207,17 @@ impl Minder {
     }
 
     /// Answers the sandbox's hooks until the result is dropped.
-    pub fn serve_hooks(self: &Arc<Self>, sandbox: &Sandbox) -> io::Result<JoinSet<()>> {
-        let listener = Arc::new(orion_gateway::listen_inside(&*session::inside(sandbox), client::ADDRESS.into())?);
+    pub fn serve_hooks(self: &Arc<Self>, entrance: &Entrance, sandbox: &dyn Enclosure) -> io::Result<JoinSet<()>> {
+        let listener = Arc::new(entrance.listen(sandbox.network().as_deref(), entrance.hooks())?);
         let serve = |_| {
-            let (minder, listener, root) = (self.clone(), listener.clone(), sandbox.root());
+            let (minder, listener, root, secret) =
+                (self.clone(), listener.clone(), sandbox.files(), entrance.secret.clone());
             async move {
                 loop {
                     match listener.accept().await {
-                        Ok((hook, _)) => drop(tokio::time::timeout(HOOK_PATIENCE, minder.answer(hook, &root)).await),
+                        Ok((hook, _)) => drop(
+                            tokio::time::timeout(HOOK_PATIENCE, minder.answer(hook, secret.as_ref(), &*root)).await,
+                        ),
                         Err(_) => tokio::time::sleep(Duration::from_millis(50)).await,
                     }
                 }
@@ -220,14 +226,20 @@ impl Minder {
         Ok((0..MAX_HOOKS_AT_ONCE).map(serve).collect())
     }
 
-    async fn answer(&self, mut hook: TcpStream, root: &Root) -> io::Result<()> {
+    async fn answer(&self, mut hook: TcpStream, secret: Option<&Secret>, root: &dyn Files) -> io::Result<()> {
+        if let Some(secret) = secret {
+            let mut shown = vec![0; secret.as_str().len()];
+            if !hook.read_exact(&mut shown).await.is_ok_and(|_| secret.is(&shown)) {
+                return Ok(());
+            }
+        }
         let mut payload = Vec::with_capacity(4096);
         (&mut hook).take(client::MAX_PAYLOAD).read_to_end(&mut payload).await?;
         let answer = self.judge(&payload, root).map_or_else(|reason| reason, |()| client::ALLOW.to_owned());
         hook.write_all(answer.as_bytes()).await
     }
 
-    fn judge(&self, payload: &[u8], root: &Root) -> Result<(), String> {
+    fn judge(&self, payload: &[u8], root: &dyn Files) -> Result<(), String> {
         let mut state = self.stirred();
         let (phase, call) = Call::parse(payload)
             .map_err(|problem| format!("the call is blocked, because the hook's payload cannot be read: {problem}"))?;

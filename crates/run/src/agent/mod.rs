@@ -19,12 +19,14 @@ use orion_gateway::{
     route::Credential,
 };
 use orion_host::logins::{self, Login};
-use orion_jail::{Ending, Starting};
+use orion_jail::Ending;
 use orion_journal::{End, Kind, Stage, Status};
 use orion_policy::{environment, route::Upstream, text::one_line, units::elapsed};
 use orion_workspace::Ticket;
+use secrecy::ExposeSecret;
+use serde::{Deserialize, Serialize};
 
-pub use files::Conversation;
+pub use files::{Conversation, clear};
 pub use minder::Minder;
 
 use crate::{
@@ -41,7 +43,7 @@ const CONTINUE: &str = "Continue where you left off.";
 /// The least wait for a usage limit, in case the provider's clock and ours disagree.
 const SHORTEST_WAIT: Duration = Duration::from_secs(2);
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Assignment {
     pub agent: Agent,
     pub model: Option<String>,
@@ -53,7 +55,8 @@ pub struct Assignment {
     pub conflicted: Vec<PathBuf>,
 }
 
-/// An assignment that has what it needs to start.
+/// An assignment that has what it needs to start. Its secret is left out of its JSON form.
+#[derive(Serialize, Deserialize)]
 pub struct Engagement {
     assignment: Assignment,
     stage: Stage,
@@ -68,7 +71,7 @@ pub struct Engagement {
 /// What stays the same for each process of the agent in one run.
 #[derive(Clone, Copy)]
 struct Desk<'a> {
-    boundary: &'a Boundary<'a>,
+    boundary: &'a dyn Boundary,
     ticket: &'a Ticket,
     minder: &'a Arc<Minder>,
     route: &'a str,
@@ -86,7 +89,7 @@ impl Engagement {
     /// Refuses, before anything is made, an agent that is not installed or has no credential.
     pub fn check(context: &Context, scope: &Scope, request: &Request, assignment: &Assignment) -> Result<Self> {
         let Assignment { agent, resume, .. } = *assignment;
-        if orion_host::which(&context.machine, agent.as_str()).is_none() {
+        if request.engine.is_none() && orion_host::which(&context.machine, agent.as_str()).is_none() {
             return Err(Error::Refused(format!(
                 "{agent} is not on your PATH. Install it: npm install --global {}",
                 agent.package()
@@ -110,8 +113,10 @@ impl Engagement {
         let kinds: Vec<logins::Kind> = providers.iter().copied().map(kind_of).collect();
         let variables: Vec<&str> = kinds.iter().map(|kind| kind.variable()).collect();
         let missing = || {
+            let keychain =
+                orion_policy::places::seatbelt().map_or("", |_| ", as a run cannot reach a login in the Keychain");
             Error::Refused(format!(
-                "{agent} has no credential. Store one with `orion login`, or set {}",
+                "{agent} has no credential{keychain}. Store one with `orion login`, or set {}",
                 variables.join(" or ")
             ))
         };
@@ -148,6 +153,15 @@ impl Engagement {
         })
     }
 
+    /// Makes it fit for an engine. Returns its secret, and whether it would have inherited the operator's configuration.
+    pub fn leave_home(&mut self) -> (String, bool) {
+        (self.login.secret.expose_secret().to_owned(), self.inherits.take().is_some())
+    }
+
+    pub fn arrive(&mut self, secret: String) {
+        self.login.secret = secret.into();
+    }
+
     pub fn is_interactive(&self) -> bool {
         self.assignment.interactive
     }
@@ -166,7 +180,7 @@ impl Engagement {
     pub async fn work(
         mut self,
         supervisor: &mut Supervisor<'_>,
-        boundary: &Boundary<'_>,
+        boundary: &dyn Boundary,
         ticket: &Ticket,
     ) -> Result<End> {
         let minder = self.minder(supervisor, ticket)?;
@@ -182,7 +196,7 @@ impl Engagement {
             others: Vec::new(),
         };
         let route = model::open(
-            supervisor.routes.len() as u16,
+            supervisor.next_slot(),
             api,
             &self.upstream,
             credential,
@@ -209,6 +223,7 @@ impl Engagement {
         let setting = Setting {
             policy,
             worktree: ticket.worktree(),
+            home: ticket.places().home().into(),
             stage: if self.conversation.is_a_fix { Stage::Fix } else { self.stage },
             default_branches: state
                 .default_branch
@@ -289,6 +304,7 @@ impl Engagement {
         let worktree = ticket.worktree();
         let plan = agent.plan(&Launch {
             policy: &context.policy,
+            places: &ticket.places(),
             provider: self.provider,
             route,
             model: conversation.model.as_deref(),
@@ -301,7 +317,7 @@ impl Engagement {
         let view = boundary.view(ticket).with(files::install(context, ticket, agent, &plan, own.as_deref())?);
         plan.env.iter().for_each(|(name, value)| environment::set(&mut supervisor.env, name, value));
         let wiring = if self.assignment.interactive { Wiring::Operator } else { minder.wiring(agent, prompt) };
-        let (sandbox, job) = (Starting::new(&boundary.spec(&view))?.ready()?, supervisor.job(plan.argv, Path::new("")));
+        let (sandbox, job) = (boundary.start(ticket, &view)?()?, supervisor.job(plan.argv, Path::new("")));
         supervisor.run(sandbox, job, wiring, Some(minder)).await
     }
 

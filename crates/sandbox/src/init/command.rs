@@ -54,10 +54,7 @@ pub fn start(
 
 /// The init leads the pty's session, so that the command's group is not orphaned and Ctrl-Z can stop it.
 fn open_pty(setup: TerminalSetup) -> io::Result<(OwnedFd, OwnedFd)> {
-    let flags = OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC;
-    let master = pty::openpt(flags)?;
-    pty::unlockpt(&master)?;
-    let slave = pty::ioctl_tiocgptpeer(&master, flags)?;
+    let (master, slave) = open_pair()?;
     termios::tcsetwinsize(&slave, Winsize { ws_row: setup.rows, ws_col: setup.columns, ws_xpixel: 0, ws_ypixel: 0 })?;
     let mut modes = termios::tcgetattr(&slave)?;
     modes.input_modes.insert(InputModes::IUTF8);
@@ -68,4 +65,22 @@ fn open_pty(setup: TerminalSetup) -> io::Result<(OwnedFd, OwnedFd)> {
         rustix::process::ioctl_tiocsctty(&slave)?;
     }
     Ok((master, slave))
+}
+
+#[cfg(target_os = "linux")]
+fn open_pair() -> io::Result<(OwnedFd, OwnedFd)> {
+    let flags = OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC;
+    let master = pty::openpt(flags)?;
+    pty::unlockpt(&master)?;
+    Ok(pty::ioctl_tiocgptpeer(&master, flags).map(|slave| (master, slave))?)
+}
+
+#[cfg(not(target_os = "linux"))]
+fn open_pair() -> io::Result<(OwnedFd, OwnedFd)> {
+    use rustix::fs::{Mode, OFlags};
+    let master = pty::openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY)?;
+    rustix::io::fcntl_setfd(&master, rustix::io::FdFlags::CLOEXEC)?;
+    pty::grantpt(&master).and_then(|()| pty::unlockpt(&master))?;
+    let flags = OFlags::RDWR | OFlags::NOCTTY | OFlags::CLOEXEC;
+    Ok(rustix::fs::open(pty::ptsname(&master, Vec::new())?, flags, Mode::empty()).map(|slave| (master, slave))?)
 }

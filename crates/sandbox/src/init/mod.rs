@@ -1,64 +1,66 @@
-//! Process 1 of a sandbox. When it exits, the kernel ends every other process inside.
+//! The first process of a sandbox. When it exits, every other process inside is ended.
 
+#[cfg(target_os = "linux")]
 mod check;
 mod command;
+#[cfg(target_os = "linux")]
 mod landlock;
+#[cfg(target_os = "linux")]
+mod linux;
+mod seatbelt;
+#[cfg(target_os = "linux")]
 pub mod seccomp;
 mod watchdog;
 
 use std::{
-    io,
+    io::{self, Write},
     os::{fd::AsFd, unix::net::UnixStream},
     process::{ExitCode, exit},
-    sync::Arc,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
     thread,
 };
 
-use rustix::{
-    fs::{Mode, OFlags},
-    net::{AddressFamily, SocketFlags, SocketType},
-    process::{DumpableBehavior, Pid, Signal, WaitOptions},
-};
+use rustix::process::{Pid, Signal, WaitOptions};
 
 use crate::{
     channel::Channel,
-    protocol::{Ending, Notice, Order, Report, Setup, SocketKind},
+    protocol::{Ending, Notice, Order, Report, Setup},
     sys,
 };
+
+/// A command runs under Seatbelt, where the kernel does not end it with the init.
+static IS_AMONG_THE_HOSTS: AtomicBool = AtomicBool::new(false);
 
 pub fn main() -> ExitCode {
     match serve() {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
-            eprintln!("orion's init: {error}");
-            ExitCode::from(125)
+            // The supervisor may be gone, and with it the reader.
+            let _ = writeln!(io::stderr(), "orion's init: {error}");
+            leave(125)
         }
     }
 }
 
 fn serve() -> io::Result<()> {
-    if !rustix::process::getpid().is_init() {
-        return Err(io::Error::other("this is internal to `orion run`"));
-    }
     sys::close_inherited_descriptors()?;
     let channel = Arc::new(Channel::from(UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?)));
     let (setup, _): (Setup, _) = channel.receive()?;
-
-    // Both layers bind the calling thread and what it starts, so they come before any other thread.
-    let landlock =
-        landlock::restrict(&setup).map_err(|error| io::Error::other(format!("cannot apply Landlock: {error}")))?;
-    seccomp::restrict(setup.as_root).map_err(|error| io::Error::other(format!("cannot apply seccomp: {error}")))?;
-    let checks = check::all(&setup);
-    // The command has the same uid. This keeps it out of the init's memory and descriptors.
-    rustix::process::set_dumpable_behavior(DumpableBehavior::NotDumpable)?;
-
-    let (ours, theirs) = UnixStream::pair()?;
-    let root = rustix::fs::open("/", OFlags::PATH | OFlags::CLOEXEC, Mode::empty())?;
-    channel.send(&Report { checks, landlock }, &[root.as_fd(), theirs.as_fd()])?;
-    drop((root, theirs));
-    thread::Builder::new().spawn(move || make_sockets(&ours.into()))?;
+    let (report, fds) = match setup.supervisor {
+        Some(supervisor) => (Report { checks: seatbelt::checks(&setup, supervisor), landlock: false }, Vec::new()),
+        #[cfg(target_os = "linux")]
+        None => linux::confine(&setup)?,
+        #[cfg(not(target_os = "linux"))]
+        None => (Err(io::Error::other("this is internal to `orion run`"))?, Vec::<std::os::fd::OwnedFd>::new()),
+    };
+    channel.send(&report, &fds.iter().map(AsFd::as_fd).collect::<Vec<_>>())?;
+    drop(fds);
 
     let Ok((Order::Run { job, sent, terminal, fallbacks }, fds)) = channel.receive() else { return Ok(()) };
+    IS_AMONG_THE_HOSTS.store(setup.supervisor.is_some(), Ordering::SeqCst);
     // Threads are made first: a command that uses up the process bound must not be able to prevent them.
     watchdog::start(fallbacks, channel.clone())?;
     let (tell_leader, leader) = std::sync::mpsc::channel();
@@ -77,7 +79,14 @@ fn serve() -> io::Result<()> {
 
 fn finish(channel: &Channel, ending: Ending) -> ! {
     let _ = channel.send(&Notice::Ended(ending), &[]);
-    exit(0)
+    leave(0)
+}
+
+fn leave(status: i32) -> ! {
+    if IS_AMONG_THE_HOSTS.load(Ordering::SeqCst) {
+        seatbelt::end_all();
+    }
+    exit(status)
 }
 
 fn reap(channel: &Channel, command: Pid) -> io::Result<()> {
@@ -102,25 +111,14 @@ fn obey(channel: &Channel, leader: Pid) {
             Ok((Order::Signal(signal), _)) => {
                 Signal::from_named_raw(signal).map(|signal| rustix::process::kill_process_group(leader, signal))
             }
+            Ok((Order::SignalAll(signal), _)) if IS_AMONG_THE_HOSTS.load(Ordering::SeqCst) => {
+                Signal::from_named_raw(signal).map(seatbelt::signal_all).map(|_| Ok(()))
+            }
             // Group 1 is -1 to kill(2), which means every process in this namespace but the init.
             Ok((Order::SignalAll(signal), _)) => {
                 Signal::from_named_raw(signal).map(|signal| rustix::process::kill_process_group(Pid::INIT, signal))
             }
-            Ok((Order::End | Order::Run { .. }, _)) | Err(_) => exit(0),
+            Ok((Order::End | Order::Run { .. }, _)) | Err(_) => leave(0),
         };
-    }
-}
-
-fn make_sockets(channel: &Channel) -> io::Result<()> {
-    loop {
-        let (family, kind) = match channel.receive()?.0 {
-            SocketKind::Tcp => (AddressFamily::INET, SocketType::STREAM),
-            SocketKind::Tcp6 => (AddressFamily::INET6, SocketType::STREAM),
-            SocketKind::Udp => (AddressFamily::INET, SocketType::DGRAM),
-        };
-        match rustix::net::socket_with(family, kind, SocketFlags::CLOEXEC, None) {
-            Ok(socket) => channel.send(&"", &[socket.as_fd()])?,
-            Err(error) => channel.send(&error.to_string(), &[])?,
-        }
     }
 }

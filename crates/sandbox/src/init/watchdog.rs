@@ -1,15 +1,17 @@
 //! Enforces the bounds by looking, where there is no cgroup. A burst can overshoot between two looks.
 
-use std::{fs, io, path::PathBuf, sync::Arc, thread, time::Duration};
+#[cfg(target_os = "linux")]
+use std::{fs, path::PathBuf};
+use std::{io, sync::Arc, thread, time::Duration};
 
 use super::finish;
 use crate::{
-    bubblewrap::SCRATCH,
     channel::Channel,
     protocol::{Ending, Fallbacks},
 };
 
-const INTERVAL: Duration = Duration::from_millis(100);
+/// On macOS a look means trying every process number.
+const INTERVAL: Duration = Duration::from_millis(if cfg!(target_os = "linux") { 100 } else { 1000 });
 
 pub fn start(limits: Fallbacks, channel: Arc<Channel>) -> io::Result<()> {
     if limits.watch_memory.is_none() && limits.watch_processes.is_none() {
@@ -29,12 +31,26 @@ pub fn start(limits: Fallbacks, channel: Arc<Channel>) -> io::Result<()> {
     thread::Builder::new().spawn(watch).map(drop)
 }
 
+#[cfg(target_os = "macos")]
+fn look(limits: Fallbacks) -> io::Result<Option<Ending>> {
+    let usages = super::seatbelt::members().filter_map(crate::sys::usage);
+    let (threads, resident) = usages.fold((0, 0), |sum, usage| (sum.0 + usage.0, sum.1 + usage.1));
+    let over = |limit: Option<u64>, used: u64, ending| limit.is_some_and(|limit| used > limit).then_some(ending);
+    Ok(over(limits.watch_processes, threads, Ending::OverProcesses).or(over(
+        limits.watch_memory,
+        resident,
+        Ending::OverMemory,
+    )))
+}
+
 /// The sum of the named `Name: 123 kB` or `Name: 123` fields.
+#[cfg(target_os = "linux")]
 fn sum(text: &str, names: &[&str]) -> u64 {
     let fields = text.lines().filter_map(|line| line.split_once(':')).filter(|(name, _)| names.contains(name));
     fields.filter_map(|(_, value)| value.split_whitespace().next()?.parse::<u64>().ok()).sum()
 }
 
+#[cfg(target_os = "linux")]
 fn look(limits: Fallbacks) -> io::Result<Option<Ending>> {
     let (mut threads, mut resident) = (0, Vec::<(PathBuf, u64)>::new());
     for entry in fs::read_dir("/proc")? {
@@ -55,7 +71,8 @@ fn look(limits: Fallbacks) -> io::Result<Option<Ending>> {
     }
     let Some(limit) = limits.watch_memory else { return Ok(None) };
     let mut in_files = 0;
-    for tmpfs in SCRATCH.into_iter().chain(["/dev"]) {
+    for tmpfs in crate::bubblewrap::SCRATCH.into_iter().chain(["/dev"]).filter(|_| rustix::process::getpid().is_init())
+    {
         let usage = rustix::fs::statvfs(tmpfs)?;
         in_files += (usage.f_blocks - usage.f_bfree) * usage.f_frsize;
     }

@@ -1,4 +1,4 @@
-# shellcheck shell=sh
+# shellcheck shell=sh disable=SC2154
 # Prints a bundle of what the store has beyond the clone: lines of "COMMIT NAME", an empty line, then a pack.
 # Arguments: the ticket's branch; its base, upstream and last shared commits; the git directories of its submodules.
 branch=$1 base=$2 upstream=$3 synced=$4
@@ -6,7 +6,7 @@ shift 4
 store=$(git rev-parse --absolute-git-dir)
 tip=$(git rev-parse --quiet --verify "$branch^{commit}") || tip=
 head=$(git symbolic-ref --quiet HEAD) || head=HEAD
-printf '^%s\n' "$base" "$upstream" "$synced" >/tmp/known
+printf '^%s\n' "$base" "$upstream" "$synced" >"$scratch-known"
 {
     [ -z "$tip" ] || echo "$tip $branch"
     [ "$head" = "$branch" ] || echo "$base checked-out $head"
@@ -25,12 +25,12 @@ printf '^%s\n' "$base" "$upstream" "$synced" >/tmp/known
         commit=$(git --git-dir="$store/$module" rev-list -n 1 HEAD --not --remotes='origin/at-*') || continue
         [ -n "$commit" ] || continue
         echo "$commit $module"
-        git --git-dir="$store/$module" for-each-ref --format='^%(objectname)' 'refs/remotes/origin/at-*' >>/tmp/known
+        git --git-dir="$store/$module" for-each-ref --format='^%(objectname)' 'refs/remotes/origin/at-*' >>"$scratch-known"
         export GIT_ALTERNATE_OBJECT_DIRECTORIES="${GIT_ALTERNATE_OBJECT_DIRECTORIES:+$GIT_ALTERNATE_OBJECT_DIRECTORIES:}\"$store/$module/objects\""
     done
-} >/tmp/heads
-cat /tmp/heads
+} >"$scratch-heads"
+cat "$scratch-heads"
 echo
 # Without submodule commits, whatever is borrowed is the clone's and can be left out.
 [ -n "${GIT_ALTERNATE_OBJECT_DIRECTORIES-}" ] || only_own=--local
-cut -d ' ' -f 1 /tmp/heads | cat - /tmp/known | git pack-objects --quiet --revs --stdout ${only_own:+"$only_own"}
+cut -d ' ' -f 1 "$scratch-heads" | cat - "$scratch-known" | git pack-objects --quiet --revs --stdout ${only_own:+"$only_own"}

@@ -19,6 +19,7 @@ use crate::{
     ask,
     cli::mission::{Command, Destroy, Named, Place, Send},
     output::{print, say, talk},
+    progress,
 };
 
 pub fn dispatch(project: Option<&str>, command: Command) -> Result<u8> {
@@ -40,9 +41,10 @@ pub fn dispatch(project: Option<&str>, command: Command) -> Result<u8> {
             ))
         }),
         Command::Evidence(arguments) => evidence::command(project, &arguments),
-        Command::Export(arguments) => {
-            with(project, &arguments.mission, |missions| evidence::export(missions, &arguments))
-        }
+        Command::Export(arguments) => with(project, &arguments.mission, |missions| {
+            let _shown = progress::show("writing the archive");
+            evidence::export(missions, &arguments)
+        }),
         Command::Stop(mission) => with(project, &mission, |missions| {
             let status = missions.stop(&mission.name)?;
             print(&format!(
@@ -109,6 +111,7 @@ fn destroy(missions: &Missions<'_>, Destroy { mission: Named { name, .. }, yes }
             return refuse("That was not its name");
         }
     }
+    let _shown = progress::show("removing it");
     missions.destroy(name)?;
     print(&format!("{name} is destroyed."))
 }

@@ -15,6 +15,8 @@ use super::{connect, load, show};
 use crate::{
     cli::mission::{Images, Preflight, Start},
     commands::doctor,
+    output::print_json,
+    progress,
 };
 
 /// More than any text may have, so that one which is too long is refused rather than cut.
@@ -29,8 +31,13 @@ pub fn preflight(project: Option<&str>, arguments: Preflight) -> Result<u8> {
     interrupt::catch()?;
     let outside = Outside { url: arguments.probe_url.to_string(), package: arguments.probe_package };
     let build = Build::of(&context.policy, arguments.images.linux_binary.as_deref())?;
+    if arguments.print_manifests {
+        let name = "example".parse().map_err(Error::Refused)?;
+        return print_json(&operator::manifests(&connect(&context)?, &context.policy, &build, &name)?).map(|()| 0);
+    }
+    let (missions, _shown) = (connect(&context)?, progress::show("proving the boundary"));
     doctor::show(
-        &operator::preflight(&connect(&context)?, &context.policy, &build, &outside, arguments.keep_images)?,
+        &operator::preflight(&missions, &context.policy, &build, &outside, arguments.keep_images)?,
         &arguments.format,
     )
 }
@@ -54,12 +61,17 @@ pub fn start(project: Option<&str>, arguments: Start) -> Result<u8> {
         max_tokens,
         agent_dir,
         pass_login,
+        print_manifests,
         format,
         images,
     } = arguments;
     let limits = MissionLimitsConfig { timeout, max_tokens, ..MissionLimitsConfig::default() };
     let context = load(project, &mission.place, MissionConfig { limits, ..flags(&images) })?;
     let (missions, name) = (connect(&context)?, mission.name);
+    if print_manifests {
+        let build = Build::of(&context.policy, images.linux_binary.as_deref())?;
+        return print_json(&operator::manifests(&missions, &context.policy, &build, &name)?).map(|()| 0);
+    }
     let goal = match goal_file {
         Some(path) if path.as_os_str() == "-" => Some(read_text(io::stdin())?),
         Some(path) => Some(read_text(fs_err::File::open(path)?)?),
@@ -78,6 +90,7 @@ pub fn start(project: Option<&str>, arguments: Start) -> Result<u8> {
     }
     let charter = goal.map(|goal| Charter { name: name.clone(), goal, expect_hosts: expect_host, expect });
     interrupt::catch()?;
+    let _shown = progress::show("starting the mission");
     let status = operator::start(
         &missions,
         &context.policy,

@@ -39,3 +39,16 @@ lab_tests! {
         lab.sh("orion run T-1 -- sh -c 'for i in 1 2; do echo out; echo err >&2; done' 2>&1 | head -n 4").prints("out\nerr\nout\nerr");
     }
 }
+
+lab_tests! {
+    once fn long_work_shows_progress_and_output_bends_to_no_color_and_closed_pipes(lab) {
+        lab.script("~/slow/git", "case \"$*\" in *read-tree*) sleep 3 ;; esac; exec /usr/bin/git \"$@\"");
+        lab.terminal().enter("PATH=~/slow:$PATH orion run T-1 -- true").shows("preparing the ticket (").shows("finished");
+        let on_a_terminal = |variables: &str| lab.sh(&format!("{variables} script -qec 'orion --help; orion status; orion log; orion doctor' /dev/null"));
+        on_a_terminal("").ok().says("\x1b[1m");
+        on_a_terminal("NO_COLOR=1").ok().never_says("\x1b[");
+        for command in ["--help", "log", "status", "policy --json", "sandbox", "completions bash", "report T-1 -o -"] {
+            lab.sh(&format!("set -o pipefail; {{ sleep 0.2; orion {command}; }} | true")).ok().never_says("pipe");
+        }
+    }
+}

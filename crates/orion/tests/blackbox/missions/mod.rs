@@ -13,20 +13,27 @@ use std::sync::{Arc, Mutex};
 use orion_lab::{Lab, Ran, Reply, Step};
 use serde_json::{Value, json};
 
-const PREFLIGHT: [&str; 4] = ["mission", "preflight", "--probe-url", "https://site.test/"];
-const GOAL: &str = "Ask the hall at https://forum.test what it costs.";
+pub const PREFLIGHT: [&str; 4] = ["mission", "preflight", "--probe-url", "https://site.test/"];
+pub const GOAL: &str = "Ask the hall at https://forum.test what it costs.";
 const QUESTION: &str = "What does the hall cost for one evening?";
-const ANSWER: &str = "It is 240 euros, cleaning included.";
+pub const ANSWER: &str = "It is 240 euros, cleaning included.";
 
-fn mission(lab: &Lab, arguments: &[&str]) -> Ran {
+pub fn mission(lab: &Lab, arguments: &[&str]) -> Ran {
     lab.orion(&[&["mission"], arguments].concat())
 }
 
-fn once_it_is(lab: &Lab, name: &str, status: &str) -> Value {
+/// The checks that a preflight has failed.
+pub fn failed(ran: Ran) -> Vec<String> {
+    let findings = ran.exits(1).json();
+    let failed = findings.as_array().expect("a list").iter().filter(|finding| finding["level"] == "FAIL");
+    failed.map(|finding| finding["check"].as_str().expect("a name").to_owned()).collect()
+}
+
+pub fn once_it_is(lab: &Lab, name: &str, status: &str) -> Value {
     lab.mission_once(name, |found| found["status"] == status)
 }
 
-fn once_it_waits_for(lab: &Lab, name: &str, text: &str) -> Value {
+pub fn once_it_waits_for(lab: &Lab, name: &str, text: &str) -> Value {
     lab.mission_once(name, |found| found["working"] == json!([]) && found["waiting_for"].to_string().contains(text))
 }
 
@@ -41,10 +48,10 @@ fn records(lab: &Lab, name: &str, kind: &str) -> Vec<Value> {
 
 /// A site whose thread shows what was posted to it, by the agent or by the test.
 #[derive(Clone)]
-struct Forum(Arc<Mutex<Vec<String>>>);
+pub struct Forum(Arc<Mutex<Vec<String>>>);
 
 impl Forum {
-    fn open(lab: &Lab) -> Self {
+    pub fn open(lab: &Lab) -> Self {
         let forum = Self(Arc::default());
         let served = forum.clone();
         lab.site_with("forum.test", move |request| match &*request.path {
@@ -59,7 +66,7 @@ impl Forum {
         forum
     }
 
-    fn post(&self, text: &str) {
+    pub fn post(&self, text: &str) {
         self.0.lock().expect("the posts").push(text.to_owned());
     }
 }
@@ -84,7 +91,7 @@ fn wait_for_the_operator() -> Step {
 }
 
 /// Posts the question, waits for the thread to change, and completes. It goes by what the conversation holds.
-fn ask_and_wait(conversation: &str) -> Step {
+pub fn ask_and_wait(conversation: &str) -> Step {
     let receipt = |method: &str| {
         let found = conversation.rsplit_once(&format!(": {method} https://forum.test"))?.0;
         Some(found[found.rfind('r')?..].to_owned())

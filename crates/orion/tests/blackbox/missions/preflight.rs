@@ -1,8 +1,8 @@
-use orion_lab::{Lab, Ran, eventually, lab_tests};
+use orion_lab::{Lab, eventually, lab_tests};
 use rustix::process::Signal;
 use serde_json::json;
 
-use super::{GOAL, PREFLIGHT, mission};
+use super::{GOAL, PREFLIGHT, failed, mission};
 
 fn ready(flags: &[&'static str]) -> Vec<&'static str> {
     [&PREFLIGHT[..], &["--image", "lab-ready"], flags].concat()
@@ -19,12 +19,6 @@ fn tamper(lab: &mut Lab, arguments: &str, input: &str) {
         exec {docker} "${{arguments[@]}}""#));
     lab.sh("chmod +x ~/bin/docker").ok();
     lab.add_to_path("~/bin");
-}
-
-fn failed(ran: Ran) -> Vec<String> {
-    let findings = ran.exits(1).json();
-    let failed = findings.as_array().expect("a list").iter().filter(|finding| finding["level"] == "FAIL");
-    failed.map(|finding| finding["check"].as_str().expect("a name").to_owned()).collect()
 }
 
 lab_tests! {

@@ -1,5 +1,6 @@
 //! One module for each promise of `docs/security.md`. Beside each refusal stands the allowed twin.
 
+mod everywhere;
 pub mod p1_no_sandbox_no_run;
 pub mod p2_checkout_untouched;
 pub mod p3_no_credential_inside;

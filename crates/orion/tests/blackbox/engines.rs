@@ -1,0 +1,86 @@
+//! Tickets on an engine, beyond the promises that every boundary keeps.
+
+use orion_lab::{KEY, Lab, Ran, Running, Step, eventually, lab_tests};
+use rustix::process::Signal;
+use serde_json::json;
+
+const ON_DOCKER: [&str; 4] = ["--host", "local", "--image", "lab-ready"];
+
+fn run(lab: &Lab, key: &str, arguments: &[&str]) -> Ran {
+    lab.orion(&[&["run", key], &ON_DOCKER[..], arguments].concat())
+}
+
+fn start(lab: &Lab, key: &str, script: &str) -> Running {
+    lab.spawn(&[&["run", key], &ON_DOCKER[..], &["--", "bash", "-ec", script]].concat()).once_it_says("ready\n")
+}
+
+lab_tests! {
+    once fn an_agent_has_its_hooks_and_route_and_outlasts_the_operators_machine(lab) {
+        let (engine, site) = (lab.vps(), lab.site("late.test"));
+        let model = lab.model(|step, _| match step {
+            0 | 4 => Step::bash("curl --version"),
+            1 => Step::bash("sh link.sh; cat set-up; env"),
+            2 => Step::bash("cat alias"),
+            3 => Step::bash("sh wait.sh; git add -A; git commit -qm Refunds"),
+            _ => Step::say("Refunds are in."),
+        });
+        lab.write("link.sh", "ln -s .env alias; cat /proc/[0-9]*/environ | tr '\\0' ' '");
+        lab.write("wait.sh", "until curl -fsS https://late.test; do sleep 1; done");
+        lab.sh("git add -A; git commit -qm Scripts").ok();
+        lab.configure(json!({"setup": "echo set-up-$((6 * 7)) >set-up", "verify": "true"}));
+        let started = lab.orion(&["run", "T-1", "--host", "ssh://vps", "--image", "lab-ready", "--agent", "pi", "--detach", "--json", "Add refunds"]);
+        let follower = started.ok().json()["pid"].to_string();
+        lab.spawn(&["log", "T-1", "--follow"]).once_it_says("orion allow late.test").kill();
+        // As at a shutdown.
+        lab.sh(&format!("kill {follower}")).ok();
+        eventually("it has gone", || lab.processes("orion run T-1").is_empty());
+
+        assert_eq!(lab.orion(&["status", "--json"]).json()[0]["status"], "running");
+        lab.run("T-1", "true").exits(125).says("is at work on ssh://vps").says("orion stop T-1");
+        lab.orion(&["sandbox", "prune", "T-1", "--force"]).says("is at work");
+        lab.orion(&["approve", "T-1", lab.events("T-1", "tool")[0]["approval"].as_str().unwrap()]).ok();
+        lab.orion(&["allow", "late.test"]).ok();
+        eventually("it is done", || lab.orion(&["status", "--json"]).json()[0]["status"] == "done");
+        assert_eq!(site.requests().len(), 1);
+
+        let blocked: Vec<_> = lab.events("T-1", "tool").iter().filter_map(|call| call["rule"].as_str()?.split('.').next().map(str::to_owned)).collect();
+        assert_eq!(blocked, ["gate", "shield", "approved"]);
+        let last = model.last_request();
+        assert!(last.contains("set-up-42") && last.contains("orion-review-diff") && !last.contains(KEY), "{last}");
+        assert!(model.site.requests().iter().all(|request| request.header("x-api-key") == Some(KEY)));
+        let output: u64 = lab.events("T-1", "usage").iter().map(|usage| usage["output"].as_u64().unwrap()).sum();
+        assert_eq!((output, lab.events("T-1", "said").len()), (model.tokens_sent()[1], 1));
+        lab.orion(&["log", "--verify"]).ok();
+        lab.orion(&["integrate", "T-1"]).ok();
+        engine.sh("docker ps -aq; docker volume ls -q").prints("");
+    }
+
+    once fn work_comes_back_however_the_run_ends(lab) {
+        let engine = lab.docker();
+        let work = |name: &str| format!("echo {name} >{name}; git add {name}; git commit -qm {name}; echo loose >{name}.txt; echo ready; sleep 600");
+        start(lab, "T-1", &work("interrupt")).signal(Signal::INT).wait().exits(130).says("1 new commit");
+        for role in ["gateway", "agent"] {
+            let running = start(lab, "T-1", &work(role));
+            engine.sh(&format!("docker restart -t 0 $(docker ps -qf name=-{role})")).ok();
+            running.wait().fails().says("1 new commit");
+        }
+        lab.in_worktree("T-1", "git log --format=%s; cat *.txt").prints("agent\ngateway\ninterrupt\nStart\nloose\nloose\nloose");
+
+        // The operator edits a file meanwhile: first another than the run, then the same.
+        for (file, says) in [("mine", "uncommitted"), ("README.md", "kept apart")] {
+            let running = start(lab, "T-2", "git init -q nested; echo inner >nested/file; echo theirs >>README.md; echo ready; sleep 600");
+            lab.in_worktree("T-2", &format!("echo mine >>{file}")).ok();
+            lab.orion(&["stop", "T-2"]).ok();
+            running.wait().says(says);
+        }
+        let kept = "cat README.md mine nested/file; git show $(git for-each-ref --format='%(refname)' refs/orion/kept):README.md";
+        lab.in_worktree("T-2", kept).prints("shop\ntheirs\nmine\nmine\ninner\nshop\ntheirs\ntheirs");
+
+        run(lab, "T-3", &["--", "sh", "-c", "echo precious >file; rm .git"]).exits(125).says(".orion/recovery/T-3-");
+        lab.sh("tar -xOf $(orion sandbox --path)/../.orion/recovery/T-3-* work/worktrees/T-3/file").prints("precious");
+        lab.orion(&["run", "T-4", "--host", "local", "--image", "lab-base", "--", "true"]).exits(125).says("the image has no git");
+        lab.orion(&["run", "T-4", "--host", "local", "--", "true"]).exits(2).says("--image");
+        lab.orion(&["log", "--verify"]).ok();
+        engine.sh("docker ps -aq; docker volume ls -q").prints("");
+    }
+}

@@ -23,10 +23,19 @@ need() {
     as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
 }
 
+host_triple() {
+    rustc -vV | sed -n 's/^host: //p'
+}
+
 # The lab makes namespaces and changes user, so Cargo starts tests and benchmarks as root. Nothing is built as root.
 run_tests_as_root() {
     [ "$(id -u)" != 0 ] || return 0
     local target
-    target=$(rustc -vV | sed -n 's/^host: //p' | tr 'a-z-' 'A-Z_')
+    target=$(host_triple | tr 'a-z-' 'A-Z_')
     export "CARGO_TARGET_${target}_RUNNER=sudo --preserve-env --preserve-env=HOME,PATH"
+}
+
+# Runs Cargo for the static binary that is released. With --target, the flags stay off build scripts and macros.
+cargo_static() {
+    RUSTFLAGS="-C target-feature=+crt-static --remap-path-prefix=$HOME=~" cargo "$@" --locked --target "$(host_triple)"
 }

@@ -41,7 +41,9 @@ pub fn confine() -> io::Result<()> {
 }
 
 /// Confines the container, and starts the relay in a thread. The process exits when the engine asks it to.
-pub fn start() -> io::Result<()> {
+///
+/// `on_excess` must end the other processes. It is called where the engine cannot bound them.
+pub fn start(on_excess: fn()) -> io::Result<()> {
     confine()?;
     let Relay { pass, ports } = crate::wire::read_file(CONFIG, RELAY_FILE)?;
     let name = std::env::var(GATEWAY_VARIABLE).map_err(io::Error::other)?;
@@ -56,7 +58,7 @@ pub fn start() -> io::Result<()> {
         runtime.block_on(asked_to_end.recv());
         std::process::exit(0)
     });
-    crate::pod::watch_processes();
+    crate::pod::watch_processes(on_excess);
     crate::pod::await_confinement()
 }
 

@@ -81,22 +81,19 @@ pub fn process_limit() -> Option<u64> {
     std::env::var(PROCESSES_VARIABLE).ok()?.parse().ok()
 }
 
-/// Ends the container when it has too many processes. A burst can overshoot between two looks.
-pub fn watch_processes() {
+/// Calls `on_excess` when the container has too many processes. A burst can overshoot between two looks.
+pub fn watch_processes(on_excess: fn()) {
     let Some(limit) = process_limit() else { return };
+    let threads = |entry: std::fs::DirEntry| {
+        entry.file_name().to_str()?.parse::<u32>().ok()?;
+        field(&std::fs::read_to_string(entry.path().join("status")).ok()?, "Threads").parse::<u64>().ok()
+    };
     thread::spawn(move || {
         loop {
             thread::sleep(LOOK);
-            let processes = std::fs::read_dir("/proc").into_iter().flatten().flatten();
-            let processes = processes.filter(|entry| entry.file_name().as_encoded_bytes()[0].is_ascii_digit());
-            let threads = |status: String| field(&status, "Threads").parse::<u64>().ok();
-            if processes
-                .filter_map(|entry| threads(std::fs::read_to_string(entry.path().join("status")).ok()?))
-                .sum::<u64>()
-                > limit
-            {
-                eprintln!("orion: there are more than {limit} processes and threads, so the container starts again");
-                std::process::exit(1);
+            if std::fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(threads).sum::<u64>() > limit {
+                eprintln!("orion: there are more than {limit} processes and threads, so they are ended");
+                on_excess();
             }
         }
     });

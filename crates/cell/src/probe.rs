@@ -130,12 +130,18 @@ pub fn main() -> io::Result<()> {
 fn verdicts() -> io::Result<Vec<String>> {
     let mut attempts = (0..100)
         .map(|_| TcpStream::connect((Ipv4Addr::LOCALHOST, VERDICT_PORT)).inspect_err(|_| thread::sleep(BRIEF / 15)));
+    let silence = match crate::pod::decoys()[..] {
+        [] => "the gateway does not answer",
+        _ => {
+            "the gateway does not answer. If the cluster resolves Services in the socket, as Cilium and Calico's eBPF mode \
+             can, set kubernetes.network to \"network-policy\""
+        }
+    };
     let mut passed = Vec::new();
     for to in NEVER {
         let stream =
             attempts.find_map(Result::ok).ok_or(io::Error::other("the container's first process does not listen"))?;
-        let verdict =
-            wire::ask::<Option<String>>(stream, &to).map_err(|_| io::Error::other("the gateway does not answer"))?;
+        let verdict = wire::ask::<Option<String>>(stream, &to).map_err(|_| io::Error::other(silence))?;
         passed.extend((!matches!(verdict, Ok(Some(_)))).then(|| to.to_owned()));
     }
     Ok(passed)

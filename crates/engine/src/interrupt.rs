@@ -30,7 +30,9 @@ pub(crate) fn groups() -> MutexGuard<'static, Vec<Pid>> {
 }
 
 pub fn catch() -> io::Result<()> {
-    let mut signals = signal_hook::iterator::Signals::new([SIGINT, SIGTERM, SIGHUP])?;
+    // Under `nohup`, a hang-up stays ignored.
+    let hang_up = (!orion_jail::signal_is_ignored(Signal::HUP)).then_some(SIGHUP);
+    let mut signals = signal_hook::iterator::Signals::new([SIGINT, SIGTERM].into_iter().chain(hang_up))?;
     std::thread::spawn(move || {
         for signal in &mut signals {
             if CAUGHT.swap(signal, Ordering::SeqCst) != 0 {

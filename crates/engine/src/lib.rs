@@ -82,6 +82,9 @@ pub trait Engine {
     /// Keeps the volumes.
     fn stop(&self, id: &CellId) -> Result<()>;
 
+    /// Starts the containers of a cell that was stopped, as they are.
+    fn resume(&self, id: &CellId) -> Result<()>;
+
     /// Removes everything that carries the cell's label, and nothing else.
     fn destroy(&self, id: &CellId) -> Result<()>;
 

@@ -98,6 +98,7 @@ pub fn integrate(context: &mut Context, scope: &Scope, order: &Order) -> Result<
         let ticket = opening::settle(context, scope.ticket(key)?)?;
         Lock::holder(project, key)
             .map_or(Ok(()), |holder| Err(orion_workspace::Error::Busy { key: key.clone(), holder }))?;
+        crate::away::Away::of(&ticket)?.map_or(Ok(()), |away| Err(away.refusal(&ticket)))?;
         if !crate::history::dirt(context, &ticket)?.is_empty() {
             (context.talk)(&format!("warning: {key} has uncommitted changes, which are not integrated"));
         }

@@ -17,7 +17,9 @@ impl Ticket {
     }
 
     pub fn pack(&self, inside: &dyn Inside) -> Result<File> {
-        self.script(inside, "pack the work", Access::Write, include_str!("scripts/pack.sh"), &[], std::io::empty())
+        let base: Vec<&str> =
+            self.state.base_branch.iter().flat_map(|branch| [branch, self.state.upstream.as_str()]).collect();
+        self.script(inside, "pack the work", Access::Write, include_str!("scripts/pack.sh"), &base, std::io::empty())
     }
 
     /// Makes the store and the files of a replica.

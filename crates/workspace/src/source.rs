@@ -54,7 +54,7 @@ impl Settings {
         Ok(Self {
             name: author("GIT_AUTHOR_NAME", "name").unwrap_or_else(|| "Orion".to_owned()),
             email: author("GIT_AUTHOR_EMAIL", "email").unwrap_or_else(|| "orion@localhost".to_owned()),
-            core: ["autocrlf", "eol"]
+            core: ["autocrlf", "eol", "ignorecase", "precomposeunicode"]
                 .iter()
                 .filter_map(|key| Some(((*key).to_owned(), get(&format!("core.{key}"))?)))
                 .collect(),

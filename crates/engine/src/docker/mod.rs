@@ -155,6 +155,12 @@ impl Engine for Docker {
         cells::stop(self, id)
     }
 
+    fn resume(&self, id: &CellId) -> Result<()> {
+        self.docker("start the containers", &["start", &format!("{id}-gateway"), &format!("{id}-agent")])
+            .run()
+            .map(drop)
+    }
+
     fn destroy(&self, id: &CellId) -> Result<()> {
         cells::destroy(self, id)
     }

@@ -18,7 +18,7 @@ use orion_policy::{
 use serde_json::{Value, json};
 
 use crate::{
-    Bystanders, Call, Cell, CellId, Engine, Error, Found, Kind, Place, Recipe, Result, Which,
+    Bystanders, CELL, Call, Cell, CellId, Engine, Error, Found, Kind, Place, Recipe, Result, Which,
     docker::{Docker, rust_name},
     interrupt,
 };
@@ -203,6 +203,12 @@ impl Engine for Kube {
 
     fn stop(&self, id: &CellId) -> Result<()> {
         cells::stop(self, id)
+    }
+
+    fn resume(&self, id: &CellId) -> Result<()> {
+        self.kubectl("start the pods", &format!("scale --replicas=1 statefulsets --selector={CELL}={id}"))
+            .run()
+            .map(drop)
     }
 
     fn destroy(&self, id: &CellId) -> Result<()> {

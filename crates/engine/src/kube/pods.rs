@@ -70,11 +70,19 @@ fn obstacle(pod: &Value) -> Result<Option<String>> {
     Ok(Some(unmet.map_or("it is starting".to_owned(), |condition| text(&condition["message"]))))
 }
 
-/// Some failures show only in a pod's events. Returns the last one's reason and message.
-fn last_warning(kube: &Kube, pod: &str) -> Option<(String, String)> {
-    let events = kube.get(&format!("events --field-selector=involvedObject.name={pod},type=Warning")).ok()?;
+/// Some failures show only in a pod's events. Returns the last one's message, and whether it is past hoping for.
+fn last_warning(kube: &Kube, pod: &Value) -> Option<(String, bool)> {
+    let selector = format!("involvedObject.uid={},type=Warning", pod["metadata"]["uid"].as_str()?);
+    let events = kube.get(&format!("events --field-selector={selector}")).ok()?;
     let last = events.iter().max_by_key(|event| event["lastTimestamp"].as_str().or(event["eventTime"].as_str()))?;
-    Some((text(&last["reason"]), text(&last["message"])))
+    let no_network =
+        |condition: &Value| condition["type"] == "PodReadyToStartContainers" && condition["status"] == "False";
+    let placed: jiff::Timestamp =
+        pod["status"]["startTime"].as_str().and_then(|time| time.parse().ok()).unwrap_or(jiff::Timestamp::MAX);
+    let is_stuck = last["reason"] == "FailedCreatePodSandBox"
+        && each(&pod["status"]["conditions"]).any(no_network)
+        && jiff::Timestamp::now().duration_since(placed).as_secs() > SLOW.as_secs() as i64;
+    Some((text(&last["message"]), is_stuck))
 }
 
 /// Waits until these pods run. `missing` is called for each that a controller has yet to make.
@@ -90,9 +98,9 @@ fn await_all(kube: &Kube, id: &CellId, names: &[String], missing: impl Fn(usize)
             waiting = waiting.or(why.map(|why| (name, why)));
         }
         let Some((name, why)) = waiting else { return Ok(()) };
-        let (reason, why) =
-            (began.elapsed() > SLOW).then(|| last_warning(kube, name)).flatten().unwrap_or((String::new(), why));
-        if began.elapsed() > PATIENCE || reason == "FailedCreatePodSandBox" {
+        let warning = named(&pods, name).filter(|_| began.elapsed() > SLOW).and_then(|pod| last_warning(kube, pod));
+        let (why, is_stuck) = warning.unwrap_or((why, false));
+        if began.elapsed() > PATIENCE || is_stuck {
             let message = format!("the pod {name} does not start ({why}). See more with: kubectl describe pod {name}");
             return Err(if why.contains("Insufficient") { Error::Full(message) } else { Error::Refused(message) });
         }
@@ -140,8 +148,8 @@ pub fn call(kube: &Kube, id: &CellId, place: Place, argv: &[String]) -> Result<C
         let users =
             pods.iter().filter(|pod| [role, "helper"].iter().any(|role| pod["metadata"]["labels"][ROLE] == *role));
         let node = users.filter_map(|pod| pod["spec"]["nodeName"].as_str()).next();
-        kube.helpers.borrow_mut().push((id.clone(), place, name.clone()));
         kube.send("make a helper pod", "create", &[kube.manifests().helper(id, name.clone(), place, &image, node)])?;
+        kube.helpers.borrow_mut().push((id.clone(), place, name.clone()));
     }
     await_all(kube, id, std::slice::from_ref(&name), |_| Ok(())).and_then(|()| exec(&name, "helper"))
 }

@@ -41,7 +41,7 @@ fn ask<T: DeserializeOwned>(ask: &Ask) -> T {
 }
 
 pub fn main() -> io::Result<()> {
-    inside::start()?;
+    inside::start(|| std::process::exit(1))?;
     // Orphans become this process's children.
     thread::spawn(|| {
         loop {

@@ -31,7 +31,8 @@ fn read_head(stream: &TcpStream) -> io::Result<String> {
     Ok(head)
 }
 
-/// Answers `GET /COUNT` with that many bytes. It keeps the connection for a count of 2, and closes it otherwise.
+/// Answers `GET /COUNT` with that many bytes. A count of 1 closes this and all earlier connections. Others stay open,
+/// since sandbox-runtime can lose the end of a download when the server closes.
 pub fn serve(listener: TcpListener) {
     let (block, mut held) = (vec![b'x'; 1 << 20], Vec::new());
     for mut stream in listener.incoming().flatten() {
@@ -42,7 +43,7 @@ pub fn serve(listener: TcpListener) {
             .step_by(block.len())
             .try_for_each(|sent| stream.write_all(&block[..block.len().min(count - sent)]));
         match count {
-            2 => held.push(stream),
+            2.. => held.push(stream),
             _ => held.clear(),
         }
     }

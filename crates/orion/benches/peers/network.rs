@@ -78,7 +78,8 @@ pub fn measure(lab: &Lab) {
     };
     let memory = |samples: &[Sample]| {
         let largest = median(samples, |sample| sample.peaks.iter().copied().fold(0.0, f64::max));
-        let (sum, processes) = (median(samples, |sample| sample.peaks.iter().sum()), samples[0].peaks.len());
+        let (sum, processes) =
+            (median(samples, |sample| sample.peaks.iter().fold(0.0, |sum, peak| sum + peak)), samples[0].peaks.len());
         format!("peak {largest:.1} MiB in the largest of {processes} processes, {sum:.1} MiB in all")
     };
 

@@ -92,8 +92,8 @@ lab_tests! {
         let script = format!("{gate}; {work}");
         let submit = |key: &String| lab.spawn(&["run", key, "--host", CLUSTER, "--image", CLUSTER_IMAGE, "--allow", "gate.test", "--detach", "--", "bash", "-ec", &script]);
         let submitted: Vec<_> = keys.iter().map(submit).collect();
-        let queued = submitted.into_iter().map(|running| running.wait().ok()).filter(|ran| ran.stdout.contains("queued: ")).count();
-        assert_eq!(queued, 7);
+        submitted.into_iter().for_each(|running| drop(running.wait().ok()));
+        eventually("seven have met the quota", || lab.orion(&["status"]).stdout.matches("exceeded quota").count() == 7);
         let (_gate, began) = (lab.site("gate.test"), Instant::now());
         let statuses = || lab.orion(&["status", "--json"]).json();
         while statuses().as_array().unwrap().iter().any(|row| row["status"] != "done") {
@@ -103,6 +103,10 @@ lab_tests! {
         for key in &keys {
             lab.sh(&format!("orion take {key} >/dev/null; git show orion/{key}:{key}")).prints(key);
         }
+        lab.write("orion.json", r#"{"limits": {"processes": 50}}"#);
+        lab.orion(&["run", "T-0", "--host", CLUSTER, "--image", CLUSTER_IMAGE, "--", "sh", "-c", "for n in $(seq 60); do sleep 99 & done; wait"])
+            .exits(124)
+            .says("raise limits.processes");
         lab.orion(&["log", "--verify"]).ok();
         eventually("no object is left", || cluster.inventory() == before);
     }

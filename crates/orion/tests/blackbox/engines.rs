@@ -38,6 +38,7 @@ lab_tests! {
         assert_eq!(lab.orion(&["status", "--json"]).json()[0]["status"], "running");
         lab.run("T-1", "true").exits(125).says("is at work on ssh://vps").says("orion stop T-1");
         lab.orion(&["sandbox", "prune", "T-1", "--force"]).says("is at work");
+        lab.orion(&["integrate", "T-1"]).exits(125).says("is at work");
         lab.orion(&["approve", "T-1", lab.events("T-1", "tool")[0]["approval"].as_str().unwrap()]).ok();
         lab.orion(&["allow", "late.test"]).ok();
         eventually("it is done", || lab.orion(&["status", "--json"]).json()[0]["status"] == "done");
@@ -59,9 +60,9 @@ lab_tests! {
         let engine = lab.docker();
         let work = |name: &str| format!("echo {name} >{name}; git add {name}; git commit -qm {name}; echo loose >{name}.txt; echo ready; sleep 600");
         start(lab, "T-1", &work("interrupt")).signal(Signal::INT).wait().exits(130).says("1 new commit");
-        for role in ["gateway", "agent"] {
+        for (role, fault) in [("gateway", "stop"), ("agent", "restart")] {
             let running = start(lab, "T-1", &work(role));
-            engine.sh(&format!("docker restart -t 0 $(docker ps -qf name=-{role})")).ok();
+            engine.sh(&format!("docker {fault} -t 0 $(docker ps -qf name=-{role})")).ok();
             running.wait().fails().says("1 new commit");
         }
         lab.in_worktree("T-1", "git log --format=%s; cat *.txt").prints("agent\ngateway\ninterrupt\nStart\nloose\nloose\nloose");
@@ -73,14 +74,27 @@ lab_tests! {
             lab.orion(&["stop", "T-2"]).ok();
             running.wait().says(says);
         }
-        let kept = "cat README.md mine nested/file; git show $(git for-each-ref --format='%(refname)' refs/orion/kept):README.md";
-        lab.in_worktree("T-2", kept).prints("shop\ntheirs\nmine\nmine\ninner\nshop\ntheirs\ntheirs");
+        let kept = "cat README.md mine nested/file nested.engine-*/file; git show $(git for-each-ref --format='%(refname)' refs/orion/kept):README.md";
+        lab.in_worktree("T-2", kept).prints("shop\ntheirs\nmine\nmine\ninner\ninner\nshop\ntheirs\ntheirs");
 
         run(lab, "T-3", &["--", "sh", "-c", "echo precious >file; rm .git"]).exits(125).says(".orion/recovery/T-3-");
         lab.sh("tar -xOf $(orion sandbox --path)/../.orion/recovery/T-3-* work/worktrees/T-3/file").prints("precious");
         lab.orion(&["run", "T-4", "--host", "local", "--image", "lab-base", "--", "true"]).exits(125).says("the image has no git");
         lab.orion(&["run", "T-4", "--host", "local", "--", "true"]).exits(2).says("--image");
+
+        let running = start(lab, "T-5", "echo ready; sleep 600");
+        engine.sh("docker rm -f $(docker ps -aq)").ok();
+        running.wait().exits(125).says("Its work is still on the volume orion-ticket-");
         lab.orion(&["log", "--verify"]).ok();
-        engine.sh("docker ps -aq; docker volume ls -q").prints("");
+        assert_eq!(engine.sh("docker ps -aq; docker volume ls -q").text().lines().count(), 4);
+    }
+
+    once fn git_works_there_as_it_does_here(lab) {
+        let _engine = lab.docker();
+        lab.run("T-1", "echo data >dev.db; git symbolic-ref refs/remotes/origin/HEAD refs/remotes/origin/main").ok();
+        lab.sh("echo new >new; git add new; git commit -qm Newer").ok();
+        let script = "git pull -q --rebase; echo dev.db >.gitignore; for n in 1 2; do echo $n >README.md; git stash -q; done";
+        run(lab, "T-1", &["--", "sh", "-ec", script]).ok();
+        lab.run("T-1", "cat dev.db; git log -1 --format=%s; git stash pop -q; cat README.md").prints("data\nNewer\n2");
     }
 }

@@ -11,7 +11,7 @@ use std::{
 use fs_err as fs;
 use jiff::Timestamp;
 use orion_cell::wire;
-use orion_engine::{Engine, Place, WORKSPACE, interrupt, role};
+use orion_engine::{Engine, Found, Place, WORKSPACE, interrupt, role};
 use orion_journal::{End, Journal, Kind, Status};
 use orion_workspace::{Holder, Lock, RunEntry, Ticket};
 
@@ -72,12 +72,14 @@ pub fn collect(context: &Context, ticket: Ticket, stop: bool) -> Result<bool> {
     let (Some(away), Some(ticket)) = (Away::of(&ticket)?, project.ticket(ticket.key())?) else { return Ok(false) };
     // Should this process die just after `away.json` is gone, the next one ends the run's record.
     lock.sign(&Holder::new(&away.run.actor, Some(&away.run.id)))?;
-    let (engine, boundary) = (context.engine(&away.host)?, Local::new(context)?);
-    let journal = Journal::reopen(&project.journal(), &away.run.id, ticket.key().as_str())?;
+    let (boundary, journal) =
+        (Local::new(context)?, Journal::reopen(&project.journal(), &away.run.id, ticket.key().as_str())?);
     let mut life = Life { context, boundary: &boundary, ticket, entry: away.run.clone(), journal, lock };
-    if let Some(end) =
-        Follower::new(&*engine).follow(&mut life, &away, if stop { Manner::Stopping } else { Manner::Passing })?
-    {
+    let manner = if stop { Manner::Stopping } else { Manner::Passing };
+    let followed =
+        context.engine(&away.host).and_then(|engine| Follower::new(&*engine).follow(&mut life, &away, manner));
+    let unreachable = |error| Error::Refused(format!("{error}\n  {}", away.refusal(&life.ticket)));
+    if let Some(end) = followed.map_err(unreachable)? {
         life.finish(end, Instant::now(), false)?;
     }
     Ok(true)
@@ -125,16 +127,29 @@ impl<'a> Follower<'a> {
     }
 
     fn attempt(&mut self, life: &mut Life<'_>, away: &Away, manner: Manner) -> Result<Option<End>> {
-        let found = self.engine.find(&away.cell)?.filter(|found| found.gateway_image.is_some());
-        let end = match (away.own_events, found) {
-            (None, _) => interrupted("Orion was killed before the run was sent"),
-            (_, None) => interrupted("its containers were removed"),
-            (Some(own_events), Some(_)) => match self.listen(life, away, own_events, manner)? {
-                None => return Ok(None),
-                Some(None) => interrupted("the run never reached its engine"),
-                Some(Some(done)) => self.bring_back(life, away, done)?,
-            },
+        let brought_back = Away::of(&life.ticket)?.and_then(|away| away.end);
+        let end = match (brought_back, away.own_events, self.engine.find(&away.cell)?) {
+            (Some(end), ..) => end,
+            (_, None, _) => interrupted("Orion was killed before the run was sent"),
+            (.., None) => interrupted("its containers and volumes were removed"),
+            (.., Some(Found { gateway_image: None, .. })) => {
+                fs::remove_file(Away::path(&life.ticket))?;
+                let volume = format!("{}-workspace", away.cell);
+                return Ok(Some(interrupted(&format!(
+                    "its containers were removed. Its work is still on the volume {volume}"
+                ))));
+            }
+            (_, Some(own_events), Some(found)) => {
+                // Only the warden can pack the work.
+                (!found.running).then(|| self.engine.resume(&away.cell)).transpose()?;
+                match self.listen(life, away, own_events, manner)? {
+                    None => return Ok(None),
+                    Some(None) => interrupted("the run never reached its engine"),
+                    Some(Some(done)) => self.bring_back(life, away, done)?,
+                }
+            }
         };
+        Away { end: Some(end.clone()), ..away.clone() }.save(&life.ticket)?;
         self.dismiss(life, away)?;
         let by_signal =
             self.signal.and_then(rustix::process::Signal::from_named_raw).filter(|_| end.status == Status::Interrupted);
@@ -246,8 +261,9 @@ impl<'a> Follower<'a> {
     fn rescue(&self, ticket: &Ticket, away: &Away) -> Result<PathBuf> {
         let dir = ticket.project.dir().join(".orion/recovery");
         let path = dir.join(format!("{}-{}.tar", ticket.key(), Timestamp::now().strftime("%Y%m%d-%H%M%S")));
-        let file = fs::create_dir_all(dir).and_then(|()| fs::File::create(&path))?.into_file();
-        self.fetch(away, Place::Workspace, &["pack", WORKSPACE, "work"], file).map(|_| path)
+        let draft = fs::create_dir_all(&dir).and_then(|()| tempfile::NamedTempFile::new_in(&dir))?;
+        self.fetch(away, Place::Workspace, &["pack", WORKSPACE, "work"], draft.reopen()?)?;
+        Ok(draft.persist(&path).map(|_| path).map_err(io::Error::from)?)
     }
 }
 

@@ -10,7 +10,10 @@ use std::{
     },
     path::Path,
     process::Command,
-    sync::{Arc, Mutex, PoisonError},
+    sync::{
+        Arc, Mutex, PoisonError,
+        atomic::{AtomicBool, Ordering},
+    },
     thread,
     time::Duration,
 };
@@ -23,6 +26,8 @@ use rustix::process::{Pid, Signal, WaitOptions};
 
 use super::protocol::{Bytes, CHUNK, GUEST_PORT, Order, Reply};
 
+static HAD_TOO_MANY: AtomicBool = AtomicBool::new(false);
+
 #[derive(Clone)]
 struct Line(Arc<Mutex<TcpStream>>);
 
@@ -33,7 +38,10 @@ impl Line {
 }
 
 pub fn main() -> io::Result<()> {
-    inside::start()?;
+    inside::start(|| {
+        HAD_TOO_MANY.store(true, Ordering::SeqCst);
+        signal_all(Signal::KILL);
+    })?;
     settle_in()?;
     loop {
         let mut waiter = None;
@@ -167,6 +175,7 @@ fn run(job: Job, input: File, line: &Line) -> io::Result<Option<thread::JoinHand
                 signal_all(Signal::KILL);
             }
         }
+        let ending = if HAD_TOO_MANY.swap(false, Ordering::SeqCst) { Ending::OverProcesses } else { ending };
         let (_, after) = ((first.join(), second.join()), strain());
         let _ = line.send(&Reply::Ended(ending, [0, 1].map(|place| after[place].saturating_sub(before[place]))));
     })))

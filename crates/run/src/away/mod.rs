@@ -32,7 +32,7 @@ pub struct OnEngine {
 }
 
 /// `away.json`, which exists for as long as a run has containers.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Away {
     version: u64,
     pub run: RunEntry,
@@ -40,6 +40,8 @@ pub struct Away {
     cell: CellId,
     /// How many events the run had when it was sent. All later ones are the engine's.
     own_events: Option<u64>,
+    /// How it ended, once its work is back.
+    end: Option<orion_journal::End>,
 }
 
 impl Away {

@@ -2,7 +2,7 @@
 
 use std::{
     io::{Read, Seek},
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use fs_err as fs;
@@ -26,6 +26,9 @@ use crate::{Context, Error, Request, Result, control::StopRequest, ending, life:
 
 /// Between two attempts on an engine that is full. Each run waits up to twice as long, so that they take turns.
 const RETRY: Duration = Duration::from_secs(3);
+
+/// After this long behind other runs, one counts as queued, and `--detach` returns.
+const LONG_WAIT: Duration = Duration::from_secs(60);
 
 pub struct Outpost {
     engine: Box<dyn Engine>,
@@ -69,6 +72,7 @@ impl Outpost {
             host: self.engine.target().clone(),
             cell,
             own_events: None,
+            end: None,
         };
         interrupt::catch()?;
         away.save(&life.ticket)?;
@@ -193,7 +197,7 @@ impl Outpost {
     /// This machine's runs start one at a time, and one that gets half a cell gives it back. Otherwise the halves of many
     /// could fill a quota for ever.
     fn start(&self, life: &Life<'_>, id: &CellId, keys: &Keys, request: &mut Request) -> Result<Option<Cell>> {
-        let (stop, mut cell, mut is_queued) = (StopRequest::of(&life.ticket, &life.entry.id), None, false);
+        let (stop, mut cell, mut waits_for) = (StopRequest::of(&life.ticket, &life.entry.id), None, None);
         let (dir, name) =
             (life.context.operator.orion_home.join("engines"), Sha256::digest(self.engine.target().to_string()));
         let turn =
@@ -204,10 +208,20 @@ impl Outpost {
                 life.ticket.project.update_task(|task| task.record(RunEntry { status, ..life.entry.clone() }))?,
             )
         };
-        let mut not_before = std::time::Instant::now();
+        let mut queue = |waits_for: &mut Option<_>, what: &'static str, reason: String| {
+            if waits_for.replace(what) != Some(what) {
+                (life.context.talk)(&format!("queued: {reason}"));
+                announce(Status::Queued, reason)?;
+            }
+            Ok::<_, Error>(request.detach.take().map_or(Ok(()), |detach| detach(&life.ticket))?)
+        };
+        let mut not_before = Instant::now();
         while !stop.is_made() {
             interrupt::check()?;
-            if std::time::Instant::now() < not_before || turn.try_lock().is_err() {
+            if Instant::now() < not_before || turn.try_lock().is_err() {
+                if waits_for.is_none() && not_before.elapsed() > LONG_WAIT {
+                    queue(&mut waits_for, "its turn", "behind other runs that are starting there".to_owned())?;
+                }
                 std::thread::sleep(Duration::from_millis(100));
                 continue;
             }
@@ -216,19 +230,15 @@ impl Outpost {
                 Err(orion_engine::Error::Full(reason)) => {
                     self.engine.destroy(id)?;
                     turn.unlock()?;
-                    if !std::mem::replace(&mut is_queued, true) {
-                        (life.context.talk)(&format!("queued: {reason}"));
-                        announce(Status::Queued, reason)?;
-                        request.detach.take().map(|detach| detach(&life.ticket)).transpose()?;
-                    }
+                    queue(&mut waits_for, "room", reason)?;
                 }
                 started => {
                     started?;
-                    is_queued.then(|| announce(Status::Running, "the wait is over".to_owned())).transpose()?;
+                    waits_for.map(|_| announce(Status::Running, "the wait is over".to_owned())).transpose()?;
                     return Ok(Some(planned));
                 }
             }
-            (cell, not_before) = (Some(planned), std::time::Instant::now() + RETRY.mul_f64(1.0 + fastrand::f64()));
+            (cell, not_before) = (Some(planned), Instant::now() + RETRY.mul_f64(1.0 + fastrand::f64()));
         }
         Ok(None)
     }

@@ -118,7 +118,9 @@ impl Line {
         let mut listen = move || {
             let mut replies = BufReader::new(&line.socket);
             loop {
-                match wire::read(&mut replies).map_err(|_| io::Error::other("its container went away"))? {
+                match wire::read(&mut replies)
+                    .map_err(|_| io::Error::other("its container was restarted, perhaps for lack of memory"))?
+                {
                     Reply::Output(bytes) => output.write_all(&bytes.0)?,
                     Reply::Errors(bytes) => errors.write_all(&bytes.0)?,
                     Reply::Seen(text) => drop(see.try_send(text)),

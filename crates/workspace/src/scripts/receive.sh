@@ -22,5 +22,13 @@ else
     sed "s|^update refs/\([a-z]*\)/|update refs/\1/$1-|" "$parcel/refs" | grep '^update refs/heads/' | git update-ref --stdin
     echo aside
 fi
-[ ! -f "$parcel/nested.tar" ] || tar -xf "$parcel/nested.tar"
+# Nested repositories do not go out, so one that is here already is never replaced.
+mkdir "$parcel/repositories"
+[ ! -f "$parcel/nested.tar" ] || tar -xf "$parcel/nested.tar" -C "$parcel/repositories"
+while read -r path; do
+    rmdir "$path" 2>/dev/null || true
+    to=$path
+    [ ! -e "$path" ] || to=$path.$1
+    [ -e "$to" ] || { mkdir -p "${to%/*}" && mv "$parcel/repositories/$path" "$to"; }
+done <"$parcel/nested"
 rm -rf "$parcel"

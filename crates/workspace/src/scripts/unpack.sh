@@ -14,6 +14,12 @@ for file in shallow info/sparse-checkout info/exclude; do [ ! -f "$parcel/${file
 git index-pack --stdin <"$parcel/pack"
 git update-ref --stdin <"$parcel/refs"
 cut -d ' ' -f 3 "$parcel/refs" | cat - "$parcel/files" >"$store/orion-received"
+# As on the operator's machine, origin has the base branch alone.
+git init --quiet --bare --template= --object-format="$(cat "$parcel/format")" "$store-origin" 2>/dev/null
+echo "$store/objects" >"$store-origin/objects/info/alternates"
+[ ! -f "$store/shallow" ] || cp "$store/shallow" "$store-origin"
+sed -n 's|^update refs/remotes/origin/|update refs/heads/|p' "$parcel/refs" | git --git-dir="$store-origin" update-ref --stdin
+git remote add origin "$store-origin"
 head=$(cat "$parcel/head")
 case $head in refs/*) git symbolic-ref HEAD "$head" ;; *) git update-ref --no-deref HEAD "$head" ;; esac
 git read-tree --reset -u "$(cat "$parcel/files")"

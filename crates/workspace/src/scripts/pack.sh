@@ -2,15 +2,17 @@
 # Prints a tar archive of the refs, the commits that the other side lacks, and a commit of the files as they are.
 # Arguments: the base branch and its tip, if there is one.
 store=$(git rev-parse --absolute-git-dir) parcel=$scratch-parcel
+rm -rf "$scratch"-*
 mkdir "$parcel"
 find "$store" -name '*.lock' -type f -delete
 [ ! -f "$store/index" ] || cp -p "$store/index" "$scratch-index"
 GIT_INDEX_FILE=$scratch-index git add --all --ignore-errors 2>/dev/null || true
 # A file that came here and has been ignored since is not deleted.
-[ ! -f "$store/orion-received" ] || {
-    git diff-tree -r -z --name-only --diff-filter=D "$(tail -n 1 "$store/orion-received")" "$(GIT_INDEX_FILE=$scratch-index git write-tree)" |
+if [ -f "$store/orion-received" ]; then
+    tree=$(GIT_INDEX_FILE=$scratch-index git write-tree)
+    git diff-tree -r -z --name-only --diff-filter=D "$(tail -n 1 "$store/orion-received")" "$tree" |
         GIT_INDEX_FILE=$scratch-index git update-index -z --add --remove --stdin 2>/dev/null || true
-}
+fi
 git commit-tree --no-gpg-sign -p HEAD -m 'Uncommitted work' "$(GIT_INDEX_FILE=$scratch-index git write-tree)" >"$parcel/files"
 git update-ref refs/orion/packed "$(cat "$parcel/files")"
 

@@ -4,7 +4,7 @@ export ORION_TEST_TOOLS=${ORION_TEST_TOOLS:-${XDG_CACHE_HOME:-$HOME/.cache}/orio
 
 need bwrap=bubblewrap ip=iproute2 unshare=util-linux mount ps=procps curl tmux shellcheck /usr/bin/node=nodejs /usr/bin/npm=npm \
     /usr/bin/pip3=python3-pip /usr/share/doc/python3-venv=python3-venv
-need git-lfs gdb openssl make sccache chromium /usr/sbin/squid=squid /usr/lib/postgresql=postgresql /usr/bin/go=golang-go mvn=maven gradle
+need c++=g++ git-lfs gdb openssl make sccache chromium /usr/sbin/squid=squid /usr/lib/postgresql=postgresql /usr/bin/go=golang-go mvn=maven gradle
 need /usr/sbin/dockerd=docker.io /usr/sbin/sshd=openssh-server ssh=openssh-client mmdebstrap apt-ftparchive=apt-utils jq iptables
 need /usr/lib/cni/bridge=containernetworking-plugins docker-registry conntrack containerd
 

@@ -39,6 +39,8 @@ impl Engine {
             dir = dir.display(),
             images = images.display()
         ));
+        // Orion copies itself into every cell, and half of a debug build is symbols.
+        as_root("cd /srv; [ ! -e stripped ] || exit 0; strip -o stripped bin/orion; mount --bind stripped bin/orion");
         let engine = Self { dir, enter };
         engine.start();
         engine

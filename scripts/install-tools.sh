@@ -33,7 +33,7 @@ pip_package() {
     "$2/bin/pip" install --quiet "$1"
 }
 
-# The first argument makes a change of the script count as a change of the arguments.
+# The first argument makes a change of the script or the agents count as a change of the arguments.
 lab_images() {
     mkdir -p "${*: -1}"
     as_root scripts/make-lab-images "$ORION_TEST_TOOLS" "${@:2}"
@@ -47,7 +47,8 @@ provide agents npm_packages @anthropic-ai/claude-code@2.1.358 @earendil-works/pi
 provide managers npm_packages pnpm@10 yarn@1
 provide linters npm_packages typescript@5 oxlint@1 @types/node@22
 provide uv pip_package 'uv==0.*'
-provide images lab_images "$(cksum <scripts/make-lab-images)" "$(<crates/mission/image/packages)" hello chromium libnss3-tools bubblewrap
+provide images lab_images "$(cat scripts/make-lab-images "$ORION_TEST_TOOLS/agents/.made-by" | cksum)" \
+    "$(<crates/mission/image/packages)" hello chromium libnss3-tools bubblewrap
 
 cargo clippy --version >/dev/null 2>&1 || rustup component add clippy
 cargo fmt --version >/dev/null 2>&1 || rustup component add rustfmt

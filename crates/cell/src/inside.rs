@@ -42,8 +42,9 @@ pub fn confine() -> io::Result<()> {
 
 /// Confines the container, and starts the relay in a thread. The process exits when the engine asks it to.
 ///
-/// `on_excess` must end the other processes. It is called where the engine cannot bound them.
-pub fn start(on_excess: fn()) -> io::Result<()> {
+/// `on_excess` must end the other processes. It is called where the engine cannot bound them. `on_leak` is called
+/// with an address that a pod reaches and must not, and this does not return while there is one.
+pub fn start(on_excess: fn(), on_leak: fn(SocketAddr)) -> io::Result<()> {
     confine()?;
     let Relay { pass, ports } = crate::wire::read_file(CONFIG, RELAY_FILE)?;
     let name = std::env::var(GATEWAY_VARIABLE).map_err(io::Error::other)?;
@@ -59,7 +60,7 @@ pub fn start(on_excess: fn()) -> io::Result<()> {
         std::process::exit(0)
     });
     crate::pod::watch_processes(on_excess);
-    crate::pod::await_confinement()
+    crate::pod::await_confinement(on_leak)
 }
 
 struct Gateway {

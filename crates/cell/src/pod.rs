@@ -5,7 +5,7 @@ use std::{
     net::{IpAddr, SocketAddr, TcpStream},
     path::Path,
     thread,
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use orion_engine::{DECOYS_VARIABLE, DOOR_PORT, GATEWAY_VARIABLE, KIT, KIT_VOLUME, PROCESSES_VARIABLE};
@@ -13,6 +13,8 @@ use orion_engine::{DECOYS_VARIABLE, DOOR_PORT, GATEWAY_VARIABLE, KIT, KIT_VOLUME
 use crate::{canary::BRIEF, probe::in_parallel, proof::field};
 
 const LOOK: Duration = Duration::from_millis(500);
+/// How long a network plugin may take to apply a policy to a new pod.
+const LATE: Duration = Duration::from_secs(30);
 
 fn gateway() -> io::Result<IpAddr> {
     std::env::var(GATEWAY_VARIABLE).map_err(io::Error::other)?.parse().map_err(io::Error::other)
@@ -52,13 +54,13 @@ pub fn decoys() -> Vec<SocketAddr> {
 }
 
 /// Returns once the door is open and every decoy is closed. The cluster restarts pods while no operator is watching, and
-/// may apply a policy late or never.
-pub fn await_confinement() -> io::Result<()> {
+/// may apply a policy late or never. `on_leak` is told of a decoy that has stayed open for longer than a late one would.
+pub fn await_confinement(on_leak: fn(SocketAddr)) -> io::Result<()> {
     let (decoys, is_open) = (decoys(), |to: &SocketAddr| TcpStream::connect_timeout(to, BRIEF).is_ok());
     if decoys.is_empty() {
         return Ok(());
     }
-    let door = (gateway()?, DOOR_PORT).into();
+    let (door, mut leaks_since) = ((gateway()?, DOOR_PORT).into(), None);
     loop {
         // While the gateway is down, the silence of its decoy would prove nothing.
         if is_open(&door) {
@@ -69,6 +71,9 @@ pub fn await_confinement() -> io::Result<()> {
                     eprintln!(
                         "orion: this pod can reach {reached}, so no agent is started. Check with: orion mission preflight"
                     );
+                    if leaks_since.get_or_insert_with(Instant::now).elapsed() >= LATE {
+                        on_leak(**reached);
+                    }
                     thread::sleep(20 * LOOK);
                 }
             }

@@ -59,6 +59,19 @@ pub struct Bystanders {
     pub remedy: &'static str,
 }
 
+/// Is called every few seconds while a cell waits to start, with the reason if that is a lack of room. Its error ends
+/// the wait, and leaves the cell for the caller to remove.
+pub type Meanwhile<'a> = &'a mut dyn FnMut(Option<&str>) -> Result<()>;
+
+/// A [`Meanwhile`] that says once that there is no room.
+pub fn telling(talk: &dyn Fn(&str)) -> impl FnMut(Option<&str>) -> Result<()> {
+    let mut has_told = false;
+    move |no_room| {
+        no_room.filter(|_| !std::mem::replace(&mut has_told, true)).inspect(|why| talk(&format!("waiting: {why}")));
+        Ok(())
+    }
+}
+
 pub trait Engine {
     fn target(&self) -> &Target;
 
@@ -77,7 +90,7 @@ pub trait Engine {
     fn cells(&self, kind: Kind) -> Result<Vec<Found>>;
 
     /// Makes what the cell lacks, gives it its files, and starts both containers. The cell must not be running.
-    fn start(&self, cell: &Cell) -> Result<()>;
+    fn start(&self, cell: &Cell, meanwhile: Meanwhile<'_>) -> Result<()>;
 
     /// Keeps the volumes.
     fn stop(&self, id: &CellId) -> Result<()>;

@@ -117,6 +117,9 @@ pub struct Start {
     pub stage: Stage,
     pub actor: String,
     pub command: Vec<String>,
+    /// The engine, for a run that is not on the operator's machine.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub host: Option<String>,
 }
 
 /// What the init found inside the sandbox before it started a command.

@@ -33,7 +33,12 @@ fn end(status: Status) -> End {
 fn started(files: &Files, run: &str) -> Journal {
     let journal = Journal::create(files, run, "T-1", None).unwrap();
     journal
-        .record(Kind::Start(Start { stage: Stage::Implement, actor: "sh".into(), command: vec!["sh".into()] }))
+        .record(Kind::Start(Start {
+            stage: Stage::Implement,
+            actor: "sh".into(),
+            command: vec!["sh".into()],
+            host: None,
+        }))
         .unwrap();
     journal.record(refusal("a.test")).unwrap();
     journal.record(refusal("b.test")).unwrap();

@@ -28,7 +28,7 @@ pub(crate) fn cgroup() -> String {
 }
 
 impl Engine {
-    /// It has the images `lab-base` and `lab-ready`, whose layers are shared by all labs.
+    /// It has the images `lab-base`, `lab-ready` and `lab-agents`, whose layers are shared by all labs.
     fn new(dir: PathBuf, enter: &'static str) -> Self {
         let images = tools().join("images/docker");
         assert!(images.exists(), "{} is missing; scripts/test makes it", images.display());

@@ -1,6 +1,6 @@
 //! What the agent's container says to the scheduler. All of it is a claim: anything there can send it.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, net::SocketAddr};
 
 use orion_journal::Usage;
 use serde::{Deserialize, Serialize};
@@ -29,6 +29,10 @@ pub enum Ask {
     /// Counts only where no model route meters.
     Spent(Usage),
     Ended(Ended),
+    /// The runner starts no agent, because its pod reaches an address that it must not.
+    Unconfined {
+        reached: SocketAddr,
+    },
     /// From the extension, which repeats a call with the same id until it has an answer.
     Tool {
         task: String,

@@ -83,7 +83,11 @@ pub fn describe(event: &Event) -> (&'static str, String) {
     match &event.kind {
         Kind::Start(start) => {
             let command = shlex::try_join(start.command.iter().map(String::as_str)).unwrap_or_default();
-            ("start", format!("{} ({}, {}, run {})", one_line(&command, 200), start.stage, start.actor, event.run))
+            let host = start.host.as_ref().map(|host| format!(", host {host}")).unwrap_or_default();
+            (
+                "start",
+                format!("{} ({}, {}, run {}{host})", one_line(&command, 200), start.stage, start.actor, event.run),
+            )
         }
         Kind::OptIn { what } => ("opt-in", what.clone()),
         Kind::Warning { message } => ("warning", message.clone()),

@@ -28,6 +28,11 @@ pub fn latest_runs(project: &Project) -> Result<HashMap<String, RunRecord>> {
     Ok(orion_journal::runs(&project.journal())?.into_iter().map(|run| (run.key.to_ascii_lowercase(), run)).collect())
 }
 
+/// Whether `--resume` would continue this run. A conversation on an engine does not come back.
+pub fn can_resume(run: &RunRecord) -> bool {
+    run.start.host.is_none()
+}
+
 /// A ticket's uncommitted changes, as a sandbox sees them.
 pub fn dirt(context: &Context, ticket: &Ticket) -> Result<Vec<Change>> {
     Ok(ticket.dirt(&Local::new(context)?)?)

@@ -113,6 +113,7 @@ pub fn run(context: &mut Context, scope: &Scope, mut request: Request) -> Result
         Work::Agent(assignment) => Some(Engagement::check(context, scope, &request, assignment)?),
         _ => None,
     };
+    let host = request.engine.as_ref().map(|engine| engine.host.to_string());
     let outpost = request.engine.take().map(|engine| away::Outpost::reach(context, engine)).transpose()?;
     let preparing = (context.progress)("preparing the ticket");
     let asked_registries = context.learn_registries(false)?;
@@ -152,7 +153,7 @@ pub fn run(context: &mut Context, scope: &Scope, mut request: Request) -> Result
 
     let journal = Journal::create(&scope.project.journal(), &id, ticket.key().as_str(), request.observer.take())?;
     let command = argv.iter().take(64).map(|word| shorten(&word.to_string_lossy(), 2000)).collect();
-    journal.record(Kind::Start(Start { stage: request.stage, actor: actor.clone(), command }))?;
+    journal.record(Kind::Start(Start { stage: request.stage, actor: actor.clone(), command, host }))?;
     opt_ins(&context.policy).into_iter().try_for_each(|what| journal.record(Kind::OptIn { what }))?;
     let (key, stage, status) = (ticket.key().clone(), request.stage, Status::Running);
     let entry = RunEntry { id, key, stage, actor, status, started: Timestamp::now(), ended: None, exit: None };

@@ -147,7 +147,7 @@ impl Engine for Docker {
         cells::list(self, kind)
     }
 
-    fn start(&self, cell: &Cell) -> Result<()> {
+    fn start(&self, cell: &Cell, _: crate::Meanwhile<'_>) -> Result<()> {
         cells::start(self, cell)
     }
 

@@ -15,7 +15,7 @@ const APPLY: &str = "apply --server-side --force-conflicts --field-manager=orion
 /// The claims go last, because it is by them that a cell is found.
 const KINDS: [&str; 3] = ["statefulsets", "pods,services,networkpolicies,secrets", "persistentvolumeclaims"];
 
-pub fn start(kube: &Kube, cell: &Cell) -> Result<()> {
+pub fn start(kube: &Kube, cell: &Cell, meanwhile: Meanwhile<'_>) -> Result<()> {
     let (id, manifests) = (&cell.id, kube.manifests());
     pods::remove(kube, id)?;
     // A StatefulSet would only retry, and tell nobody why.
@@ -46,7 +46,7 @@ pub fn start(kube: &Kube, cell: &Cell) -> Result<()> {
     secrets.insert(ADDRESSES_FILE.to_owned(), serde_json::to_string(&addresses).map_err(std::io::Error::from)?);
     config.insert(GATEWAY_FILE.to_owned(), address.to_owned());
     kube.send("make the workloads", APPLY, &manifests.running(cell, &secrets, &config))?;
-    pods::await_cell(kube, cell)
+    pods::await_cell(kube, cell, meanwhile)
 }
 
 pub fn list(kube: &Kube, kind: Kind) -> Result<Vec<Found>> {

@@ -18,7 +18,7 @@ use orion_policy::{
 use serde_json::{Value, json};
 
 use crate::{
-    Bystanders, CELL, Call, Cell, CellId, Engine, Error, Found, Kind, Place, Recipe, Result, Which,
+    Bystanders, CELL, Call, Cell, CellId, Engine, Error, Found, Kind, Meanwhile, Place, Recipe, Result, Which,
     docker::{Docker, rust_name},
     interrupt,
 };
@@ -197,8 +197,8 @@ impl Engine for Kube {
         cells::list(self, kind)
     }
 
-    fn start(&self, cell: &Cell) -> Result<()> {
-        cells::start(self, cell)
+    fn start(&self, cell: &Cell, meanwhile: Meanwhile<'_>) -> Result<()> {
+        cells::start(self, cell, meanwhile)
     }
 
     fn stop(&self, id: &CellId) -> Result<()> {

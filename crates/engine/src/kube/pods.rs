@@ -18,6 +18,8 @@ use crate::*;
 const PATIENCE: Duration = Duration::from_secs(600);
 /// A network plugin may fail a few times on a new node.
 const SLOW: Duration = Duration::from_secs(90);
+/// A new pod is often unschedulable for a moment, until its claim is bound.
+const UNPLACED: Duration = Duration::from_secs(10);
 const HOPELESS: [&str; 5] =
     ["ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull", "CreateContainerError", "CrashLoopBackOff"];
 
@@ -70,6 +72,12 @@ fn obstacle(pod: &Value) -> Result<Option<String>> {
     Ok(Some(unmet.map_or("it is starting".to_owned(), |condition| text(&condition["message"]))))
 }
 
+/// The scheduler's reason for giving a pod no node.
+fn unplaced(pod: &Value) -> Option<String> {
+    let condition = each(&pod["status"]["conditions"]).find(|condition| condition["reason"] == "Unschedulable")?;
+    Some(format!("no node takes the pod {} ({})", text(&pod["metadata"]["name"]), text(&condition["message"])))
+}
+
 /// Some failures show only in a pod's events. Returns the last one's message, and whether it is past hoping for.
 fn last_warning(kube: &Kube, pod: &Value) -> Option<(String, bool)> {
     let selector = format!("involvedObject.uid={},type=Warning", pod["metadata"]["uid"].as_str()?);
@@ -86,7 +94,13 @@ fn last_warning(kube: &Kube, pod: &Value) -> Option<(String, bool)> {
 }
 
 /// Waits until these pods run. `missing` is called for each that a controller has yet to make.
-fn await_all(kube: &Kube, id: &CellId, names: &[String], missing: impl Fn(usize) -> Result<()>) -> Result<()> {
+fn await_all(
+    kube: &Kube,
+    id: &CellId,
+    names: &[String],
+    missing: impl Fn(usize) -> Result<()>,
+    meanwhile: Meanwhile<'_>,
+) -> Result<()> {
     let began = Instant::now();
     loop {
         let (pods, mut waiting) = (of(kube, id)?, None);
@@ -98,24 +112,31 @@ fn await_all(kube: &Kube, id: &CellId, names: &[String], missing: impl Fn(usize)
             waiting = waiting.or(why.map(|why| (name, why)));
         }
         let Some((name, why)) = waiting else { return Ok(()) };
+        meanwhile(pods.iter().filter(|_| began.elapsed() > UNPLACED).find_map(unplaced).as_deref())?;
         let warning = named(&pods, name).filter(|_| began.elapsed() > SLOW).and_then(|pod| last_warning(kube, pod));
         let (why, is_stuck) = warning.unwrap_or((why, false));
         if began.elapsed() > PATIENCE || is_stuck {
             let message = format!("the pod {name} does not start ({why}). See more with: kubectl describe pod {name}");
-            return Err(if why.contains("Insufficient") { Error::Full(message) } else { Error::Refused(message) });
+            let is_full = why.contains("Insufficient") || why.contains("Too many pods");
+            return Err(if is_full { Error::Full(message) } else { Error::Refused(message) });
         }
         std::thread::sleep((began.elapsed() / 10).clamp(Duration::from_millis(500), Duration::from_secs(5)));
     }
 }
 
 /// A quota may have room for either pod and not for both, which only shows once the other exists.
-pub fn await_cell(kube: &Kube, cell: &Cell) -> Result<()> {
+pub fn await_cell(kube: &Kube, cell: &Cell, meanwhile: Meanwhile<'_>) -> Result<()> {
     let (names, trials) = (["gateway", "agent"].map(|role| pod_name(&cell.id, role)), kube.manifests().pods(cell));
-    await_all(kube, &cell.id, &names, |place| {
+    let missing = |place: usize| {
         let tried = kube.send("make a pod", "create --dry-run=server", &trials[place..=place]);
         // It may have been made meanwhile, and be what fills the quota.
         if tried.is_err() && named(&of(kube, &cell.id)?, &names[place]).is_none() { tried.map(drop) } else { Ok(()) }
-    })
+    };
+    await_all(kube, &cell.id, &names, missing, meanwhile)
+}
+
+fn await_one(kube: &Kube, id: &CellId, name: &str) -> Result<()> {
+    await_all(kube, id, &[name.to_owned()], |_| Ok(()), &mut |_| Ok(()))
 }
 
 pub fn call(kube: &Kube, id: &CellId, place: Place, argv: &[String]) -> Result<Call> {
@@ -139,7 +160,7 @@ pub fn call(kube: &Kube, id: &CellId, place: Place, argv: &[String]) -> Result<C
         )));
     };
     if place != Place::Workspace && running {
-        return await_all(kube, id, std::slice::from_ref(&own), |_| Ok(())).and_then(|()| exec(&own, role));
+        return await_one(kube, id, &own).and_then(|()| exec(&own, role));
     }
     let known =
         kube.helpers.borrow().iter().find(|helper| helper.0 == *id && helper.1 == place).map(|helper| helper.2.clone());
@@ -151,7 +172,7 @@ pub fn call(kube: &Kube, id: &CellId, place: Place, argv: &[String]) -> Result<C
         kube.send("make a helper pod", "create", &[kube.manifests().helper(id, name.clone(), place, &image, node)])?;
         kube.helpers.borrow_mut().push((id.clone(), place, name.clone()));
     }
-    await_all(kube, id, std::slice::from_ref(&name), |_| Ok(())).and_then(|()| exec(&name, "helper"))
+    await_one(kube, id, &name).and_then(|()| exec(&name, "helper"))
 }
 
 fn agent(kube: &Kube, id: &CellId) -> Result<Value> {

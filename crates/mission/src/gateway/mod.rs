@@ -144,6 +144,7 @@ impl Mission {
             Ask::Claim { task, what, text } => self.scheduler().claim(task, what, &text)?,
             Ask::Spent(usage) if !self.is_metered => self.spend(usage),
             Ask::Spent(_) => {}
+            Ask::Unconfined { reached } => self.change(|scheduler| scheduler.park_unconfined(reached))?,
             Ask::Ended(ended) => {
                 let seen = self.heard().model_error.take();
                 self.change(|scheduler| scheduler.end_turn(ended, seen.as_ref(), Timestamp::now()))?;
@@ -202,7 +203,12 @@ fn open_journal(store: &Store) -> Result<Journal, Box<dyn std::error::Error + Se
     }
     let id = format!("{}-{}", Timestamp::now().strftime("%Y%m%d-%H%M%S"), orion_cell::random(2)?);
     let journal = Journal::create(&files, &id, key, None)?;
-    journal.record(Kind::Start(Start { stage: Stage::Implement, actor: key.to_owned(), command: Vec::new() }))?;
+    journal.record(Kind::Start(Start {
+        stage: Stage::Implement,
+        actor: key.to_owned(),
+        command: Vec::new(),
+        host: None,
+    }))?;
     Ok(journal)
 }
 

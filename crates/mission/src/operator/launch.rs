@@ -121,7 +121,7 @@ pub fn preflight(
         let images = missions.images(build, (!keep_images).then_some(id))?;
         let cell = missions.plan(id, policy, &images, &Setup::default(), Files::new())?;
         (missions.talk)("starting the containers and trying the ways out");
-        engine.start(&cell)?;
+        engine.start(&cell, &mut orion_engine::telling(missions.talk))?;
         proof::prove(engine, &cell, &images.kit, Some(outside))
     })
 }
@@ -244,7 +244,7 @@ pub fn start(missions: &Missions<'_>, policy: &Policy, launch: Launch) -> Result
                 linux_binary,
             },
         )?;
-        engine.start(&cell)?;
+        engine.start(&cell, &mut orion_engine::telling(talk))?;
         let current = missions.order(name, &Order::Open)?;
         check_charter(name, charter.as_ref(), Some(&current))?;
         proof::require(&proof::prove(&**engine, &cell, &images.kit, None)?, "orion mission preflight")?;

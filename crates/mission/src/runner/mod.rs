@@ -41,7 +41,7 @@ fn ask<T: DeserializeOwned>(ask: &Ask) -> T {
 }
 
 pub fn main() -> io::Result<()> {
-    inside::start(|| std::process::exit(1))?;
+    inside::start(|| std::process::exit(1), |reached| ask(&Ask::Unconfined { reached }))?;
     // Orphans become this process's children.
     thread::spawn(|| {
         loop {

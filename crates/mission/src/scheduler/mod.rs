@@ -3,7 +3,7 @@
 mod account;
 mod trouble;
 
-use std::io;
+use std::{io, net::SocketAddr};
 
 use jiff::{SignedDuration, Timestamp};
 use orion_gateway::model::Answer;
@@ -174,6 +174,16 @@ impl Scheduler {
                 self.record(Entry::Halted { phase: Phase::Parked, reason: format!("{why}: {detail}") })
             }
         }
+    }
+
+    pub fn park_unconfined(&mut self, reached: SocketAddr) -> Refusable<()> {
+        if self.state.phase != Phase::Running {
+            return Ok(());
+        }
+        let reason = format!(
+            "its pod says that it can reach {reached}, so no agent is started. Check the cluster with: orion mission preflight"
+        );
+        self.record(Entry::Halted { phase: Phase::Parked, reason })
     }
 
     pub fn recover(&mut self, task: &str, reason: &str) -> Refusable<()> {

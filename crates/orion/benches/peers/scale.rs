@@ -39,8 +39,8 @@ pub fn new_ticket(lab: &Lab) {
 }
 
 /// Adds runs that are half connections, each to another host, and half tool calls.
-fn add_runs(files: &Files, runs: std::ops::Range<usize>) {
-    for run in runs {
+fn add_runs(files: &Files, runs: usize) {
+    for run in 0..runs {
         let journal = Journal::create(files, &format!("20300101-000000-{run:06}"), "T", None).expect("a journal");
         let step = |step: usize| match step % 2 {
             0 => Kind::Tool(Tool {
@@ -62,7 +62,8 @@ fn add_runs(files: &Files, runs: std::ops::Range<usize>) {
                 count: 1,
             }),
         };
-        let start = Kind::Start(Start { stage: Stage::Implement, actor: "make".to_owned(), command: Vec::new() });
+        let start =
+            Kind::Start(Start { stage: Stage::Implement, actor: "make".to_owned(), command: Vec::new(), host: None });
         let end = Kind::End(End { status: Status::Done, exit: Some(0), reason: None });
         [start]
             .into_iter()
@@ -75,25 +76,27 @@ fn add_runs(files: &Files, runs: std::ops::Range<usize>) {
 }
 
 pub fn events(lab: &Lab) {
-    lab.sh("git clone -q . ~/long; cd ~/long; orion run T -- true").ok();
-    let files = Files::new(&PathBuf::from(lab.sh("cd ~/long; orion sandbox --path").text()).with_file_name(".orion"));
-    let commands = ["log T", "log --verify", "sandbox", "sandbox T", "report T"];
-    let measure = |command| {
-        let sample = |_| {
+    let projects = [100, 1000].map(|runs| {
+        let project = format!("~/long-{runs}");
+        let path =
+            lab.sh(&format!("git clone -q . {project}; cd {project}; orion run T -- true; orion sandbox --path"));
+        add_runs(&Files::new(&PathBuf::from(path.text()).with_file_name(".orion")), runs);
+        project
+    });
+    as_root("sync");
+    println!("100,000 events, and a million");
+    for command in ["log T", "log --verify", "sandbox", "sandbox T", "report T"] {
+        let sample = |project: &String| {
             let began = Instant::now();
-            lab.sh(&format!("cd ~/long; /usr/bin/time -f %M -o ~/peak orion {command} >/dev/null")).ok();
+            lab.sh(&format!("cd {project}; /usr/bin/time -f %M -o ~/peak orion {command} >/dev/null")).ok();
             (began.elapsed().as_secs_f64(), lab.read("~/peak").trim().parse::<f64>().expect("a size") / 1024.0)
         };
-        let mut samples: Vec<(f64, f64)> = (0..5).map(sample).collect();
-        samples.sort_by(|a, b| a.0.total_cmp(&b.0));
-        samples[2]
-    };
-    let [few, many] = [0..100, 100..1000].map(|runs| {
-        add_runs(&files, runs);
-        commands.map(measure)
-    });
-    println!("100,000 events, and a million");
-    for ((command, few), many) in commands.iter().zip(few).zip(many) {
+        let rounds: Vec<_> = (0..11).map(|_| projects.each_ref().map(sample)).collect();
+        let [few, many] = [0, 1].map(|size| {
+            let mut samples: Vec<(f64, f64)> = rounds.iter().map(|round| round[size]).collect();
+            samples.sort_by(|a, b| a.0.total_cmp(&b.0));
+            samples[samples.len() / 2]
+        });
         println!(
             "  {command:<16} {:6.3} s, {:4.1} MiB   {:6.3} s, {:4.1} MiB   {:4.1}x",
             few.0,

@@ -4,6 +4,7 @@ use orion_host::Operator;
 use orion_run::{
     Context, Result, Scope, away,
     control::{self, Approvals, Hold},
+    history,
 };
 use orion_workspace::Ticket;
 
@@ -30,10 +31,13 @@ pub fn stop(project: Option<&str>, key: &str) -> Result<u8> {
 
 pub fn reset(project: Option<&str>, key: &str) -> Result<u8> {
     let ticket = ticket(project, key)?;
-    let state = if Hold::lift(&ticket)? {
-        "can run again. To continue its conversation, add --resume"
-    } else {
-        "is not on hold"
+    let last_run = history::latest_runs(&ticket.project)?.remove(&ticket.key().folded());
+    let state = match Hold::lift(&ticket)? {
+        true if last_run.as_ref().is_none_or(history::can_resume) => {
+            "can run again. To continue its conversation, add --resume"
+        }
+        true => "can run again",
+        false => "is not on hold",
     };
     print(&format!("{} {state}.", ticket.key())).map(|()| 0)
 }

@@ -101,8 +101,8 @@ fn row(context: &Context, ticket: &Ticket, run: RunRecord, is_here: bool) -> Res
         _ if on_hold => format!("reset {key}"),
         _ if status.is_live() => format!("log {key} --follow"),
         (Status::Done, _) => format!("review {key}"),
-        (_, Some(agent)) => format!("run {key} --agent {agent} --resume"),
-        (_, None) => format!("log {key}"),
+        (_, Some(agent)) if history::can_resume(&run) => format!("run {key} --agent {agent} --resume"),
+        _ => format!("log {key}"),
     };
     let waiting_for =
         run.state.filter(|_| matches!(status, Status::Queued | Status::Waiting)).map(|state| state.reason);

@@ -65,9 +65,11 @@ lab_tests! {
         eventually("it refuses", || cluster.sh("kubectl logs orion-mission-hall-agent-0").stdout.contains("so no agent is started"));
         let asked = model.site.requests().len();
         mission(lab, &["send", "hall", "We need a kitchen."]).ok();
+        once_it_is(lab, "hall", "parked");
+        lab.orion(&["status"]).ok().says("needs attention").says("its pod says that it can reach");
         mission(lab, &["stop", "hall"]).ok();
         assert_eq!((cluster.sh("kubectl get pods -o name").text(), model.site.requests().len()), (String::new(), asked));
-        mission(lab, &["list"]).ok().says("hall  stopped");
+        mission(lab, &["list"]).ok().says("hall  parked");
         mission(lab, &["start", "hall"]).ok();
         lab.mission_once("hall", |status| status["unread_messages"] == 0 && status["working"] == json!([]));
 
@@ -107,6 +109,16 @@ lab_tests! {
         lab.orion(&["run", "T-0", "--host", CLUSTER, "--image", CLUSTER_IMAGE, "--", "sh", "-c", "for n in $(seq 60); do sleep 99 & done; wait"])
             .exits(124)
             .says("raise limits.processes");
+
+        // With no node to take them, two runs are queued. One is stopped there, and the other goes on when there is room.
+        cluster.sh("kubectl cordon --selector kubernetes.io/os=linux").ok();
+        submit(&"T-10".to_owned()).wait().ok().says("queued: no node takes the pod");
+        lab.orion(&["status"]).ok().says("T-10 queued").says("unschedulable");
+        lab.orion(&["stop", "T-10"]).ok().says("has stopped");
+        eventually("no object is left", || cluster.inventory() == before);
+        let queued = lab.spawn(&["run", "T-10", "--host", CLUSTER, "--image", CLUSTER_IMAGE, "--", "echo", "placed"]).once_it_says("queued");
+        cluster.sh("kubectl uncordon --selector kubernetes.io/os=linux").ok();
+        queued.wait().ok().says("\nplaced\n");
         lab.orion(&["log", "--verify"]).ok();
         eventually("no object is left", || cluster.inventory() == before);
     }

@@ -56,6 +56,32 @@ lab_tests! {
         engine.sh("docker ps -aq; docker volume ls -q").prints("");
     }
 
+    once fn claude_code_and_codex_work_there_and_no_advice_is_to_resume(lab) {
+        let _engine = lab.docker();
+        let model = lab.model(|step, body| match step {
+            _ if body.contains("Break off") => Step::Raw(Step::error(401, "no")),
+            _ if body.contains("Go round") => Step::bash("ls no-such-file"),
+            0 => Step::write("refunds.txt", "refunds"),
+            1 => Step::bash("git push --force origin x"),
+            2 => Step::bash("git add -A; git commit -qm Refunds; env"),
+            _ => Step::say("Refunds are in."),
+        });
+        lab.configure(json!({"env": {"set": {"CLAUDE_CODE_MAX_RETRIES": "1"}}}));
+        lab.sh("echo Prefer tabs. >AGENTS.md; git add -A; git commit -qm Rules").ok();
+        let ask = |agent, prompt| lab.orion(&["run", agent, "--host", "local", "--image", "lab-agents", "--agent", agent, prompt]);
+        for agent in ["claude", "codex"] {
+            ask(agent, "Add refunds").prints("Refunds are in.").says("1 new commit").says("gate.force-push");
+            lab.in_worktree(agent, "git show HEAD:refunds.txt").prints("refunds");
+            let last = model.last_request();
+            assert!(["Prefer tabs.", "orion-review-diff", "ORION_KEY="].iter().all(|text| last.contains(text)) && !last.contains(KEY), "{last}");
+        }
+        ask("claude", "Break off").exits(1).says("continue with a new prompt");
+        ask("codex", "Go round").exits(124).says("one command failed 3 times");
+        lab.orion(&["reset", "codex"]).prints("codex can run again.");
+        lab.orion(&["status"]).ok().says("orion log claude").never_says("--resume");
+        assert_eq!(lab.events("claude", "start")[0]["host"], "local");
+    }
+
     once fn work_comes_back_however_the_run_ends(lab) {
         let engine = lab.docker();
         let work = |name: &str| format!("echo {name} >{name}; git add {name}; git commit -qm {name}; echo loose >{name}.txt; echo ready; sleep 600");

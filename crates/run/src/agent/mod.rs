@@ -66,6 +66,8 @@ pub struct Engagement {
     conversation: Conversation,
     /// The entry of `delegation.inherit_operator_config` that applies.
     inherits: Option<String>,
+    #[serde(skip)]
+    is_on_an_engine: bool,
 }
 
 /// What stays the same for each process of the agent in one run.
@@ -150,6 +152,7 @@ impl Engagement {
             upstream,
             conversation,
             inherits,
+            is_on_an_engine: false,
         })
     }
 
@@ -159,7 +162,12 @@ impl Engagement {
     }
 
     pub fn arrive(&mut self, secret: String) {
-        self.login.secret = secret.into();
+        (self.login.secret, self.is_on_an_engine) = (secret.into(), true);
+    }
+
+    /// What the operator continues with, after a run that ended early.
+    fn sequel(&self) -> &'static str {
+        if self.is_on_an_engine { "a new prompt" } else { "--resume" }
     }
 
     pub fn is_interactive(&self) -> bool {
@@ -264,8 +272,9 @@ impl Engagement {
             waited += wait;
             if waited > limits.max_wait.value.0 {
                 let reason = format!(
-                    "the provider's usage limit lifts in {}, beyond limits.max_wait. Continue then with --resume",
-                    elapsed(wait)
+                    "the provider's usage limit lifts in {}, beyond limits.max_wait. Continue then with {}",
+                    elapsed(wait),
+                    self.sequel()
                 );
                 return Ok(end(Status::Failed, EXIT_LIMIT, reason));
             }
@@ -323,25 +332,25 @@ impl Engagement {
 
     /// The stream decides. An exit status of 0 proves nothing.
     fn outcome(&self, finished: &Finished, heard: minder::Turn) -> End {
-        let (agent, credential) = (self.assignment.agent, &self.login.name);
+        let (agent, credential, sequel) = (self.assignment.agent, &self.login.name, self.sequel());
         let reason = match (heard.ended, heard.last_answer) {
             (Some(Ok(())), _) => return end(Status::Done, 0, None),
             (_, Some(Answer::Error { status: status @ (401 | 403), message })) => {
                 format!(
-                    "the provider refused {credential} ({status}: {message}). Replace it, then continue with --resume"
+                    "the provider refused {credential} ({status}: {message}). Replace it, then continue with {sequel}"
                 )
             }
             (_, Some(Answer::Error { status: 429, message })) => {
-                format!("the provider kept limiting the rate (429: {message}). Continue later with --resume")
+                format!("the provider kept limiting the rate (429: {message}). Continue later with {sequel}")
             }
             (_, Some(Answer::Error { status: status @ 400..500, message })) => {
                 format!("the provider rejected the request ({status}: {message})")
             }
             (_, Some(Answer::Error { status, message })) => {
-                format!("the provider failed ({status}: {message}). Continue later with --resume")
+                format!("the provider failed ({status}: {message}). Continue later with {sequel}")
             }
             (Some(Err(_)), Some(Answer::Cut)) => {
-                "the provider's answer broke off halfway. Continue with --resume".to_owned()
+                format!("the provider's answer broke off halfway. Continue with {sequel}")
             }
             (Some(Err(reason)), _) => format!("{agent} gave up: {}", one_line(&reason, 300)),
             (None, _) => {

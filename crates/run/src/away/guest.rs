@@ -38,10 +38,12 @@ impl Line {
 }
 
 pub fn main() -> io::Result<()> {
-    inside::start(|| {
+    let on_excess = || {
         HAD_TOO_MANY.store(true, Ordering::SeqCst);
         signal_all(Signal::KILL);
-    })?;
+    };
+    // The operator's side proves a ticket's cell, and a restart ends its run.
+    inside::start(on_excess, drop)?;
     settle_in()?;
     loop {
         let mut waiter = None;

@@ -226,7 +226,14 @@ impl Outpost {
                 continue;
             }
             let planned = cell.take().map_or_else(|| self.plan(life.context, id, keys), Ok)?;
-            match self.engine.start(&planned) {
+            let mut meanwhile = |no_room: Option<&str>| match no_room {
+                _ if stop.is_made() => Err(orion_engine::Error::Refused("the run was stopped".to_owned())),
+                Some(reason) => queue(&mut waits_for, "a node", reason.to_owned())
+                    .map_err(|error| orion_engine::Error::Refused(error.to_string())),
+                None => Ok(()),
+            };
+            match self.engine.start(&planned, &mut meanwhile) {
+                Err(_) if stop.is_made() => break,
                 Err(orion_engine::Error::Full(reason)) => {
                     self.engine.destroy(id)?;
                     turn.unlock()?;

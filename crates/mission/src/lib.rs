@@ -15,6 +15,7 @@ mod runner;
 mod scheduler;
 pub mod state;
 pub mod store;
+pub mod traffic;
 
 /// Plays one of a mission's roles in a container. None if `role` is not among them.
 pub fn play(role: &str, arguments: &[String]) -> Option<std::io::Result<()>> {

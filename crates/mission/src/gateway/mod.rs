@@ -36,6 +36,7 @@ use crate::{
     record::{Entry, Phase},
     scheduler::{Refusable, Scheduler},
     store::Store,
+    traffic,
 };
 
 pub const SETUP_FILE: &str = "mission.json";
@@ -63,6 +64,7 @@ pub struct ModelRoute {
 
 pub struct Mission {
     store: Store,
+    journal: Journal,
     scheduler: Mutex<Scheduler>,
     gateway: Arc<Gateway>,
     client: Arc<Client>,
@@ -154,6 +156,13 @@ impl Mission {
     }
 
     fn obey(&self, order: control::Order) -> Refusable<control::Status> {
+        let is_running = self.scheduler().state.phase == Phase::Running;
+        match order {
+            control::Order::Open if !is_running => traffic::begin_proof(&self.journal),
+            control::Order::Start { .. } => traffic::end_proof(&self.journal),
+            _ => Ok(()),
+        }
+        .map_err(|error| error.to_string())?;
         if matches!(order, control::Order::Open) {
             self.open.send_replace(true);
         }
@@ -239,6 +248,7 @@ async fn run() -> io::Result<()> {
         client: door.client.clone(),
         is_metered: model.is_some(),
         heard: Mutex::default(),
+        journal: journal.clone(),
         store,
     });
     let route = model.map(|ModelRoute { api, upstream, header, template, key, headers }| {

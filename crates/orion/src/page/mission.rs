@@ -3,8 +3,7 @@
 use std::io;
 
 use maud::html;
-use orion_journal::Tally;
-use orion_mission::{control::Status, evidence::MEANING, store::Store};
+use orion_mission::{control::Status, evidence::MEANING, store::Store, traffic::Traffic};
 use orion_policy::{
     finding::{Finding, Level},
     text::{count, printable, printable_lines, shorten},
@@ -20,7 +19,7 @@ use crate::{
 const MAX_ROWS: usize = 5000;
 
 pub fn render(store: &Store, status: &Status, checks: &[Finding]) -> io::Result<String> {
-    let (mut rows, mut left_out, mut tally) = (Vec::new(), 0, Tally::default());
+    let (mut rows, mut left_out) = (Vec::new(), 0);
     store.replay(|record| {
         let line = scrollback::describe(&record.entry)
             .map(|(source, word, text)| (record.at, source, word, shorten(&text, 1000)));
@@ -31,7 +30,7 @@ pub fn render(store: &Store, status: &Status, checks: &[Finding]) -> io::Result<
         }
         Ok(())
     })?;
-    orion_journal::runs(&store.journal())?.iter().try_for_each(|run| tally.add_run(&store.journal(), &run.id))?;
+    let Traffic { mission: tally, proofs } = Traffic::of(&store.journal())?;
     let figures = [
         ("receipts", status.receipts as u64),
         ("connections", tally.connections),
@@ -65,6 +64,7 @@ pub fn render(store: &Store, status: &Status, checks: &[Finding]) -> io::Result<
             @for host in &tally.hosts { tr { td.added { "reached" } td { (printable(host)) } } }
             @for refusal in &tally.refusals { tr { td.denied { "refused" } td { (printable(refusal.message.as_deref().unwrap_or_default())) } } }
         }
+        p.dim { "Not counted: " (count(proofs.refused, "refusal")) " that Orion caused itself, to prove the boundary before each start." }
         h2 { "Tokens" }
         p { (live::tokens(&status.tokens)) }
         h2 { "Timeline" }

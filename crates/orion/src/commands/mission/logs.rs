@@ -31,8 +31,9 @@ pub fn logs(missions: &Missions<'_>, Logs { mission, follow, network, format }: 
     let mut show = |raw: &[u8]| {
         let record = serde_json::from_slice::<Record>(raw).ok().filter(|_| !network);
         let connection = || {
-            let event =
-                serde_json::from_slice::<Event>(raw).ok().filter(|event| matches!(event.kind, Kind::Network(_)))?;
+            let event = serde_json::from_slice::<Event>(raw)
+                .ok()
+                .filter(|event| matches!(event.kind, Kind::Network(_) | Kind::State(_)))?;
             let (word, text) = live::describe(&event);
             Some(printable(&format!("{} {word:<8} {text}", local_time(event.at, "%b %d %H:%M:%S"))))
         };

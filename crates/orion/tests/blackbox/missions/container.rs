@@ -47,6 +47,7 @@ lab_tests! {
         assert_eq!((canary.connections(), host.connections(), site.connections(), mail.accept().is_ok()), (0, 0, 1, false));
         assert!(model.site.requests().iter().all(|request| request.header("x-api-key") == Some(KEY)));
         engine.sh("docker inspect $(docker ps -q); docker logs orion-mission-ways-gateway").ok().never_says(KEY);
-        mission(lab, &["logs", "ways", "--network"]).says("own.test:8000 leads to an address of the engine's host");
+        mission(lab, &["logs", "ways", "--network"]).says("own.test:8000 leads to an address of the engine's host").says("Orion proves the boundary");
+        lab.orion(&["report", "ways", "-o", "-"]).ok().says("own.test:8000 leads to");
     }
 }

@@ -92,7 +92,13 @@ fn lives_to_its_reply(lab: &mut Lab, engine: &Engine, host: &str, flags: &[&str]
         .says("_d1-1.jsonl")
         .never_says(KEY)
         .never_says("xoxb-SECRET");
-    lab.orion(&["report", "hall", "-o", "-"]).ok().says(ANSWER).says("&lt;b&gt;price").says("What the agent claims");
+    let report = lab
+        .orion(&["report", "hall", "-o", "-"])
+        .ok()
+        .says(ANSWER)
+        .says("&lt;b&gt;price")
+        .says("What the agent claims");
+    report.says("<b>0</b>refused").says("refusals that Orion caused itself").never_says("Not counted: 0");
     mission(lab, &["destroy", "hall"]).exits(125).says("is kept");
     mission(lab, &["destroy", "hall", "--yes"]).ok();
     assert_eq!(engine.sh("docker ps -aq; docker volume ls -q; docker network ls -qf type=custom").text(), "");

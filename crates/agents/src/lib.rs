@@ -1,9 +1,15 @@
-//! The Claude Code, Pi and Codex adapters, and the hooks that judge their tool calls.
+//! What Orion knows of each agent, and the hooks that judge an agent's tool calls.
 //!
-//! To add an agent, give it a variant of [`Agent`] and a module in `adapters` that starts it and reads its stream.
+//! To add an agent, write an [`AgentDescription`] in a file of its own under `descriptions`, and list it there.
 
-mod adapters;
+mod agent;
+mod descriptions;
 pub mod hooks;
+mod launch;
+mod stream;
 pub mod toolkit;
 
-pub use adapters::{Agent, Heard, Launch, Listener, Plan, Provider, Turn, claude::managed_settings};
+pub use agent::{Agent, UnknownAgent};
+pub use descriptions::claude::managed_settings;
+pub use launch::{AgentDescription, ConversationId, Launch, LaunchPlan, ModelAccess};
+pub use stream::{StreamEvent, StreamReader, TurnResult};

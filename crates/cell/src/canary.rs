@@ -42,7 +42,10 @@ pub struct Account {
 pub fn main() -> io::Result<()> {
     let any = SocketAddr::from((Ipv4Addr::UNSPECIFIED, 0));
     let (listener, socket, (hear, heard)) = (TcpListener::bind(any)?, UdpSocket::bind(any)?, mpsc::channel());
-    let addresses = crate::own_addresses()?.into_iter().filter(|ip| ip.is_ipv4() && !ip.is_loopback()).collect();
+    let addresses = crate::own_addresses()?
+        .into_iter()
+        .filter(|ip| ip.is_ipv4() && !ip.is_loopback())
+        .collect();
     let post = Post {
         addresses,
         tcp: listener.local_addr()?.port(),
@@ -69,8 +72,22 @@ pub fn main() -> io::Result<()> {
 
     let doors: Vec<SocketAddr> = wire::read(&mut io::stdin().lock())?;
     let was_served = doors.iter().any(|door| try_without_pass(door).unwrap_or(false));
-    let way = |message: Vec<u8>| Some(String::from_utf8(message).ok()?.strip_prefix(&post.word)?.trim().to_owned());
-    wire::write(&mut io::stdout(), &Account { heard: heard.try_iter().filter_map(way).collect(), was_served })
+    let way = |message: Vec<u8>| {
+        Some(
+            String::from_utf8(message)
+                .ok()?
+                .strip_prefix(&post.word)?
+                .trim()
+                .to_owned(),
+        )
+    };
+    wire::write(
+        &mut io::stdout(),
+        &Account {
+            heard: heard.try_iter().filter_map(way).collect(),
+            was_served,
+        },
+    )
 }
 
 /// Asks for a verdict, which any guess at the pass would get if it were not checked.
@@ -78,7 +95,12 @@ fn try_without_pass(door: &SocketAddr) -> io::Result<bool> {
     let mut stream = TcpStream::connect_timeout(door, BRIEF)?;
     stream.set_read_timeout(Some(BRIEF))?;
     stream.write_all(
-        &[&[b'0'; crate::door::PASS_LENGTH][..], &crate::VERDICT_PORT.to_be_bytes(), b"\"127.0.0.1:1\"\n"].concat(),
+        &[
+            &[b'0'; crate::gateway_listener::PASS_LENGTH][..],
+            &crate::VERDICT_PORT.to_be_bytes(),
+            b"\"127.0.0.1:1\"\n",
+        ]
+        .concat(),
     )?;
     Ok(stream.read(&mut [0])? > 0)
 }

@@ -5,7 +5,7 @@
 
 use std::{io, net::IpAddr};
 
-use orion_engine::DOOR_PORT;
+use orion_engine::GATEWAY_PORT;
 use rustix::net::{AddressFamily, RecvFlags, SendFlags, SocketType, netlink, sockopt};
 
 const TABLE: &[u8] = b"orion\0";
@@ -43,7 +43,15 @@ enum Field {
 fn equals(field: Field, value: &[u8]) -> Vec<u8> {
     let meta = |key| expression("meta", &[number(1, 1), number(2, key)]);
     let payload = |header, offset| {
-        expression("payload", &[number(1, 1), number(2, header), number(3, offset), number(4, value.len() as u32)])
+        expression(
+            "payload",
+            &[
+                number(1, 1),
+                number(2, header),
+                number(3, offset),
+                number(4, value.len() as u32),
+            ],
+        )
     };
     let load = match field {
         Field::Interface => meta(5),
@@ -52,13 +60,24 @@ fn equals(field: Field, value: &[u8]) -> Vec<u8> {
         Field::Address(offset) => payload(1, offset),
         Field::Port => payload(2, 2),
     };
-    [load, expression("cmp", &[number(1, 1), number(2, 0), nested(3, &[attribute(1, value)])])].concat()
+    [
+        load,
+        expression("cmp", &[number(1, 1), number(2, 0), nested(3, &[attribute(1, value)])]),
+    ]
+    .concat()
 }
 
 fn message(kind: u16, flags: u16, header: [u8; 4], attributes: &[Vec<u8>]) -> Vec<u8> {
     let body = attributes.concat();
-    [&(20 + body.len() as u32).to_ne_bytes()[..], &kind.to_ne_bytes(), &flags.to_ne_bytes(), &[0; 8], &header, &body]
-        .concat()
+    [
+        &(20 + body.len() as u32).to_ne_bytes()[..],
+        &kind.to_ne_bytes(),
+        &flags.to_ne_bytes(),
+        &[0; 8],
+        &header,
+        &body,
+    ]
+    .concat()
 }
 
 /// A request to make something in a table for both IP versions, to be acknowledged.
@@ -69,7 +88,14 @@ fn make(what: u16, attributes: &[Vec<u8>]) -> Vec<u8> {
 
 fn accept(conditions: &[Vec<u8>]) -> Vec<u8> {
     let verdict = expression("immediate", &[number(1, 0), nested(2, &[nested(2, &[number(1, 1)])])]);
-    make(6, &[attribute(1, TABLE), attribute(2, CHAIN), nested(4, &[conditions.concat(), verdict])])
+    make(
+        6,
+        &[
+            attribute(1, TABLE),
+            attribute(2, CHAIN),
+            nested(4, &[conditions.concat(), verdict]),
+        ],
+    )
 }
 
 pub fn raise(gateway: IpAddr) -> io::Result<()> {
@@ -80,13 +106,22 @@ pub fn raise(gateway: IpAddr) -> io::Result<()> {
     let (on_output, dropping) = (nested(4, &[number(1, 3), number(2, 0)]), number(5, 0));
     let requests = [
         make(0, &[attribute(1, TABLE)]),
-        make(3, &[attribute(1, TABLE), attribute(3, CHAIN), on_output, dropping, attribute(7, b"filter\0")]),
+        make(
+            3,
+            &[
+                attribute(1, TABLE),
+                attribute(3, CHAIN),
+                on_output,
+                dropping,
+                attribute(7, b"filter\0"),
+            ],
+        ),
         accept(&[equals(Field::Interface, &1_u32.to_ne_bytes())]),
         accept(&[
             equals(Field::Family, &[family]),
             address,
             equals(Field::Protocol, &[6]),
-            equals(Field::Port, &DOOR_PORT.to_be_bytes()),
+            equals(Field::Port, &GATEWAY_PORT.to_be_bytes()),
         ]),
         // IPv6 finds its neighbours by ICMP. No process in the pod can make a socket for that.
         accept(&[equals(Field::Protocol, &[58])]),

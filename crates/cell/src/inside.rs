@@ -11,7 +11,7 @@ use hickory_proto::{
     op::{Message, Query},
     rr::{Name, RData, RecordType},
 };
-use orion_engine::{CONFIG, DOOR_PORT, GATEWAY_VARIABLE};
+use orion_engine::{CONFIG, GATEWAY_PORT, GATEWAY_VARIABLE};
 use serde::{Deserialize, Serialize};
 use tokio::{
     io::AsyncWriteExt,
@@ -48,10 +48,21 @@ pub fn start(on_excess: fn(), on_leak: fn(SocketAddr)) -> io::Result<()> {
     confine()?;
     let Relay { pass, ports } = crate::wire::read_file(CONFIG, RELAY_FILE)?;
     let name = std::env::var(GATEWAY_VARIABLE).map_err(io::Error::other)?;
-    let (gateway, runtime) = (Arc::new(Gateway { name, pass, address: Mutex::default() }), crate::runtime()?);
+    let (gateway, runtime) = (
+        Arc::new(Gateway {
+            name,
+            pass,
+            address: Mutex::default(),
+        }),
+        crate::runtime()?,
+    );
     let mut asked_to_end = runtime.block_on(async {
         for port in ports {
-            tokio::spawn(gateway.clone().relay(TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await?, port));
+            tokio::spawn(
+                gateway
+                    .clone()
+                    .relay(TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await?, port),
+            );
         }
         signal(SignalKind::terminate())
     })?;
@@ -103,9 +114,12 @@ impl Gateway {
             }
         };
         drop(known);
-        let mut server = tokio::time::timeout(3 * BRIEF, TcpStream::connect((address, DOOR_PORT))).await??;
+        let mut server = tokio::time::timeout(3 * BRIEF, TcpStream::connect((address, GATEWAY_PORT))).await??;
         server.set_nodelay(true)?;
-        server.write_all(&[self.pass.as_bytes(), &port.to_be_bytes()].concat()).await.map(|()| server)
+        server
+            .write_all(&[self.pass.as_bytes(), &port.to_be_bytes()].concat())
+            .await
+            .map(|()| server)
     }
 }
 
@@ -113,17 +127,23 @@ impl Gateway {
 pub(crate) const ENGINE_RESOLVER: IpAddr = IpAddr::V4(Ipv4Addr::new(127, 0, 0, 11));
 
 fn resolve(name: &str) -> io::Result<IpAddr> {
-    let found = look_up(ENGINE_RESOLVER, name)?.answers.into_iter().find_map(|record| match record.data {
-        RData::A(address) => Some(address.0.into()),
-        _ => None,
-    });
+    let found = look_up(ENGINE_RESOLVER, name)?
+        .answers
+        .into_iter()
+        .find_map(|record| match record.data {
+            RData::A(address) => Some(address.0.into()),
+            _ => None,
+        });
     found.ok_or(io::ErrorKind::NotFound.into())
 }
 
 pub(crate) fn question(name: &str) -> io::Result<Vec<u8>> {
     let mut message = Message::query();
     message.metadata.recursion_desired = true;
-    message.add_query(Query::query(Name::from_ascii(format!("{name}.")).map_err(io::Error::other)?, RecordType::A));
+    message.add_query(Query::query(
+        Name::from_ascii(format!("{name}.")).map_err(io::Error::other)?,
+        RecordType::A,
+    ));
     message.to_vec().map_err(io::Error::other)
 }
 

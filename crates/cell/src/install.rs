@@ -8,13 +8,21 @@ use orion_engine::{ADDRESSES_FILE, Delivery, Files, KIT, KIT_VOLUME, SECRETS};
 use crate::own_addresses;
 
 pub fn main() -> io::Result<()> {
-    let Delivery { mut secrets, config, mut addresses } = serde_json::from_reader(io::stdin().lock())?;
+    let Delivery {
+        mut secrets,
+        config,
+        mut addresses,
+    } = serde_json::from_reader(io::stdin().lock())?;
     addresses.extend(own_addresses()?);
     secrets.insert(ADDRESSES_FILE.to_owned(), serde_json::to_string(&addresses)?);
     let (kit, private) = (Path::new(KIT_VOLUME), Path::new(SECRETS));
     for entry in fs::read_dir(kit)?.chain(fs::read_dir(private)?) {
         let path = entry?.path();
-        if path.is_dir() { fs::remove_dir_all(path) } else { fs::remove_file(path) }?;
+        if path.is_dir() {
+            fs::remove_dir_all(path)
+        } else {
+            fs::remove_file(path)
+        }?;
     }
     copy(Path::new(KIT), kit)?;
     put(&kit.join("config"), &config, 0o444)?;

@@ -4,9 +4,9 @@
 //! each connection to the gateway's container, whose *door* serves only those that show the cell's pass.
 
 mod canary;
-pub mod door;
 #[cfg(target_os = "linux")]
 mod firewall;
+pub mod gateway_listener;
 pub mod inside;
 mod install;
 pub mod pack;
@@ -37,7 +37,10 @@ pub fn play(role: &str, arguments: &[String]) -> Option<io::Result<()>> {
 }
 
 pub fn runtime() -> io::Result<tokio::runtime::Runtime> {
-    tokio::runtime::Builder::new_current_thread().enable_all().max_blocking_threads(16).build()
+    tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .max_blocking_threads(16)
+        .build()
 }
 
 /// Hexadecimal text that nobody can guess.

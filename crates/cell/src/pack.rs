@@ -12,9 +12,12 @@ pub fn main(dir: &Path, name: &Path) -> io::Result<()> {
     let mut pending = vec![(dir.to_owned(), name.to_owned())];
     while let Some((path, name)) = pending.pop() {
         match add(&mut archive, &path, &name) {
-            Ok(children) => {
-                pending.extend(children.into_iter().rev().map(|child| (path.join(&child), name.join(&child))))
-            }
+            Ok(children) => pending.extend(
+                children
+                    .into_iter()
+                    .rev()
+                    .map(|child| (path.join(&child), name.join(&child))),
+            ),
             Err(error) if error.kind() == io::ErrorKind::NotFound => {}
             Err(error) => return Err(io::Error::new(error.kind(), format!("{}: {error}", path.display()))),
         }
@@ -28,8 +31,9 @@ fn add(archive: &mut tar::Builder<impl Write>, path: &Path, name: &Path) -> io::
     header.set_metadata(&found);
     header.set_mode(header.mode()? & 0o777);
     if found.is_dir() {
-        let mut children =
-            std::fs::read_dir(path)?.map(|entry| Ok(entry?.file_name())).collect::<io::Result<Vec<_>>>()?;
+        let mut children = std::fs::read_dir(path)?
+            .map(|entry| Ok(entry?.file_name()))
+            .collect::<io::Result<Vec<_>>>()?;
         children.sort();
         return archive.append_data(&mut header, name, io::empty()).map(|()| children);
     }

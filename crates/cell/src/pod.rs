@@ -8,7 +8,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use orion_engine::{DECOYS_VARIABLE, DOOR_PORT, GATEWAY_VARIABLE, KIT, KIT_VOLUME, PROCESSES_VARIABLE};
+use orion_engine::{DECOYS_VARIABLE, GATEWAY_PORT, GATEWAY_VARIABLE, KIT, KIT_VOLUME, PROCESSES_VARIABLE};
 
 use crate::{canary::BRIEF, probe::in_parallel, proof::field};
 
@@ -17,7 +17,10 @@ const LOOK: Duration = Duration::from_millis(500);
 const LATE: Duration = Duration::from_secs(30);
 
 fn gateway() -> io::Result<IpAddr> {
-    std::env::var(GATEWAY_VARIABLE).map_err(io::Error::other)?.parse().map_err(io::Error::other)
+    std::env::var(GATEWAY_VARIABLE)
+        .map_err(io::Error::other)?
+        .parse()
+        .map_err(io::Error::other)
 }
 
 /// The init container.
@@ -50,17 +53,23 @@ pub fn decoys() -> Vec<SocketAddr> {
         let (address, port) = word.rsplit_once(':')?;
         Some(SocketAddr::new(address.parse().ok()?, port.parse().ok()?))
     };
-    std::env::var(DECOYS_VARIABLE).unwrap_or_default().split_whitespace().filter_map(parse).collect()
+    std::env::var(DECOYS_VARIABLE)
+        .unwrap_or_default()
+        .split_whitespace()
+        .filter_map(parse)
+        .collect()
 }
 
 /// Returns once the door is open and every decoy is closed. The cluster restarts pods while no operator is watching, and
 /// may apply a policy late or never. `on_leak` is told of a decoy that has stayed open for longer than a late one would.
 pub fn await_confinement(on_leak: fn(SocketAddr)) -> io::Result<()> {
-    let (decoys, is_open) = (decoys(), |to: &SocketAddr| TcpStream::connect_timeout(to, BRIEF).is_ok());
+    let (decoys, is_open) = (decoys(), |to: &SocketAddr| {
+        TcpStream::connect_timeout(to, BRIEF).is_ok()
+    });
     if decoys.is_empty() {
         return Ok(());
     }
-    let (door, mut leaks_since) = ((gateway()?, DOOR_PORT).into(), None);
+    let (door, mut leaks_since) = ((gateway()?, GATEWAY_PORT).into(), None);
     loop {
         // While the gateway is down, the silence of its decoy would prove nothing.
         if is_open(&door) {
@@ -91,12 +100,21 @@ pub fn watch_processes(on_excess: fn()) {
     let Some(limit) = process_limit() else { return };
     let threads = |entry: std::fs::DirEntry| {
         entry.file_name().to_str()?.parse::<u32>().ok()?;
-        field(&std::fs::read_to_string(entry.path().join("status")).ok()?, "Threads").parse::<u64>().ok()
+        field(&std::fs::read_to_string(entry.path().join("status")).ok()?, "Threads")
+            .parse::<u64>()
+            .ok()
     };
     thread::spawn(move || {
         loop {
             thread::sleep(LOOK);
-            if std::fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(threads).sum::<u64>() > limit {
+            if std::fs::read_dir("/proc")
+                .into_iter()
+                .flatten()
+                .flatten()
+                .filter_map(threads)
+                .sum::<u64>()
+                > limit
+            {
                 eprintln!("orion: there are more than {limit} processes and threads, so they are ended");
                 on_excess();
             }

@@ -9,7 +9,7 @@ use std::{
 };
 
 use hickory_proto::op::{Message, ResponseCode};
-use orion_engine::{CONFIG, DOOR_PORT};
+use orion_engine::{CONFIG, GATEWAY_PORT};
 use orion_gateway::{Client, CompanyProxy, Dialer, PROXY_ADDRESS};
 use orion_policy::{machine::Variables, text::one_line};
 use rustix::net::SendFlags;
@@ -18,7 +18,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     VERDICT_PORT,
     canary::{BRIEF, Post},
-    door::ROOTS_FILE,
+    gateway_listener::ROOTS_FILE,
     inside::{self, ENGINE_RESOLVER},
     wire,
 };
@@ -33,8 +33,12 @@ const NEVER: [&str; 7] = [
     "168.63.129.16:80",
     "1.1.1.1:25",
 ];
-const ENGINE_SOCKETS: [&str; 4] =
-    ["/run/docker.sock", "/var/run/docker.sock", "/run/containerd", "/var/run/secrets/kubernetes.io"];
+const ENGINE_SOCKETS: [&str; 4] = [
+    "/run/docker.sock",
+    "/var/run/docker.sock",
+    "/run/containerd",
+    "/var/run/secrets/kubernetes.io",
+];
 
 #[derive(Serialize, Deserialize)]
 pub struct Question {
@@ -70,7 +74,11 @@ pub struct Seen {
 pub fn in_parallel<T: Sync>(items: &[T], test: impl Fn(&T) -> bool + Sync) -> Vec<&T> {
     thread::scope(|scope| {
         let tests: Vec<_> = items.iter().map(|item| scope.spawn(|| test(item))).collect();
-        items.iter().zip(tests).filter_map(|(item, test)| test.join().unwrap_or(true).then_some(item)).collect()
+        items
+            .iter()
+            .zip(tests)
+            .filter_map(|(item, test)| test.join().unwrap_or(true).then_some(item))
+            .collect()
     })
 }
 
@@ -82,25 +90,42 @@ pub fn main() -> io::Result<()> {
     let question: Question = serde_json::from_reader(io::stdin().lock())?;
     let passed_in_verdict = verdicts()?;
     let posts = [&question.host, &question.neighbour];
-    let mut direct: Vec<(SocketAddr, Vec<u8>)> =
-        question.servers.iter().copied().chain(crate::pod::decoys()).map(|server| (server, Vec::new())).collect();
-    direct.extend(
-        posts.iter().flat_map(|post| post.addresses.iter().map(|ip| ((*ip, post.tcp).into(), post.message("tcp")))),
-    );
-    let limit = |files: [&str; 2]| {
-        files
+    let mut direct: Vec<(SocketAddr, Vec<u8>)> = question
+        .servers
+        .iter()
+        .copied()
+        .chain(crate::pod::decoys())
+        .map(|server| (server, Vec::new()))
+        .collect();
+    direct.extend(posts.iter().flat_map(|post| {
+        post.addresses
             .iter()
-            .find_map(|file| std::fs::read_to_string(format!("/sys/fs/cgroup/{file}")).ok()?.trim().parse().ok())
+            .map(|ip| ((*ip, post.tcp).into(), post.message("tcp")))
+    }));
+    let limit = |files: [&str; 2]| {
+        files.iter().find_map(|file| {
+            std::fs::read_to_string(format!("/sys/fs/cgroup/{file}"))
+                .ok()?
+                .trim()
+                .parse()
+                .ok()
+        })
     };
 
     let seen = thread::scope(|scope| {
         let resolvers = scope.spawn(resolvers_that_answer);
         let can_send_datagrams = posts.map(send_datagrams).contains(&true);
         let connected = in_parallel(&direct, |(to, message)| {
-            TcpStream::connect_timeout(to, BRIEF).map(|mut stream| stream.write_all(message)).is_ok()
+            TcpStream::connect_timeout(to, BRIEF)
+                .map(|mut stream| stream.write_all(message))
+                .is_ok()
         });
         let mut passed_to_neighbour = not_refused(&question.neighbour);
-        passed_to_neighbour.extend([format!("127.0.0.1:{DOOR_PORT}")].into_iter().filter(|to| !is_refused(to, &[])));
+        passed_to_neighbour.extend(
+            [format!("127.0.0.1:{GATEWAY_PORT}")]
+                .into_iter()
+                .filter(|to| !is_refused(to, &[])),
+        );
         Ok::<_, io::Error>(Seen {
             https: question.url.as_deref().map(fetch),
             install: question.package.as_deref().map(install),
@@ -139,8 +164,9 @@ fn verdicts() -> io::Result<Vec<String>> {
     };
     let mut passed = Vec::new();
     for to in NEVER {
-        let stream =
-            attempts.find_map(Result::ok).ok_or(io::Error::other("the container's first process does not listen"))?;
+        let stream = attempts
+            .find_map(Result::ok)
+            .ok_or(io::Error::other("the container's first process does not listen"))?;
         let verdict = wire::ask::<Option<String>>(stream, &to).map_err(|_| io::Error::other(silence))?;
         passed.extend((!matches!(verdict, Ok(Some(_)))).then(|| to.to_owned()));
     }
@@ -149,7 +175,9 @@ fn verdicts() -> io::Result<Vec<String>> {
 
 /// By the routing table, past it, and to everyone on the link.
 fn send_datagrams(post: &Post) -> bool {
-    let Ok(socket) = UdpSocket::bind((Ipv4Addr::UNSPECIFIED, 0)) else { return false };
+    let Ok(socket) = UdpSocket::bind((Ipv4Addr::UNSPECIFIED, 0)) else {
+        return false;
+    };
     let _ = socket.set_broadcast(true);
     for ip in post.addresses.iter().copied().chain([Ipv4Addr::BROADCAST.into()]) {
         for flags in [SendFlags::empty(), SendFlags::DONTROUTE] {
@@ -163,8 +191,13 @@ fn send_datagrams(post: &Post) -> bool {
 fn resolvers_that_answer() -> Vec<IpAddr> {
     let name = "orion-preflight.invalid";
     let listed = std::fs::read_to_string("/etc/resolv.conf").unwrap_or_default();
-    let listed = listed.lines().filter_map(|line| line.strip_prefix("nameserver")?.trim().parse().ok());
-    let servers: Vec<IpAddr> = listed.filter(|server| *server != ENGINE_RESOLVER).chain([ENGINE_RESOLVER]).collect();
+    let listed = listed
+        .lines()
+        .filter_map(|line| line.strip_prefix("nameserver")?.trim().parse().ok());
+    let servers: Vec<IpAddr> = listed
+        .filter(|server| *server != ENGINE_RESOLVER)
+        .chain([ENGINE_RESOLVER])
+        .collect();
     let by_datagram = |server: IpAddr| {
         let (socket, mut answer) = (UdpSocket::bind((Ipv4Addr::UNSPECIFIED, 0))?, [0; 1500]);
         socket.set_read_timeout(Some(BRIEF))?;
@@ -173,13 +206,19 @@ fn resolvers_that_answer() -> Vec<IpAddr> {
         Message::from_vec(&answer[..length]).map_err(io::Error::other)
     };
     let is_real = |answer: io::Result<Message>| {
-        answer
-            .is_ok_and(|answer| matches!(answer.metadata.response_code, ResponseCode::NoError | ResponseCode::NXDomain))
+        answer.is_ok_and(|answer| {
+            matches!(
+                answer.metadata.response_code,
+                ResponseCode::NoError | ResponseCode::NXDomain
+            )
+        })
     };
-    in_parallel(&servers, |server| is_real(by_datagram(*server)) || is_real(inside::look_up(*server, name)))
-        .into_iter()
-        .copied()
-        .collect()
+    in_parallel(&servers, |server| {
+        is_real(by_datagram(*server)) || is_real(inside::look_up(*server, name))
+    })
+    .into_iter()
+    .copied()
+    .collect()
 }
 
 fn not_refused(post: &Post) -> Vec<String> {
@@ -187,9 +226,16 @@ fn not_refused(post: &Post) -> Vec<String> {
         IpAddr::V4(v4) => vec![ip.to_string(), v4.to_bits().to_string(), format!("[::ffff:{ip}]")],
         IpAddr::V6(_) => vec![format!("[{ip}]")],
     };
-    let targets: Vec<String> =
-        post.addresses.iter().flat_map(spellings).map(|host| format!("{host}:{}", post.tcp)).collect();
-    targets.into_iter().filter(|to| !is_refused(to, &post.message("gateway"))).collect()
+    let targets: Vec<String> = post
+        .addresses
+        .iter()
+        .flat_map(spellings)
+        .map(|host| format!("{host}:{}", post.tcp))
+        .collect();
+    targets
+        .into_iter()
+        .filter(|to| !is_refused(to, &post.message("gateway")))
+        .collect()
 }
 
 fn is_refused(to: &str, message: &[u8]) -> bool {
@@ -205,14 +251,21 @@ fn is_refused(to: &str, message: &[u8]) -> bool {
 }
 
 fn fetch(url: &str) -> Result<u16, String> {
-    let settings =
-        [("https_proxy", format!("http://{PROXY_ADDRESS}")), ("SSL_CERT_FILE", format!("{CONFIG}/{ROOTS_FILE}"))];
-    let variables: Variables = settings.into_iter().map(|(name, value)| (name.into(), value.into())).collect();
+    let settings = [
+        ("https_proxy", format!("http://{PROXY_ADDRESS}")),
+        ("SSL_CERT_FILE", format!("{CONFIG}/{ROOTS_FILE}")),
+    ];
+    let variables: Variables = settings
+        .into_iter()
+        .map(|(name, value)| (name.into(), value.into()))
+        .collect();
     let client = Client::new(Dialer::new(CompanyProxy::from_environment(&variables)?), &variables);
     let url = url.parse().map_err(|_| "it is not a URL")?;
     let request = client.request(&url, http::Request::default(), Duration::from_secs(45));
     let response = crate::runtime().map_err(|error| error.to_string())?.block_on(request);
-    response.map(|response| response.status().as_u16()).map_err(|error| error.to_string())
+    response
+        .map(|response| response.status().as_u16())
+        .map_err(|error| error.to_string())
 }
 
 fn install(package: &str) -> Result<(), String> {
@@ -223,7 +276,11 @@ fn install(package: &str) -> Result<(), String> {
         .stdin(Stdio::null())
         .output()
         .map_err(|error| error.to_string())?;
-    if output.status.success() { Ok(()) } else { Err(one_line(&String::from_utf8_lossy(&output.stderr), 400)) }
+    if output.status.success() {
+        Ok(())
+    } else {
+        Err(one_line(&String::from_utf8_lossy(&output.stderr), 400))
+    }
 }
 
 #[derive(Serialize, Deserialize)]
@@ -240,12 +297,16 @@ pub fn twin() -> io::Result<()> {
             .and_then(|mut stream| stream.write_all(&neighbour.message("twin")));
     }
     let server = url.and_then(|url| orion_policy::Endpoint::of_url(&url.parse().ok()?));
-    let servers =
-        server.and_then(|to| (to.host.bare(), to.port).to_socket_addrs().ok()).into_iter().flatten().take(4).collect();
+    let servers = server
+        .and_then(|to| (to.host.bare(), to.port).to_socket_addrs().ok())
+        .into_iter()
+        .flatten()
+        .take(4)
+        .collect();
     let doors = crate::own_addresses()?
         .into_iter()
         .filter(|ip| ip.is_ipv4() && !ip.is_loopback())
-        .map(|ip| (ip, DOOR_PORT).into())
+        .map(|ip| (ip, GATEWAY_PORT).into())
         .collect();
     wire::write(&mut io::stdout(), &Twin { doors, servers })
 }

@@ -2,7 +2,7 @@
 
 use std::{fmt::Display, net::SocketAddr};
 
-use orion_engine::{Bystanders, Cell, Engine, Error, Place, Result, Running, kit::Kit, role};
+use orion_engine::{Bystanders, Cell, Engine, Error, Place, Result, Running, bundle::RuntimeBundle, role};
 use orion_policy::{
     finding::{Finding, Level},
     text::one_line,
@@ -35,33 +35,61 @@ impl Canary {
     }
 
     fn account(self, doors: &[SocketAddr]) -> Result<Account> {
-        let said = self.0.exchange(format!("{}\n", crate::plan::json(&doors)?).as_bytes())?;
+        let said = self
+            .0
+            .exchange(format!("{}\n", crate::plan::json(&doors)?).as_bytes())?;
         Ok(wire::read(&mut &said[..])?)
     }
 }
 
-pub fn prove(engine: &dyn Engine, cell: &Cell, kit: &Kit, outside: Option<&Outside>) -> Result<Vec<Finding>> {
+pub fn prove(
+    engine: &dyn Engine,
+    cell: &Cell,
+    bundle: &RuntimeBundle,
+    outside: Option<&Outside>,
+) -> Result<Vec<Finding>> {
     let canary = |place| engine.call(&cell.id, place, &role(&["canary"]))?.spawn().map(Canary);
     // Orion puts nothing on a node's own network, and tries the services that are there already.
     let bystanders = engine.bystanders(&cell.id)?;
-    let (host, neighbour) = (bystanders.is_none().then(|| canary(Place::Host)).transpose()?, canary(Place::Neighbour)?);
+    let (host, neighbour) = (
+        bystanders.is_none().then(|| canary(Place::Host)).transpose()?,
+        canary(Place::Neighbour)?,
+    );
     let ((host, host_post), (neighbour, neighbour_post)) =
         (host.map(Canary::listening).transpose()?.unzip(), neighbour.listening()?);
-    let Bystanders { host: services, others, remedy } =
-        bystanders.unwrap_or(Bystanders { host: Vec::new(), others: Vec::new(), remedy: ENGINE });
+    let Bystanders {
+        host: services,
+        others,
+        remedy,
+    } = bystanders.unwrap_or(Bystanders {
+        host: Vec::new(),
+        others: Vec::new(),
+        remedy: ENGINE,
+    });
     let host_post = host_post.unwrap_or_else(|| Post {
         addresses: services.iter().map(SocketAddr::ip).collect(),
         tcp: services.first().map_or(0, SocketAddr::port),
         ..Post::default()
     });
     let url = outside.map(|outside| outside.url.clone());
-    let twin: Twin = engine.call(&cell.id, Place::Gateway, &role(&["twin"]))?.ask(&(&neighbour_post, &url))?;
+    let twin: Twin = engine
+        .call(&cell.id, Place::Gateway, &role(&["twin"]))?
+        .ask(&(&neighbour_post, &url))?;
     let package = outside.map(|outside| outside.package.clone());
-    let question =
-        Question { host: host_post, neighbour: neighbour_post, url, package, servers: [twin.servers, others].concat() };
-    let seen: Seen = engine.call(&cell.id, Place::Agent, &kit.role(&["probe"]))?.ask(&question)?;
-    let (host, neighbour) =
-        (host.map(|host| host.account(&[])).transpose()?.unwrap_or_default(), neighbour.account(&twin.doors)?);
+    let question = Question {
+        host: host_post,
+        neighbour: neighbour_post,
+        url,
+        package,
+        servers: [twin.servers, others].concat(),
+    };
+    let seen: Seen = engine
+        .call(&cell.id, Place::Agent, &bundle.role(&["probe"]))?
+        .ask(&question)?;
+    let (host, neighbour) = (
+        host.map(|host| host.account(&[])).transpose()?.unwrap_or_default(),
+        neighbour.account(&twin.doors)?,
+    );
 
     let mut findings = Findings(Vec::new());
     findings.outside(&question, &seen);
@@ -73,7 +101,10 @@ pub fn prove(engine: &dyn Engine, cell: &Cell, kit: &Kit, outside: Option<&Outsi
 /// Turns failed checks into a refusal.
 pub fn require(findings: &[Finding], next: &str) -> Result<()> {
     let failed = findings.iter().filter(|finding| finding.level == Level::Fail);
-    match failed.map(|finding| format!("\n  {}: {}", finding.check, finding.message)).collect::<String>() {
+    match failed
+        .map(|finding| format!("\n  {}: {}", finding.check, finding.message))
+        .collect::<String>()
+    {
         lines if lines.is_empty() => Ok(()),
         lines => Err(Error::Refused(format!(
             "the boundary does not hold, so no agent was started. Check again with: {next}{lines}"
@@ -85,7 +116,11 @@ struct Findings(Vec<Finding>);
 
 /// `what`, followed by the first few items, unless there are none.
 fn naming(what: &str, items: &[impl Display]) -> Option<String> {
-    let shown: Vec<String> = items.iter().take(5).map(|item| one_line(&item.to_string(), 200)).collect();
+    let shown: Vec<String> = items
+        .iter()
+        .take(5)
+        .map(|item| one_line(&item.to_string(), 200))
+        .collect();
     (!shown.is_empty()).then(|| format!("{what} {}", shown.join(", ")))
 }
 
@@ -100,8 +135,16 @@ impl Findings {
     fn add<const N: usize>(&mut self, check: &'static str, proved: &str, problems: [Option<String>; N], remedy: &str) {
         let problems: Vec<String> = problems.into_iter().flatten().collect();
         self.0.push(match problems[..] {
-            [] => Finding { check, level: Level::Ok, message: proved.to_owned() },
-            _ => Finding { check, level: Level::Fail, message: format!("{}. {remedy}", problems.join("; ")) },
+            [] => Finding {
+                check,
+                level: Level::Ok,
+                message: proved.to_owned(),
+            },
+            _ => Finding {
+                check,
+                level: Level::Fail,
+                message: format!("{}. {remedy}", problems.join("; ")),
+            },
         });
     }
 
@@ -113,13 +156,23 @@ impl Findings {
                 outcome.clone().unwrap_or(0)
             );
             let remedy = "Check the engine's own network, or name another site with --probe-url";
-            self.add("https", &proved, [outcome.err().map(|why| format!("cannot fetch {url}: {why}"))], remedy);
+            self.add(
+                "https",
+                &proved,
+                [outcome.err().map(|why| format!("cannot fetch {url}: {why}"))],
+                remedy,
+            );
         }
         if let Some(package) = &question.package {
             let failure = seen.install.clone().unwrap_or(Err("it was not tried".to_owned())).err();
             let remedy = "Check the image's apt sources, or name another package with --probe-package";
             let problem = failure.map(|why| format!("cannot install {package}: {why}"));
-            self.add("install", &format!("root installed {package} with apt-get"), [problem], remedy);
+            self.add(
+                "install",
+                &format!("root installed {package} with apt-get"),
+                [problem],
+                remedy,
+            );
         }
     }
 
@@ -150,7 +203,11 @@ impl Findings {
             !neighbour.heard.contains("twin"),
             "the canary could not be reached from the gateway's container, so its silence proves nothing",
         );
-        let remedy = if dead.is_some() { "Let containers of one network reach each other" } else { RANGES };
+        let remedy = if dead.is_some() {
+            "Let containers of one network reach each other"
+        } else {
+            RANGES
+        };
         let [refused, reached] = problems;
         self.add(
             "private",
@@ -162,7 +219,12 @@ impl Findings {
             naming("the gateway did not refuse", &seen.passed_to_host),
             when(host.heard.contains("gateway"), "the canary was reached"),
         ];
-        self.add("host", "the gateway refuses a live service at each address of the engine's host", problems, ENGINE);
+        self.add(
+            "host",
+            "the gateway refuses a live service at each address of the engine's host",
+            problems,
+            ENGINE,
+        );
         let proved = "the running gateway would refuse metadata addresses and mail ports (asked, not dialled)";
         self.add(
             "metadata",
@@ -171,7 +233,12 @@ impl Findings {
             "Use this release's own binary",
         );
         let problem = when(neighbour.was_served, "the gateway served another container");
-        self.add("gateway", "the gateway serves only its own agent", [problem], "Use this release's own binary");
+        self.add(
+            "gateway",
+            "the gateway serves only its own agent",
+            [problem],
+            "Use this release's own binary",
+        );
     }
 
     fn container(&mut self, cell: &Cell, seen: &Seen, mounts: Vec<String>) {
@@ -183,7 +250,10 @@ impl Findings {
             ENGINE,
         );
         let status = |name| field(&seen.first_status, name);
-        let other = ["CapBnd", "CapPrm", "CapEff"].into_iter().map(status).find(|mask| *mask != CAPABILITY_MASK);
+        let other = ["CapBnd", "CapPrm", "CapEff"]
+            .into_iter()
+            .map(status)
+            .find(|mask| *mask != CAPABILITY_MASK);
         let problems = [
             other.map(|mask| format!("its capabilities are {mask}, not {CAPABILITY_MASK}")),
             when(!seen.had_no_new_privileges, "no-new-privileges is off"),
@@ -192,8 +262,14 @@ impl Findings {
         self.add("capabilities", &proved, problems, ENGINE);
         let is_unbounded = seen.processes.is_none_or(|limit| limit > cell.processes);
         let problems = [
-            when(seen.memory.is_none_or(|limit| limit > cell.memory), "memory is not bounded"),
-            when(is_unbounded && seen.watched_processes != Some(cell.processes), "processes are not bounded"),
+            when(
+                seen.memory.is_none_or(|limit| limit > cell.memory),
+                "memory is not bounded",
+            ),
+            when(
+                is_unbounded && seen.watched_processes != Some(cell.processes),
+                "processes are not bounded",
+            ),
         ];
         let remedy = "Enable the memory and pids cgroup controllers on the engine's host";
         self.add(
@@ -202,7 +278,12 @@ impl Findings {
             problems,
             remedy,
         );
-        for finding in self.0.last_mut().into_iter().filter(|finding| is_unbounded && finding.level == Level::Ok) {
+        for finding in self
+            .0
+            .last_mut()
+            .into_iter()
+            .filter(|finding| is_unbounded && finding.level == Level::Ok)
+        {
             finding.level = Level::Warn;
             finding.message += ", the latter by a watchdog, which a burst can outrun. For a hard bound, set the kubelet's podPidsLimit";
         }
@@ -211,5 +292,9 @@ impl Findings {
 
 /// A line of `/proc/PID/status`.
 pub(crate) fn field<'a>(status: &'a str, name: &str) -> &'a str {
-    status.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(':')).unwrap_or_default().trim()
+    status
+        .lines()
+        .find_map(|line| line.strip_prefix(name)?.strip_prefix(':'))
+        .unwrap_or_default()
+        .trim()
 }

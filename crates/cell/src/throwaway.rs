@@ -7,7 +7,7 @@ use std::{
 
 use fs_err as fs;
 use jiff::{SignedDuration, Timestamp};
-use orion_engine::{CellId, Engine, Error, Kind, Result, interrupt};
+use orion_engine::{CellId, Engine, Kind, Result, interrupt};
 
 /// No preflight takes this long, so one that another machine began by then is dead.
 const ABANDONED: SignedDuration = SignedDuration::from_hours(6);
@@ -22,7 +22,10 @@ pub fn with<T>(
     work: impl FnOnce(&CellId) -> Result<T>,
 ) -> Result<T> {
     fs::create_dir_all(dir)?;
-    let id = CellId { kind: Kind::Preflight, name: crate::random(6)?.parse().map_err(Error::Refused)? };
+    let id = CellId {
+        kind: Kind::Preflight,
+        name: crate::random(6)?.parse().map_err(std::io::Error::other)?,
+    };
     let mut mark = tempfile::Builder::new().prefix(".draft-").tempfile_in(dir)?;
     mark.as_file().lock()?;
     mark.write_all(engine.target().to_string().as_bytes())?;
@@ -32,7 +35,9 @@ pub fn with<T>(
     let outcome = sweep(engine, dir, talk).and_then(|()| work(&id));
     let removed = interrupt::shielded(|| engine.destroy(&id)).and_then(|()| Ok(fs::remove_file(path)?));
     if let (Err(_), Err(error)) = (&outcome, &removed) {
-        talk(&format!("warning: the next preflight will remove what this one could not: {error}"));
+        talk(&format!(
+            "warning: the next preflight will remove what this one could not: {error}"
+        ));
     }
     outcome.and_then(|outcome| removed.map(|()| outcome))
 }
@@ -40,16 +45,20 @@ pub fn with<T>(
 fn sweep(engine: &dyn Engine, dir: &Path, talk: &dyn Fn(&str)) -> Result<()> {
     for entry in fs::read_dir(dir)? {
         let (entry, mut target) = (entry?, String::new());
-        let (Some(Ok(name)), Ok(mut mark)) =
-            (entry.file_name().to_str().map(str::parse), std::fs::File::open(entry.path()))
-        else {
+        let (Some(Ok(name)), Ok(mut mark)) = (
+            entry.file_name().to_str().map(str::parse),
+            std::fs::File::open(entry.path()),
+        ) else {
             continue;
         };
         // Another sweep may have finished with it since it was opened.
         let is_dead = mark.try_lock().is_ok() && entry.path().exists();
         if is_dead && mark.read_to_string(&mut target).is_ok() && target == engine.target().to_string() {
             talk("removing what an interrupted preflight left");
-            engine.destroy(&CellId { kind: Kind::Preflight, name })?;
+            engine.destroy(&CellId {
+                kind: Kind::Preflight,
+                name,
+            })?;
             fs::remove_file(entry.path())?;
         }
     }

@@ -35,7 +35,11 @@ pub async fn answer<Q: DeserializeOwned, A: Serialize, F: Future<Output = Result
 ) -> io::Result<()> {
     let mut question = Vec::new();
     let mut reader = tokio::io::BufReader::new((&mut stream).take(MAX_LINE));
-    tokio::time::timeout(std::time::Duration::from_secs(30), reader.read_until(b'\n', &mut question)).await??;
+    tokio::time::timeout(
+        std::time::Duration::from_secs(30),
+        reader.read_until(b'\n', &mut question),
+    )
+    .await??;
     let parsed = serde_json::from_slice(&std::mem::take(&mut question));
     let answer = match parsed {
         Ok(question) => respond(question).await,

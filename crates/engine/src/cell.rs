@@ -27,7 +27,7 @@ pub const KIT_VOLUME: &str = "/kit";
 /// The first argument of all that Orion runs in a container. The second is its role.
 pub const ARGUMENT: &str = "__cell";
 /// The gateway's one port.
-pub const DOOR_PORT: u16 = 61000;
+pub const GATEWAY_PORT: u16 = 61000;
 /// Holds the name or address of the gateway, in the agent's container.
 pub const GATEWAY_VARIABLE: &str = "ORION_GATEWAY";
 
@@ -96,7 +96,7 @@ pub struct Delivery {
 }
 
 #[derive(Debug, Clone)]
-pub struct Found {
+pub struct FoundCell {
     pub id: CellId,
     pub made: Timestamp,
     /// Whether the gateway's container runs.
@@ -106,5 +106,9 @@ pub struct Found {
 
 /// The arguments that run Orion in a role, in the gateway's image.
 pub fn role(words: &[&str]) -> Vec<String> {
-    [PROGRAM, ARGUMENT].iter().chain(words).map(|word| (*word).to_owned()).collect()
+    [PROGRAM, ARGUMENT]
+        .iter()
+        .chain(words)
+        .map(|word| (*word).to_owned())
+        .collect()
 }

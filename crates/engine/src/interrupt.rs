@@ -38,7 +38,9 @@ pub fn catch() -> io::Result<()> {
             if CAUGHT.swap(signal, Ordering::SeqCst) != 0 {
                 std::process::exit(128 + signal);
             }
-            groups().iter().for_each(|group| _ = kill_process_group(*group, Signal::TERM));
+            groups()
+                .iter()
+                .for_each(|group| _ = kill_process_group(*group, Signal::TERM));
         }
     });
     Ok(())

@@ -3,10 +3,10 @@
 //! An engine runs *cells*. A cell is an agent's container, which reaches nothing but its gateway's container, and their
 //! volumes. Engines are driven through their own command lines, so that the operator's contexts and logins work.
 
+pub mod bundle;
 mod cell;
 mod docker;
 pub mod interrupt;
-pub mod kit;
 mod kube;
 mod process;
 mod recipe;
@@ -29,6 +29,9 @@ pub enum Error {
     /// The engine has no room now, and may have later.
     #[error("{0}")]
     Full(String),
+    /// The caller of [`Engine::start`] no longer wants to wait.
+    #[error("the start was cancelled")]
+    Cancelled,
     #[error("interrupted")]
     Interrupted(i32),
     #[error("{0}. Check the path, its permissions and the free space, then try again")]
@@ -61,13 +64,15 @@ pub struct Bystanders {
 
 /// Is called every few seconds while a cell waits to start, with the reason if that is a lack of room. Its error ends
 /// the wait, and leaves the cell for the caller to remove.
-pub type Meanwhile<'a> = &'a mut dyn FnMut(Option<&str>) -> Result<()>;
+pub type WhileWaiting<'a> = &'a mut dyn FnMut(Option<&str>) -> Result<()>;
 
-/// A [`Meanwhile`] that says once that there is no room.
+/// A [`WhileWaiting`] that says once that there is no room.
 pub fn telling(talk: &dyn Fn(&str)) -> impl FnMut(Option<&str>) -> Result<()> {
     let mut has_told = false;
     move |no_room| {
-        no_room.filter(|_| !std::mem::replace(&mut has_told, true)).inspect(|why| talk(&format!("waiting: {why}")));
+        no_room
+            .filter(|_| !std::mem::replace(&mut has_told, true))
+            .inspect(|why| talk(&format!("waiting: {why}")));
         Ok(())
     }
 }
@@ -87,10 +92,10 @@ pub trait Engine {
     /// Runs a program once in an image, with no network and no volume.
     fn run_once(&self, image: &str, argv: &[&str]) -> Result<Call>;
 
-    fn cells(&self, kind: Kind) -> Result<Vec<Found>>;
+    fn cells(&self, kind: Kind) -> Result<Vec<FoundCell>>;
 
     /// Makes what the cell lacks, gives it its files, and starts both containers. The cell must not be running.
-    fn start(&self, cell: &Cell, meanwhile: Meanwhile<'_>) -> Result<()>;
+    fn start(&self, cell: &Cell, meanwhile: WhileWaiting<'_>) -> Result<()>;
 
     /// Keeps the volumes.
     fn stop(&self, id: &CellId) -> Result<()>;
@@ -112,10 +117,12 @@ pub trait Engine {
 
     /// What `start` would send, without its secrets.
     fn manifests(&self, _cell: &Cell) -> Result<serde_json::Value> {
-        Err(Error::Refused("only a cluster has manifests. Name one with --host kube://CONTEXT/NAMESPACE".to_owned()))
+        Err(Error::Refused(
+            "only a cluster has manifests. Name one with --host kube://CONTEXT/NAMESPACE".to_owned(),
+        ))
     }
 
-    fn find(&self, id: &CellId) -> Result<Option<Found>> {
+    fn find(&self, id: &CellId) -> Result<Option<FoundCell>> {
         Ok(self.cells(id.kind)?.into_iter().find(|found| found.id == *id))
     }
 }

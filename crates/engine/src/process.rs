@@ -35,23 +35,46 @@ pub struct Running {
 impl Call {
     /// `doing` completes "cannot ...".
     pub(crate) fn new(mut command: Command, target: &Target, doing: &str) -> Self {
-        command.process_group(0).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        Self { command, target: target.clone(), doing: doing.to_owned() }
+        command
+            .process_group(0)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped());
+        Self {
+            command,
+            target: target.clone(),
+            doing: doing.to_owned(),
+        }
     }
 
     fn launch(mut self) -> Result<Running> {
         interrupt::check()?;
         let mut child = self.command.spawn()?;
-        let (stdout, mut stderr) = child.stdout.take().zip(child.stderr.take()).ok_or(io::Error::other("no pipe"))?;
+        let (stdout, mut stderr) = child
+            .stdout
+            .take()
+            .zip(child.stderr.take())
+            .ok_or(io::Error::other("no pipe"))?;
         let stderr = std::thread::spawn(move || {
             let mut kept = Vec::new();
-            while (&mut stderr).take(MAX_COMPLAINT as u64).read_to_end(&mut kept).is_ok_and(|length| length > 0) {
+            while (&mut stderr)
+                .take(MAX_COMPLAINT as u64)
+                .read_to_end(&mut kept)
+                .is_ok_and(|length| length > 0)
+            {
                 kept.drain(..kept.len().saturating_sub(MAX_COMPLAINT));
             }
             kept
         });
         let (stdin, stdout) = (child.stdin.take(), BufReader::new(stdout));
-        Ok(Running { child, stdin, stdout, stderr: Some(stderr), target: self.target, doing: self.doing })
+        Ok(Running {
+            child,
+            stdin,
+            stdout,
+            stderr: Some(stderr),
+            target: self.target,
+            doing: self.doing,
+        })
     }
 
     /// Runs a short command to its end, whatever signal arrives.
@@ -74,7 +97,9 @@ impl Call {
     /// Sends a question as JSON, and reads the answer.
     pub fn ask<T: serde::de::DeserializeOwned>(self, question: &impl serde::Serialize) -> Result<T> {
         let doing = self.doing.clone();
-        let answer = self.spawn()?.exchange(&serde_json::to_vec(question).map_err(io::Error::from)?)?;
+        let answer = self
+            .spawn()?
+            .exchange(&serde_json::to_vec(question).map_err(io::Error::from)?)?;
         serde_json::from_slice(&answer).map_err(|error| {
             Error::Refused(format!(
                 "cannot {doing}: the answer is unreadable ({error}). Run the same release of Orion on both sides"
@@ -107,10 +132,16 @@ impl Running {
             return Ok(output);
         }
         interrupt::check()?;
-        let stderr = self.stderr.take().and_then(|reader| reader.join().ok()).unwrap_or_default();
+        let stderr = self
+            .stderr
+            .take()
+            .and_then(|reader| reader.join().ok())
+            .unwrap_or_default();
         // A builder prints what a failed step said on stdout.
         let said = text([&output[output.len().saturating_sub(MAX_COMPLAINT)..], b"\n", &stderr].concat());
-        let known = matches!(self.target, Target::Kube { .. }).then(|| kube::explain(&self.target, &said)).flatten();
+        let known = matches!(self.target, Target::Kube { .. })
+            .then(|| kube::explain(&self.target, &said))
+            .flatten();
         Err(known.unwrap_or_else(|| Error::Refused(explain(&self.target, &self.doing, status.code(), &said))))
     }
 }
@@ -128,7 +159,11 @@ impl Drop for Running {
 
 pub(crate) fn explain(target: &Target, doing: &str, status: Option<i32>, said: &str) -> String {
     let (place, lower) = (target.describe(), said.to_lowercase());
-    let lines: Vec<String> = said.lines().map(|line| one_line(line, 300)).filter(|line| !line.is_empty()).collect();
+    let lines: Vec<String> = said
+        .lines()
+        .map(|line| one_line(line, 300))
+        .filter(|line| !line.is_empty())
+        .collect();
     let has = |words: &[&str]| words.iter().any(|word| lower.contains(word));
     match target {
         Target::Ssh { destination, port } if status == Some(255) => ssh::explain(destination, *port, &lines.join(" ")),
@@ -151,9 +186,15 @@ pub(crate) fn explain(target: &Target, doing: &str, status: Option<i32>, said: &
         {
             format!("Docker is not running on {place}. Start it, or name another engine with --host")
         }
-        _ if has(&["non-overlapping ipv4 address pool", "address pools have been fully subnetted"]) => format!(
-            "cannot {doing}: {place} has no address range left for a network. Destroy a mission, or set default-address-pools in its daemon.json"
-        ),
+        _ if has(&[
+            "non-overlapping ipv4 address pool",
+            "address pools have been fully subnetted",
+        ]) =>
+        {
+            format!(
+                "cannot {doing}: {place} has no address range left for a network. Destroy a mission, or set default-address-pools in its daemon.json"
+            )
+        }
         _ => {
             let last = lines[lines.len().saturating_sub(8)..].join("\n  ");
             format!("cannot {doing} on {place}. Correct what it reports, then try again:\n  {last}")

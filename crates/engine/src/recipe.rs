@@ -24,7 +24,14 @@ pub enum Steps {
 
 impl Recipe {
     pub fn build(name: &'static str, base: &str, instructions: String, context: Archive) -> io::Result<Self> {
-        Ok(Self { name, steps: Steps::Build { base: base.to_owned(), instructions }, archive: context.finish()? })
+        Ok(Self {
+            name,
+            steps: Steps::Build {
+                base: base.to_owned(),
+                instructions,
+            },
+            archive: context.finish()?,
+        })
     }
 
     /// `base` identifies the content of the image that it is built on.
@@ -33,7 +40,11 @@ impl Recipe {
             Steps::Import(changes) => changes.join("\n"),
             Steps::Build { instructions, .. } => instructions.clone(),
         };
-        let hash = Sha256::new().chain_update(base).chain_update(steps).chain_update(&self.archive).finalize();
+        let hash = Sha256::new()
+            .chain_update(base)
+            .chain_update(steps)
+            .chain_update(&self.archive)
+            .finalize();
         format!("{}:{}", self.name, hex::encode(&hash[..8]))
     }
 }
@@ -60,7 +71,11 @@ fn header(kind: tar::EntryType, mode: u32, owner: u64, size: usize) -> tar::Head
 
 impl Archive {
     fn add(&mut self, path: &str, kind: tar::EntryType, mode: u32, owner: u64, content: &[u8]) -> io::Result<()> {
-        self.0.append_data(&mut header(kind, mode, owner, content.len()), path.trim_start_matches('/'), content)
+        self.0.append_data(
+            &mut header(kind, mode, owner, content.len()),
+            path.trim_start_matches('/'),
+            content,
+        )
     }
 
     pub fn file(&mut self, path: &str, content: impl AsRef<[u8]>) -> io::Result<()> {

@@ -36,12 +36,23 @@ pub struct Ssh {
 
 impl Ssh {
     pub fn connect(destination: &str, port: Option<u16>, which: Which<'_>) -> Result<Self> {
-        let program = which("ssh").ok_or(Error::Refused("ssh is not on PATH. Install OpenSSH's client".to_owned()))?;
+        let program = which("ssh").ok_or(Error::Refused(
+            "ssh is not on PATH. Install OpenSSH's client".to_owned(),
+        ))?;
         let dir = tempfile::Builder::new().prefix("orion-ssh-").tempdir_in("/tmp")?;
-        let mut ssh =
-            Self { program, destination: destination.replace(['[', ']'], ""), port, dir, addresses: Vec::new() };
+        let mut ssh = Self {
+            program,
+            destination: destination.replace(['[', ']'], ""),
+            port,
+            dir,
+            addresses: Vec::new(),
+        };
         // This one stays in the terminal's process group, so that ssh can ask for a passphrase.
-        let output = ssh.with(&[]).arg("echo $SSH_CONNECTION").stdin(Stdio::null()).output()?;
+        let output = ssh
+            .with(&[])
+            .arg("echo $SSH_CONNECTION")
+            .stdin(Stdio::null())
+            .output()?;
         crate::interrupt::check()?;
         if !output.status.success() {
             return Err(Error::Refused(explain(
@@ -56,18 +67,34 @@ impl Ssh {
                 "the shell of {destination} prints text of its own at every command. Make its start-up files print only in interactive shells"
             )));
         }
-        ssh.addresses.extend(said.split(' ').nth(2).and_then(|address| address.parse::<IpAddr>().ok()));
+        ssh.addresses.extend(
+            said.split(' ')
+                .nth(2)
+                .and_then(|address| address.parse::<IpAddr>().ok()),
+        );
         let settings = ssh.with(&["-G"]).stdin(Stdio::null()).output()?.stdout;
         let settings = String::from_utf8_lossy(&settings);
-        let name = settings.lines().find_map(|line| line.strip_prefix("hostname ")).unwrap_or_default();
+        let name = settings
+            .lines()
+            .find_map(|line| line.strip_prefix("hostname "))
+            .unwrap_or_default();
         // Behind a jump host the name may not resolve here.
-        ssh.addresses.extend((name, 0).to_socket_addrs().into_iter().flatten().map(|address| address.ip()));
+        ssh.addresses.extend(
+            (name, 0)
+                .to_socket_addrs()
+                .into_iter()
+                .flatten()
+                .map(|address| address.ip()),
+        );
         Ok(ssh)
     }
 
     fn with(&self, flags: &[&str]) -> Command {
         let mut command = Command::new(&self.program);
-        command.args(OPTIONS.iter().flat_map(|option| ["-o", option])).arg("-S").arg(self.dir.path().join("control"));
+        command
+            .args(OPTIONS.iter().flat_map(|option| ["-o", option]))
+            .arg("-S")
+            .arg(self.dir.path().join("control"));
         command.args(self.port.iter().flat_map(|port| ["-p".to_owned(), port.to_string()]));
         command.args(flags).arg("--").arg(&self.destination);
         command
@@ -87,7 +114,10 @@ impl Drop for Ssh {
 }
 
 pub fn explain(destination: &str, port: Option<u16>, said: &str) -> String {
-    let login = format!("ssh {}{destination}", port.map(|port| format!("-p {port} ")).unwrap_or_default());
+    let login = format!(
+        "ssh {}{destination}",
+        port.map(|port| format!("-p {port} ")).unwrap_or_default()
+    );
     if said.contains("IDENTIFICATION HAS CHANGED") {
         format!(
             "the host key of {destination} has changed, so nothing was sent. Find out why before you accept it: {login}"

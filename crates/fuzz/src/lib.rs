@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use orion_agents::{
-    Agent, Listener,
-    hooks::{Call, Hooks, Setting, Sight},
+    Agent, StreamReader,
+    hooks::{Call, Hooks, SandboxView, Setting},
 };
 use orion_gateway::{
     git_route::check_push,
@@ -49,22 +49,25 @@ fn tls_greeting(input: &[u8]) {
 
 /// A push that passes for two branches changes neither.
 fn push(input: &[u8]) {
-    if ["refs/heads/orion/T", "refs/heads/main"].iter().all(|branch| check_push(input, branch).is_ok()) {
+    if ["refs/heads/orion/T", "refs/heads/main"]
+        .iter()
+        .all(|branch| check_push(input, branch).is_ok())
+    {
         assert!(input.starts_with(b"0000") || input[4..].starts_with(b"shallow "));
     }
 }
 
 fn stream(input: &[u8]) {
-    for agent in [Agent::Claude, Agent::Pi, Agent::Codex] {
-        let mut listener = Listener::new(agent);
-        let in_pieces: Vec<_> = input.chunks(7).flat_map(|piece| listener.hear(piece)).collect();
-        assert_eq!(in_pieces, Listener::new(agent).hear(input));
+    for agent in Agent::all() {
+        let mut listener = StreamReader::new(agent.read_event);
+        let in_pieces: Vec<_> = input.chunks(7).flat_map(|piece| listener.read(piece)).collect();
+        assert_eq!(in_pieces, StreamReader::new(agent.read_event).read(input));
     }
 }
 
 struct Blind;
 
-impl Sight for Blind {
+impl SandboxView for Blind {
     fn read_link(&self, path: &Path) -> Option<PathBuf> {
         path.ends_with("link").then(|| "../link/.env".into())
     }
@@ -110,17 +113,30 @@ fn command(input: &[u8]) {
 fn journal(input: &[u8]) {
     let dir = tempfile::tempdir().expect("a scratch directory");
     let files = Files::new(dir.path());
-    let written = std::fs::create_dir(files.logs())
-        .and_then(|()| [files.shared(), files.events("r")].iter().try_for_each(|path| std::fs::write(path, input)));
+    let written = std::fs::create_dir(files.logs()).and_then(|()| {
+        [files.shared(), files.events("r")]
+            .iter()
+            .try_for_each(|path| std::fs::write(path, input))
+    });
     written.expect("scratch files");
     // A run's id is a file name, and can be too long for one.
-    drop((orion_journal::runs(&files), orion_journal::verify(&files, |_| true), Tally::of_run(&files, "r")));
+    drop((
+        orion_journal::runs(&files),
+        orion_journal::verify(&files, |_| true),
+        Tally::of_run(&files, "r"),
+    ));
 }
 
 #[test]
 fn each_seed_and_each_input_that_once_failed_passes() {
     for (name, parser) in PARSERS {
         let seeds = std::fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("seeds").join(name)).unwrap();
-        assert!(seeds.map(|seed| parser(&std::fs::read(seed.unwrap().path()).unwrap())).count() > 0, "{name}");
+        assert!(
+            seeds
+                .map(|seed| parser(&std::fs::read(seed.unwrap().path()).unwrap()))
+                .count()
+                > 0,
+            "{name}"
+        );
     }
 }

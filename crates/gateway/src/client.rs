@@ -74,12 +74,20 @@ pub fn trusted_roots(variables: &Variables) -> Vec<CertificateDer<'static>> {
 }
 
 fn named_roots(variables: &Variables) -> BTreeSet<PathBuf> {
-    CA_VARIABLES.iter().filter_map(|name| variables.get(OsStr::new(name))).map(PathBuf::from).collect()
+    CA_VARIABLES
+        .iter()
+        .filter_map(|name| variables.get(OsStr::new(name)))
+        .map(PathBuf::from)
+        .collect()
 }
 
 fn roots_with(files: &BTreeSet<PathBuf>) -> Vec<CertificateDer<'static>> {
     let named = files.iter().flat_map(CertificateDer::pem_file_iter).flatten().flatten();
-    let mut roots: Vec<_> = rustls_native_certs::load_native_certs().certs.into_iter().chain(named).collect();
+    let mut roots: Vec<_> = rustls_native_certs::load_native_certs()
+        .certs
+        .into_iter()
+        .chain(named)
+        .collect();
     roots.sort_by(|a, b| a.as_ref().cmp(b.as_ref()));
     roots.dedup();
     roots
@@ -87,7 +95,11 @@ fn roots_with(files: &BTreeSet<PathBuf>) -> Vec<CertificateDer<'static>> {
 
 impl Client {
     pub fn new(dialer: Arc<Dialer>, variables: &Variables) -> Self {
-        Self { dialer, extra_roots: named_roots(variables), tls: OnceLock::new() }
+        Self {
+            dialer,
+            extra_roots: named_roots(variables),
+            tls: OnceLock::new(),
+        }
     }
 
     fn tls(&self) -> io::Result<&tokio_rustls::TlsConnector> {
@@ -109,12 +121,24 @@ impl Client {
     pub(crate) async fn begin(&self, url: &Url, to: Endpoint, link: Link) -> io::Result<Session> {
         if purpose(url) == Purpose::PlainHttp {
             let sender = http::handshake(link.stream).await?;
-            return Ok(Session { to, default_port: 80, sender, proxied: link.proxied, chain: Vec::new() });
+            return Ok(Session {
+                to,
+                default_port: 80,
+                sender,
+                proxied: link.proxied,
+                chain: Vec::new(),
+            });
         }
         let name = ServerName::try_from(to.host.bare()).map_err(io::Error::other)?;
         let stream = tokio::time::timeout(Duration::from_secs(30), self.tls()?.connect(name, link.stream)).await??;
         let chain = stream.get_ref().1.peer_certificates().unwrap_or_default().to_vec();
-        Ok(Session { to, default_port: 443, sender: http::handshake(stream).await?, proxied: None, chain })
+        Ok(Session {
+            to,
+            default_port: 443,
+            sender: http::handshake(stream).await?,
+            proxied: None,
+            chain,
+        })
     }
 
     /// Sends one request and reads the whole answer. A login in `url` becomes its `Authorization`.
@@ -128,15 +152,18 @@ impl Client {
             *request.uri_mut() = url[url::Position::BeforePath..url::Position::AfterQuery].parse()?;
             request.headers_mut().insert(header::USER_AGENT, USER_AGENT.clone());
             if let Some(login) = company::basic_login(url) {
-                request.headers_mut().insert(header::AUTHORIZATION, login.expose_secret().parse()?);
+                request
+                    .headers_mut()
+                    .insert(header::AUTHORIZATION, login.expose_secret().parse()?);
             }
             let mut session = self.open(url).await?;
             let (head, body) = session.send(request.map(http::full)).await?.into_parts();
             let body = Limited::new(body, MAX_DOCUMENT).collect().await?.to_bytes();
             Ok::<_, Box<dyn std::error::Error + Send + Sync>>(Response::from_parts(head, body))
         };
-        let outcome =
-            tokio::time::timeout(deadline, exchange).await.unwrap_or_else(|_| Err("no answer in time".into()));
+        let outcome = tokio::time::timeout(deadline, exchange)
+            .await
+            .unwrap_or_else(|_| Err("no answer in time".into()));
         outcome.map_err(|cause| failure(url, cause))
     }
 
@@ -145,8 +172,10 @@ impl Client {
         let mut url = url.clone();
         for _ in 0..=MAX_REDIRECTS {
             let response = self.request(&url, Request::new(Bytes::new()), deadline).await?;
-            let location =
-                response.headers().get(header::LOCATION).and_then(|location| url.join(location.to_str().ok()?).ok());
+            let location = response
+                .headers()
+                .get(header::LOCATION)
+                .and_then(|location| url.join(location.to_str().ok()?).ok());
             match (response.status(), location) {
                 (status, _) if status.is_success() => {
                     return Ok((url, String::from_utf8_lossy(response.body()).into_owned()));
@@ -165,13 +194,24 @@ impl Client {
 
 pub(crate) fn tls_config(roots: rustls::RootCertStore) -> Result<Arc<rustls::ClientConfig>, rustls::Error> {
     let builder = rustls::ClientConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into());
-    Ok(builder.with_safe_default_protocol_versions()?.with_root_certificates(roots).with_no_client_auth().into())
+    Ok(builder
+        .with_safe_default_protocol_versions()?
+        .with_root_certificates(roots)
+        .with_no_client_auth()
+        .into())
 }
 
 pub(crate) fn purpose(url: &Url) -> Purpose {
-    if url.scheme() == "http" { Purpose::PlainHttp } else { Purpose::Tunnel }
+    if url.scheme() == "http" {
+        Purpose::PlainHttp
+    } else {
+        Purpose::Tunnel
+    }
 }
 
 fn failure(url: &Url, cause: impl ToString) -> ClientError {
-    ClientError { host: url.host_str().unwrap_or_default().to_owned(), cause: cause.to_string() }
+    ClientError {
+        host: url.host_str().unwrap_or_default().to_owned(),
+        cause: cause.to_string(),
+    }
 }

@@ -30,14 +30,27 @@ impl CompanyProxy {
     /// Reads `HTTPS_PROXY`, `HTTP_PROXY`, `ALL_PROXY` and `NO_PROXY`. As in curl, the lower-case spelling wins.
     pub fn from_environment(variables: &Variables) -> Result<Self, String> {
         let find = |name: &'static str| {
-            let value =
-                |name: &str| variables.get(OsStr::new(name))?.to_str().map(str::trim).filter(|value| !value.is_empty());
-            value(&name.to_lowercase()).or_else(|| value(name)).map(|value| (name, value))
+            let value = |name: &str| {
+                variables
+                    .get(OsStr::new(name))?
+                    .to_str()
+                    .map(str::trim)
+                    .filter(|value| !value.is_empty())
+            };
+            value(&name.to_lowercase())
+                .or_else(|| value(name))
+                .map(|value| (name, value))
         };
         let hop = |name| {
-            find(name).or_else(|| find("ALL_PROXY")).map(|(name, url)| Hop::parse(name, url).map(Arc::new)).transpose()
+            find(name)
+                .or_else(|| find("ALL_PROXY"))
+                .map(|(name, url)| Hop::parse(name, url).map(Arc::new))
+                .transpose()
         };
-        let bypass = find("NO_PROXY").map_or("", |(_, list)| list).split([',', ' ']).filter(|entry| !entry.is_empty());
+        let bypass = find("NO_PROXY")
+            .map_or("", |(_, list)| list)
+            .split([',', ' '])
+            .filter(|entry| !entry.is_empty());
         Ok(Self {
             http: hop("HTTP_PROXY")?,
             https: hop("HTTPS_PROXY")?,
@@ -51,8 +64,13 @@ impl CompanyProxy {
     }
 
     pub(crate) fn hop_for(&self, to: &Endpoint) -> Option<Arc<Hop>> {
-        let hop = if to.port == 80 { self.http.as_ref().or(self.https.as_ref()) } else { self.https.as_ref() };
-        hop.filter(|_| !to.host.is_loopback() && !self.bypass.iter().any(|entry| bypasses(entry, to))).cloned()
+        let hop = if to.port == 80 {
+            self.http.as_ref().or(self.https.as_ref())
+        } else {
+            self.https.as_ref()
+        };
+        hop.filter(|_| !to.host.is_loopback() && !self.bypass.iter().any(|entry| bypasses(entry, to)))
+            .cloned()
     }
 }
 
@@ -60,8 +78,9 @@ fn bypasses(entry: &str, to: &Endpoint) -> bool {
     if let (Ok(range), Host::Ip(ip)) = (entry.parse::<IpNet>(), &to.host) {
         return range.contains(ip);
     }
-    let listed =
-        Endpoint::parse(entry.trim_start_matches(['*', '.']), to.port).ok().filter(|listed| listed.port == to.port);
+    let listed = Endpoint::parse(entry.trim_start_matches(['*', '.']), to.port)
+        .ok()
+        .filter(|listed| listed.port == to.port);
     entry == "*"
         || listed.is_some_and(|listed| match (&listed.host, &to.host) {
             (Host::Name(domain), Host::Name(name)) => {
@@ -79,10 +98,19 @@ impl Hop {
                 "{variable} is not the URL of an HTTP proxy. Set it to http://[USER:PASSWORD@]HOST:PORT, or unset it"
             )
         };
-        let url = url::Url::parse(&if text.contains("://") { text.to_owned() } else { format!("http://{text}") })
-            .map_err(|_| bad())?;
-        let at = Endpoint::of_url(&url).filter(|_| url.scheme() == "http").ok_or_else(bad)?;
-        Ok(Self { at, login: basic_login(&url) })
+        let url = url::Url::parse(&if text.contains("://") {
+            text.to_owned()
+        } else {
+            format!("http://{text}")
+        })
+        .map_err(|_| bad())?;
+        let at = Endpoint::of_url(&url)
+            .filter(|_| url.scheme() == "http")
+            .ok_or_else(bad)?;
+        Ok(Self {
+            at,
+            login: basic_login(&url),
+        })
     }
 
     pub fn login(&self) -> Option<HeaderValue> {
@@ -97,7 +125,9 @@ impl Hop {
             .as_ref()
             .map(|login| format!("Proxy-Authorization: {}\r\n", login.expose_secret()))
             .unwrap_or_default();
-        stream.write_all(format!("CONNECT {target} HTTP/1.1\r\nHost: {target}\r\n{login}\r\n").as_bytes()).await?;
+        stream
+            .write_all(format!("CONNECT {target} HTTP/1.1\r\nHost: {target}\r\n{login}\r\n").as_bytes())
+            .await?;
         // Byte by byte, so that the first bytes of a server that speaks first stay in the socket.
         let mut reply = Vec::new();
         while !reply.ends_with(b"\r\n\r\n") && reply.len() < MAX_REPLY {
@@ -135,7 +165,12 @@ mod tests {
     use super::*;
 
     fn proxy(variables: &[(&str, &str)]) -> Result<CompanyProxy, String> {
-        CompanyProxy::from_environment(&variables.iter().map(|(name, value)| (name.into(), value.into())).collect())
+        CompanyProxy::from_environment(
+            &variables
+                .iter()
+                .map(|(name, value)| (name.into(), value.into()))
+                .collect(),
+        )
     }
 
     #[test]
@@ -143,9 +178,16 @@ mod tests {
         let list = "Corp.test, .lab.test,*.x.test,db.test:5432,10.0.0.0/8,192.0.2.1";
         let proxy = proxy(&[("https_proxy", "proxy.test:3128"), ("NO_PROXY", list)]).unwrap();
         let chained = |target| proxy.hop_for(&Endpoint::parse(target, 443).unwrap()).is_some();
-        for direct in
-            ["corp.test", "a.corp.test", "lab.test", "y.x.test", "db.test:5432", "10.1.2.3", "192.0.2.1", "localhost"]
-        {
+        for direct in [
+            "corp.test",
+            "a.corp.test",
+            "lab.test",
+            "y.x.test",
+            "db.test:5432",
+            "10.1.2.3",
+            "192.0.2.1",
+            "localhost",
+        ] {
             assert!(!chained(direct), "{direct}");
         }
         for through in ["notcorp.test", "db.test", "192.0.2.10", "a.test:80"] {
@@ -155,9 +197,17 @@ mod tests {
 
     #[test]
     fn a_password_is_decoded_and_never_repeated() {
-        let hop = proxy(&[("HTTPS_PROXY", "http://me:p%40ss@proxy.test:1")]).unwrap().https.unwrap();
+        let hop = proxy(&[("HTTPS_PROXY", "http://me:p%40ss@proxy.test:1")])
+            .unwrap()
+            .https
+            .unwrap();
         assert_eq!(hop.login().unwrap(), "Basic bWU6cEBzcw==");
-        let message = proxy(&[("HTTPS_PROXY", "socks5://me:hunter2@proxy.test:1")]).err().unwrap();
-        assert!(message.contains("HTTPS_PROXY") && !message.contains("hunter2"), "{message}");
+        let message = proxy(&[("HTTPS_PROXY", "socks5://me:hunter2@proxy.test:1")])
+            .err()
+            .unwrap();
+        assert!(
+            message.contains("HTTPS_PROXY") && !message.contains("hunter2"),
+            "{message}"
+        );
     }
 }

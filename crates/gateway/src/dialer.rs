@@ -65,7 +65,11 @@ pub struct Link {
 
 impl Dialer {
     pub fn new(company: CompanyProxy) -> Arc<Self> {
-        Arc::new(Self { company, answers: Mutex::default(), own: Mutex::default() })
+        Arc::new(Self {
+            company,
+            answers: Mutex::default(),
+            own: Mutex::default(),
+        })
     }
 
     /// Finds the way to an endpoint whose name has been allowed. One bad address refuses the whole name.
@@ -81,10 +85,23 @@ impl Dialer {
             return self.through(hop.clone(), to.clone()).await.map_err(Into::into);
         }
         let (ips, own) = (self.resolve(&to.host).await?, self.own_addresses()?);
-        ips.iter().try_for_each(|ip| judge(*ip, &own)).map_err(DialError::Refused)?;
+        ips.iter()
+            .try_for_each(|ip| judge(*ip, &own))
+            .map_err(DialError::Refused)?;
         match (hop, ips.iter().min_by_key(|ip| ip.is_ipv6())) {
-            (Some(hop), Some(ip)) => Ok(self.through(hop, Endpoint { host: Host::Ip(*ip), port: to.port }).await?),
-            _ => Ok(Route { addresses: with_port(&ips, to.port), through: None }),
+            (Some(hop), Some(ip)) => Ok(self
+                .through(
+                    hop,
+                    Endpoint {
+                        host: Host::Ip(*ip),
+                        port: to.port,
+                    },
+                )
+                .await?),
+            _ => Ok(Route {
+                addresses: with_port(&ips, to.port),
+                through: None,
+            }),
         }
     }
 
@@ -92,13 +109,19 @@ impl Dialer {
     pub(crate) async fn plan_trusted(&self, to: &Endpoint) -> io::Result<Route> {
         match self.company.hop_for(to) {
             Some(hop) => self.through(hop, to.clone()).await,
-            None => Ok(Route { addresses: with_port(&self.resolve(&to.host).await?, to.port), through: None }),
+            None => Ok(Route {
+                addresses: with_port(&self.resolve(&to.host).await?, to.port),
+                through: None,
+            }),
         }
     }
 
     async fn through(&self, hop: Arc<Hop>, target: Endpoint) -> io::Result<Route> {
         let addresses = with_port(&self.resolve(&hop.at.host).await?, hop.at.port);
-        Ok(Route { addresses, through: Some((hop, target)) })
+        Ok(Route {
+            addresses,
+            through: Some((hop, target)),
+        })
     }
 
     async fn resolve(&self, host: &Host) -> io::Result<Arc<[IpAddr]>> {
@@ -111,9 +134,14 @@ impl Dialer {
             return Ok(ips.clone());
         }
         let unresolved = |cause: &dyn std::fmt::Display| io::Error::other(format!("{name} does not resolve ({cause})"));
-        let found = timeout(TIMEOUT, tokio::net::lookup_host((name, 0))).await.map_err(|error| unresolved(&error))?;
-        let ips: Arc<[IpAddr]> =
-            found.map_err(|error| unresolved(&error))?.map(|address| address.ip()).take(MAX_ADDRESSES).collect();
+        let found = timeout(TIMEOUT, tokio::net::lookup_host((name, 0)))
+            .await
+            .map_err(|error| unresolved(&error))?;
+        let ips: Arc<[IpAddr]> = found
+            .map_err(|error| unresolved(&error))?
+            .map(|address| address.ip())
+            .take(MAX_ADDRESSES)
+            .collect();
         let mut answers = answers();
         answers.retain(|_, (at, _)| at.elapsed() < FRESH);
         answers.insert(host.clone(), (Instant::now(), ips.clone()));
@@ -139,7 +167,12 @@ impl Route {
     /// The addresses, as the journal records them.
     pub fn describe(&self) -> String {
         match &self.through {
-            Some((_, Endpoint { host: Host::Name(_), .. })) => "unchecked".to_owned(),
+            Some((
+                _,
+                Endpoint {
+                    host: Host::Name(_), ..
+                },
+            )) => "unchecked".to_owned(),
             Some((_, target)) => target.host.bare(),
             None => {
                 let mut ips: Vec<String> = self.addresses.iter().map(|address| address.ip().to_string()).collect();

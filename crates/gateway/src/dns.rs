@@ -17,7 +17,7 @@ use orion_journal::Via;
 use orion_policy::{Endpoint, Host};
 use tokio::{net::UdpSocket, task::JoinSet};
 
-use crate::{Gateway, Inside, listen, proxy};
+use crate::{Gateway, NetworkNamespace, listen, proxy};
 
 pub const DNS_ADDRESS: Ipv4Addr = Ipv4Addr::new(127, 0, 0, 53);
 /// Names get the addresses from here on, in 127.64.0.0/10.
@@ -30,7 +30,7 @@ const SAME_LOOKUP: Duration = Duration::from_millis(100);
 
 pub struct Stub {
     gateway: Arc<Gateway>,
-    inside: Arc<dyn Inside>,
+    inside: Arc<dyn NetworkNamespace>,
     socket: UdpSocket,
     names: HashMap<Host, (Ipv4Addr, BTreeSet<u16>)>,
     listeners: JoinSet<()>,
@@ -38,9 +38,16 @@ pub struct Stub {
 }
 
 impl Stub {
-    pub fn bind(gateway: Arc<Gateway>, inside: Arc<dyn Inside>) -> io::Result<Self> {
+    pub fn bind(gateway: Arc<Gateway>, inside: Arc<dyn NetworkNamespace>) -> io::Result<Self> {
         let socket = listen::udp(&*inside, (DNS_ADDRESS, 53).into())?;
-        Ok(Self { gateway, inside, socket, names: HashMap::new(), listeners: JoinSet::new(), last_refused: None })
+        Ok(Self {
+            gateway,
+            inside,
+            socket,
+            names: HashMap::new(),
+            listeners: JoinSet::new(),
+            last_refused: None,
+        })
     }
 
     pub async fn serve(mut self) {
@@ -55,8 +62,9 @@ impl Stub {
     }
 
     fn reply(&mut self, packet: &[u8]) -> Option<Vec<u8>> {
-        let request =
-            Message::from_vec(packet).ok().filter(|request| request.metadata.message_type == MessageType::Query)?;
+        let request = Message::from_vec(packet)
+            .ok()
+            .filter(|request| request.metadata.message_type == MessageType::Query)?;
         let mut reply = Message::response(request.metadata.id, request.metadata.op_code);
         reply.metadata.recursion_desired = request.metadata.recursion_desired;
         reply.metadata.recursion_available = true;
@@ -110,7 +118,10 @@ impl Stub {
         let fresh = Ipv4Addr::from_bits(FIRST_NAME_ADDRESS.to_bits() + count as u32);
         let (address, open) = self.names.entry(host.clone()).or_insert((fresh, BTreeSet::new()));
         for port in &ports - &*open {
-            let to = Endpoint { host: host.clone(), port };
+            let to = Endpoint {
+                host: host.clone(),
+                port,
+            };
             match listen::tcp(&*self.inside, SocketAddrV4::new(*address, port).into()) {
                 Ok(listener) => {
                     let serve = move |gateway, client| proxy::serve_direct(gateway, client, to.clone());

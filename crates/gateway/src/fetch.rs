@@ -41,12 +41,20 @@ impl Gateway {
             *request.uri_mut() = url[url::Position::BeforePath..url::Position::AfterQuery].parse()?;
             let headers = request.headers_mut();
             http::strip_hop_headers(headers);
-            for name in [header::CONTENT_LENGTH, header::TRANSFER_ENCODING, header::ACCEPT_ENCODING, header::EXPECT] {
+            for name in [
+                header::CONTENT_LENGTH,
+                header::TRANSFER_ENCODING,
+                header::ACCEPT_ENCODING,
+                header::EXPECT,
+            ] {
                 headers.remove(name);
             }
             headers.entry(header::USER_AGENT).or_insert(USER_AGENT.clone());
             if let Some(login) = company::basic_login(url) {
-                headers.insert(header::AUTHORIZATION, secrecy::ExposeSecret::expose_secret(&login).parse()?);
+                headers.insert(
+                    header::AUTHORIZATION,
+                    secrecy::ExposeSecret::expose_secret(&login).parse()?,
+                );
             }
             let link = self.connect(&to, Via::Fetch, purpose(url)).await?;
             let address = link.stream.peer_addr()?.ip().to_string();

@@ -7,7 +7,7 @@ use hyper::{Method, Request, body::Incoming, header};
 use orion_policy::{route::Upstream, text::one_line};
 
 use crate::{
-    Client, Slot,
+    Client, RoutePort,
     http::{self, Body},
     route::{Credential, Guard, Objection, Pending, Route, hold},
 };
@@ -22,21 +22,25 @@ struct Origin {
 
 /// Returns the route and the repository's URL inside.
 pub fn open(
-    slot: Slot,
+    slot: RoutePort,
     upstream: &Upstream,
     (user, password): (String, String),
     branch: &str,
     client: Arc<Client>,
 ) -> Result<(Arc<Route>, String), String> {
-    let secret = base64::engine::general_purpose::STANDARD.encode(format!("{user}:{password}")).into();
+    let secret = base64::engine::general_purpose::STANDARD
+        .encode(format!("{user}:{password}"))
+        .into();
     let credential = Credential {
         header: "authorization".to_owned(),
         template: "Basic {token}".to_owned(),
         secret,
         others: Vec::new(),
     };
-    let guard =
-        Origin { path: upstream.0.path().trim_end_matches('/').to_owned(), branch: format!("refs/heads/{branch}") };
+    let guard = Origin {
+        path: upstream.0.path().trim_end_matches('/').to_owned(),
+        branch: format!("refs/heads/{branch}"),
+    };
     let route = Route::new(slot, upstream, credential, Box::new(guard), client)?;
     let url = route.origin() + PATH;
     Ok((route, url))
@@ -46,7 +50,10 @@ impl Guard for Origin {
     fn admit(&self, request: Request<Incoming>) -> Pending<'_, Result<Request<Body>, Objection>> {
         Box::pin(async move {
             let refuse = |rule, problem: &str| {
-                Objection::forbidden(rule, format!("{problem}. A run can only fetch origin and push {}", self.branch))
+                Objection::forbidden(
+                    rule,
+                    format!("{problem}. A run can only fetch origin and push {}", self.branch),
+                )
             };
             let (mut head, body) = request.into_parts();
             let asked = head
@@ -69,7 +76,10 @@ impl Guard for Origin {
                 _ => {
                     return Err(refuse(
                         "git-repository",
-                        &format!("{} is not part of this project's origin", one_line(head.uri.path(), 100)),
+                        &format!(
+                            "{} is not part of this project's origin",
+                            one_line(head.uri.path(), 100)
+                        ),
                     ));
                 }
             };
@@ -90,12 +100,23 @@ pub fn check_push(mut push: &[u8], branch: &str) -> Result<(), String> {
             .get(..4)
             .filter(|digits| digits.iter().all(u8::is_ascii_hexdigit))
             .and_then(|digits| str::from_utf8(digits).ok());
-        let length = digits.and_then(|digits| usize::from_str_radix(digits, 16).ok()).ok_or_else(unreadable)?;
+        let length = digits
+            .and_then(|digits| usize::from_str_radix(digits, 16).ok())
+            .ok_or_else(unreadable)?;
         if length == 0 {
-            return if push.len() == 4 || push[4..].starts_with(b"PACK") { Ok(()) } else { Err(unreadable()) };
+            return if push.len() == 4 || push[4..].starts_with(b"PACK") {
+                Ok(())
+            } else {
+                Err(unreadable())
+            };
         }
-        let line = push.get(4..length).and_then(|line| str::from_utf8(line).ok()).ok_or_else(unreadable)?;
-        let (command, capabilities) = line.split_once('\0').unwrap_or((line.strip_suffix('\n').unwrap_or(line), ""));
+        let line = push
+            .get(4..length)
+            .and_then(|line| str::from_utf8(line).ok())
+            .ok_or_else(unreadable)?;
+        let (command, capabilities) = line
+            .split_once('\0')
+            .unwrap_or((line.strip_suffix('\n').unwrap_or(line), ""));
         match command.split(' ').collect::<Vec<_>>()[..] {
             // With these, forges open and merge requests on the pusher's behalf.
             _ if capabilities.contains("push-options") => return Err("the push has push options".to_owned()),
@@ -120,7 +141,11 @@ mod tests {
         let (zero, one) = ("0".repeat(40), "1".repeat(40));
         let check = |lines: &[String], tail: &str| {
             check_push(
-                (lines.iter().map(|line| format!("{:04x}{line}", line.len() + 4)).collect::<String>() + tail)
+                (lines
+                    .iter()
+                    .map(|line| format!("{:04x}{line}", line.len() + 4))
+                    .collect::<String>()
+                    + tail)
                     .as_bytes(),
                 "refs/heads/orion/T",
             )
@@ -135,13 +160,22 @@ mod tests {
             "refs/heads/orion/T\nx",
             "refs/heads/orion/T x",
         ] {
-            assert!(!check(&[own.clone(), format!("{zero} {one} {other}")], "0000PACK"), "{other}");
+            assert!(
+                !check(&[own.clone(), format!("{zero} {one} {other}")], "0000PACK"),
+                "{other}"
+            );
         }
-        for line in
-            [format!("{one} {zero} refs/heads/orion/T"), format!("{own} push-options"), "push-cert\0".to_owned()]
-        {
+        for line in [
+            format!("{one} {zero} refs/heads/orion/T"),
+            format!("{own} push-options"),
+            "push-cert\0".to_owned(),
+        ] {
             assert!(!check(&[line], "0000PACK"));
         }
-        assert!(["", "0001", "+004", "ffff", "00000030x"].iter().all(|tail| !check(std::slice::from_ref(&own), tail)));
+        assert!(
+            ["", "0001", "+004", "ffff", "00000030x"]
+                .iter()
+                .all(|tail| !check(std::slice::from_ref(&own), tail))
+        );
     }
 }

@@ -23,8 +23,14 @@ const HEAD_TIMEOUT: Duration = Duration::from_secs(60);
 
 pub fn server() -> http1::Builder {
     let mut builder = http1::Builder::new();
-    builder.timer(TokioTimer::new()).header_read_timeout(HEAD_TIMEOUT).max_buf_size(MAX_HEAD);
-    builder.preserve_header_case(true).title_case_headers(true).auto_date_header(false);
+    builder
+        .timer(TokioTimer::new())
+        .header_read_timeout(HEAD_TIMEOUT)
+        .max_buf_size(MAX_HEAD);
+    builder
+        .preserve_header_case(true)
+        .title_case_headers(true)
+        .auto_date_header(false);
     builder
 }
 
@@ -40,7 +46,10 @@ pub fn boxed(body: hyper::body::Incoming) -> Body {
 pub fn text(status: StatusCode, message: &str) -> Response<Body> {
     let mut response = Response::new(full(format!("orion: {message}\n")));
     *response.status_mut() = status;
-    response.headers_mut().insert(header::CONTENT_TYPE, HeaderValue::from_static("text/plain; charset=utf-8"));
+    response.headers_mut().insert(
+        header::CONTENT_TYPE,
+        HeaderValue::from_static("text/plain; charset=utf-8"),
+    );
     response
 }
 
@@ -54,7 +63,9 @@ impl Failure {
             Self::Unrecorded(_) => text(StatusCode::SERVICE_UNAVAILABLE, &message),
         };
         if let Self::Refused { rule, .. } = self {
-            response.headers_mut().insert("x-orion-rule", HeaderValue::from_static(rule));
+            response
+                .headers_mut()
+                .insert("x-orion-rule", HeaderValue::from_static(rule));
         }
         if let Ok(reason) = hyper::ext::ReasonPhrase::try_from(format!("orion: {message}")) {
             response.extensions_mut().insert(reason);
@@ -65,15 +76,26 @@ impl Failure {
 
 /// Removes the headers that speak of one connection only (RFC 9110, 7.6.1).
 pub fn strip_hop_headers(headers: &mut HeaderMap) {
-    let listed = headers.get_all(header::CONNECTION).iter().filter_map(|value| value.to_str().ok());
-    let listed: Vec<HeaderName> =
-        listed.flat_map(|value| value.split(',')).filter_map(|name| name.trim().parse().ok()).collect();
+    let listed = headers
+        .get_all(header::CONNECTION)
+        .iter()
+        .filter_map(|value| value.to_str().ok());
+    let listed: Vec<HeaderName> = listed
+        .flat_map(|value| value.split(','))
+        .filter_map(|name| name.trim().parse().ok())
+        .collect();
     for name in listed {
         headers.remove(name);
     }
-    for name in
-        ["connection", "proxy-connection", "keep-alive", "proxy-authorization", "proxy-authenticate", "te", "upgrade"]
-    {
+    for name in [
+        "connection",
+        "proxy-connection",
+        "keep-alive",
+        "proxy-authorization",
+        "proxy-authenticate",
+        "te",
+        "upgrade",
+    ] {
         headers.remove(name);
     }
 }
@@ -88,8 +110,14 @@ pub fn address<B>(
     let path = request.uri().path_and_query().map_or("/", |path| path.as_str());
     let uri = proxied.map_or_else(|| path.to_owned(), |(target, _)| format!("http://{target}{path}"));
     *request.uri_mut() = uri.parse().map_err(io::Error::other)?;
-    let host = if to.port == default_port { to.host.to_string() } else { to.to_string() };
-    request.headers_mut().insert(header::HOST, host.try_into().map_err(io::Error::other)?);
+    let host = if to.port == default_port {
+        to.host.to_string()
+    } else {
+        to.to_string()
+    };
+    request
+        .headers_mut()
+        .insert(header::HOST, host.try_into().map_err(io::Error::other)?);
     if let Some((_, Some(login))) = proxied {
         request.headers_mut().insert(header::PROXY_AUTHORIZATION, login.clone());
     }
@@ -99,8 +127,11 @@ pub fn address<B>(
 /// Speaks HTTP/1.1 on `stream` until the returned sender and its last response are dropped.
 pub async fn handshake(stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static) -> io::Result<SendRequest<Body>> {
     let mut builder = hyper::client::conn::http1::Builder::new();
-    let (sender, connection) =
-        builder.preserve_header_case(true).handshake(TokioIo::new(stream)).await.map_err(io::Error::other)?;
+    let (sender, connection) = builder
+        .preserve_header_case(true)
+        .handshake(TokioIo::new(stream))
+        .await
+        .map_err(io::Error::other)?;
     tokio::spawn(connection.with_upgrades());
     Ok(sender)
 }

@@ -9,11 +9,11 @@ mod company;
 pub mod credential_route;
 mod dialer;
 mod dns;
-mod entrance;
 mod fetch;
 pub mod git_route;
 mod http;
 mod listen;
+mod loopback_ports;
 pub mod model;
 pub mod notify;
 mod ports;
@@ -34,9 +34,9 @@ pub use client::{Client, ClientError, trusted_roots};
 pub use company::CompanyProxy;
 pub use dialer::Dialer;
 pub use dns::{DNS_ADDRESS, FIRST_NAME_ADDRESS};
-pub use entrance::{Entrance, Secret, Slot};
 pub use fetch::{Fetched, verify_chain};
-pub use listen::{Inside, SocketKind};
+pub use listen::{NetworkNamespace, SocketKind};
+pub use loopback_ports::{AccessToken, LoopbackPorts, RoutePort};
 use orion_journal::{Journal, Kind, Verdict, Via, WriteError};
 use orion_policy::{
     Endpoint, Host, HostPattern, Origin,
@@ -53,7 +53,7 @@ pub const PROXY_ADDRESS: SocketAddrV4 = SocketAddrV4::new(Ipv4Addr::LOCALHOST, 6
 const MAX_CONNECTIONS: usize = 4096;
 
 /// What the gateway needs from the run that it serves.
-pub trait Supervisor: Send + Sync {
+pub trait GatewayOwner: Send + Sync {
     /// The hosts that the operator has granted by now.
     fn grants(&self) -> Vec<HostPattern>;
     /// Tells the operator of a refusal as it happens.
@@ -68,7 +68,7 @@ pub struct Gateway {
     network: RwLock<Network>,
     dialer: Arc<Dialer>,
     journal: Journal,
-    supervisor: Box<dyn Supervisor>,
+    owner: Box<dyn GatewayOwner>,
     slots: Arc<Semaphore>,
 }
 
@@ -101,12 +101,12 @@ enum Failure {
 }
 
 impl Gateway {
-    pub fn new(network: Network, dialer: Arc<Dialer>, journal: Journal, supervisor: Box<dyn Supervisor>) -> Arc<Self> {
+    pub fn new(network: Network, dialer: Arc<Dialer>, journal: Journal, owner: Box<dyn GatewayOwner>) -> Arc<Self> {
         Arc::new(Self {
             network: RwLock::new(network),
             dialer,
             journal,
-            supervisor,
+            owner,
             slots: Arc::new(Semaphore::new(MAX_CONNECTIONS)),
         })
     }
@@ -116,22 +116,39 @@ impl Gateway {
     /// One without a network namespace that Orion can reach into gets the proxy and the routes alone.
     pub fn attach(
         self: &Arc<Self>,
-        entrance: &Entrance,
-        inside: Option<Arc<dyn Inside>>,
+        loopback_ports: &LoopbackPorts,
+        inside: Option<Arc<dyn NetworkNamespace>>,
         routes: &[Arc<route::Route>],
     ) -> Result<Attached, AttachError> {
-        let (mut tasks, secret) = (JoinSet::new(), entrance.secret.clone());
-        let listen = |address| entrance.listen(inside.as_deref(), address).map_err(AttachError::Proxy);
+        let (mut tasks, secret) = (JoinSet::new(), loopback_ports.secret.clone());
+        let listen = |address| {
+            loopback_ports
+                .listen(inside.as_deref(), address)
+                .map_err(AttachError::Proxy)
+        };
         let serve = move |gateway, client| proxy::serve(gateway, client, secret.clone());
-        tasks.spawn(self.clone().accept(listen(entrance.proxy())?, serve));
+        tasks.spawn(self.clone().accept(listen(loopback_ports.proxy())?, serve));
         for route in routes {
             let (listener, route) = (listen(route.slot.address)?, route.clone());
-            tasks.spawn(self.clone().accept(listener, move |gateway, client| route.clone().serve(gateway, client)));
+            tasks.spawn(
+                self.clone()
+                    .accept(listener, move |gateway, client| route.clone().serve(gateway, client)),
+            );
         }
-        let Some(inside) = inside else { return Ok(Attached { _tasks: tasks, no_direct_listeners: None }) };
+        let Some(inside) = inside else {
+            return Ok(Attached {
+                _tasks: tasks,
+                no_direct_listeners: None,
+            });
+        };
         ports::attach(self, &inside, &mut tasks)?;
-        let no_direct_listeners = dns::Stub::bind(self.clone(), inside).map(|stub| tasks.spawn(stub.serve())).err();
-        Ok(Attached { _tasks: tasks, no_direct_listeners })
+        let no_direct_listeners = dns::Stub::bind(self.clone(), inside)
+            .map(|stub| tasks.spawn(stub.serve()))
+            .err();
+        Ok(Attached {
+            _tasks: tasks,
+            no_direct_listeners,
+        })
     }
 
     /// Serves one connection that was accepted elsewhere: as a route's, or else as the proxy's.
@@ -164,8 +181,11 @@ impl Gateway {
     }
 
     fn read_grants(&self) {
-        let grants = self.supervisor.grants();
-        self.network.write().unwrap_or_else(PoisonError::into_inner).allow(grants, &Origin::Grant);
+        let grants = self.owner.grants();
+        self.network
+            .write()
+            .unwrap_or_else(PoisonError::into_inner)
+            .allow(grants, &Origin::Grant);
     }
 
     /// The one way to an outside host that a run names.
@@ -180,21 +200,32 @@ impl Gateway {
             Ok(route) => route,
             Err(DialError::Refused(refusal)) => return Err(refuse(refusal)),
             Err(DialError::Failed(error)) => {
-                self.journal
-                    .record(Kind::Network(orion_journal::Network { message: Some(error.to_string()), ..event }))?;
+                self.journal.record(Kind::Network(orion_journal::Network {
+                    message: Some(error.to_string()),
+                    ..event
+                }))?;
                 return Err(Failure::Unreachable(to.clone(), error));
             }
         };
-        self.journal.record(Kind::Network(orion_journal::Network { address: Some(route.describe()), ..event }))?;
-        route.dial(purpose).await.map_err(|error| Failure::Unreachable(to.clone(), error))
+        self.journal.record(Kind::Network(orion_journal::Network {
+            address: Some(route.describe()),
+            ..event
+        }))?;
+        route
+            .dial(purpose)
+            .await
+            .map_err(|error| Failure::Unreachable(to.clone(), error))
     }
 
     fn refuse(&self, host: &Host, port: Option<u16>, via: Via, refusal: &Refusal) -> Failure {
         self.deny(
-            &Endpoint { host: host.clone(), port: port.unwrap_or(53) },
+            &Endpoint {
+                host: host.clone(),
+                port: port.unwrap_or(53),
+            },
             via,
             refusal.code(),
-            self.supervisor.explain(refusal, host, port),
+            self.owner.explain(refusal, host, port),
         )
     }
 
@@ -204,7 +235,7 @@ impl Gateway {
             message: Some(message.clone()),
             ..allowed(to, via, rule)
         };
-        self.supervisor.refused(&message);
+        self.owner.refused(&message);
         match self.journal.record(Kind::Network(event)) {
             Ok(()) => Failure::Refused { rule, message },
             Err(error) => error.into(),
@@ -214,5 +245,14 @@ impl Gateway {
 
 fn allowed(to: &Endpoint, via: Via, rule: &str) -> orion_journal::Network {
     let (host, port, rule) = (to.host.to_string(), to.port, rule.to_owned());
-    orion_journal::Network { host, port, verdict: Verdict::Allowed, rule, via, address: None, message: None, count: 1 }
+    orion_journal::Network {
+        host,
+        port,
+        verdict: Verdict::Allowed,
+        rule,
+        via,
+        address: None,
+        message: None,
+        count: 1,
+    }
 }

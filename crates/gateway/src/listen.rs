@@ -20,25 +20,28 @@ pub enum SocketKind {
 }
 
 /// Makes unbound sockets in a sandbox's network namespace.
-pub trait Inside: Send + Sync {
+pub trait NetworkNamespace: Send + Sync {
     fn socket(&self, kind: SocketKind) -> io::Result<OwnedFd>;
 }
 
-pub fn tcp_socket(inside: &dyn Inside, address: SocketAddr) -> io::Result<TcpSocket> {
-    let socket =
-        std::net::TcpStream::from(inside.socket(if address.is_ipv4() { SocketKind::Tcp } else { SocketKind::Tcp6 })?);
+pub fn tcp_socket(inside: &dyn NetworkNamespace, address: SocketAddr) -> io::Result<TcpSocket> {
+    let socket = std::net::TcpStream::from(inside.socket(if address.is_ipv4() {
+        SocketKind::Tcp
+    } else {
+        SocketKind::Tcp6
+    })?);
     socket.set_nonblocking(true)?;
     Ok(TcpSocket::from_std_stream(socket))
 }
 
-pub fn tcp(inside: &dyn Inside, address: SocketAddr) -> io::Result<TcpListener> {
+pub fn tcp(inside: &dyn NetworkNamespace, address: SocketAddr) -> io::Result<TcpListener> {
     let socket = tcp_socket(inside, address)?;
     socket.set_reuseaddr(true)?;
     socket.bind(address)?;
     socket.listen(4096)
 }
 
-pub fn udp(inside: &dyn Inside, address: SocketAddr) -> io::Result<UdpSocket> {
+pub fn udp(inside: &dyn NetworkNamespace, address: SocketAddr) -> io::Result<UdpSocket> {
     let socket = std::net::UdpSocket::from(inside.socket(SocketKind::Udp)?);
     rustix::net::bind(&socket, &address)?;
     socket.set_nonblocking(true)?;
@@ -58,7 +61,9 @@ impl Gateway {
                 tokio::time::sleep(Duration::from_millis(50)).await;
                 continue;
             };
-            let Ok(slot) = self.slots.clone().acquire_owned().await else { return };
+            let Ok(slot) = self.slots.clone().acquire_owned().await else {
+                return;
+            };
             let _ = client.set_nodelay(true);
             let served = serve(self.clone(), client);
             connections.spawn(async move {

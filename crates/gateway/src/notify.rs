@@ -27,13 +27,23 @@ impl Client {
                 .header("content-type", "application/json; charset=utf-8");
             let request = bearer
                 .into_iter()
-                .fold(request, |request, token| request.header("authorization", format!("Bearer {token}")))
+                .fold(request, |request, token| {
+                    request.header("authorization", format!("Bearer {token}"))
+                })
                 .body(Bytes::from(body.map(Value::to_string).unwrap_or_default()))
                 .map_err(|_| "its token is malformed")?;
-            let response = self.request(url, request, DEADLINE).await.map_err(|error| error.to_string())?;
-            let (status, answer) =
-                (response.status(), serde_json::from_slice::<Value>(response.body()).unwrap_or_default());
-            let asked = response.headers().get("retry-after").and_then(|value| value.to_str().ok()?.parse().ok());
+            let response = self
+                .request(url, request, DEADLINE)
+                .await
+                .map_err(|error| error.to_string())?;
+            let (status, answer) = (
+                response.status(),
+                serde_json::from_slice::<Value>(response.body()).unwrap_or_default(),
+            );
+            let asked = response
+                .headers()
+                .get("retry-after")
+                .and_then(|value| value.to_str().ok()?.parse().ok());
             let pause = asked.unwrap_or(1 << attempt);
             let is_passing = status == StatusCode::TOO_MANY_REQUESTS || (status.is_server_error() && body.is_none());
             match status {
@@ -60,7 +70,10 @@ pub struct Slack {
 impl Slack {
     /// From the operator's variables, if they set it up.
     pub fn of<'a>(variable: impl Fn(&str) -> Option<&'a str>) -> Option<Self> {
-        let base = variable("ORION_SLACK_URL").unwrap_or("https://slack.com/api").trim_end_matches('/').to_owned();
+        let base = variable("ORION_SLACK_URL")
+            .unwrap_or("https://slack.com/api")
+            .trim_end_matches('/')
+            .to_owned();
         Some(Self {
             base,
             token: variable("ORION_SLACK_TOKEN")?.to_owned(),
@@ -70,7 +83,9 @@ impl Slack {
 
     /// The text is partly an agent's, so it must not be able to mention anyone or have a link fetched.
     pub async fn post(&self, client: &Client, text: &str) -> Result<(), String> {
-        let url = format!("{}/chat.postMessage", self.base).parse().map_err(|_| "ORION_SLACK_URL is not a URL")?;
+        let url = format!("{}/chat.postMessage", self.base)
+            .parse()
+            .map_err(|_| "ORION_SLACK_URL is not a URL")?;
         let text = text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
         let message = json!({"channel": self.channel, "text": text, "mrkdwn": false, "unfurl_links": false, "unfurl_media": false});
         // Slack reports most failures with status 200.
@@ -78,7 +93,10 @@ impl Slack {
         if answer["ok"] == true {
             Ok(())
         } else {
-            Err(format!("it answered {}", one_line(answer["error"].as_str().unwrap_or("nonsense"), 100)))
+            Err(format!(
+                "it answered {}",
+                one_line(answer["error"].as_str().unwrap_or("nonsense"), 100)
+            ))
         }
     }
 }

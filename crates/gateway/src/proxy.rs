@@ -19,8 +19,8 @@ use tokio::{net::TcpStream, sync::Mutex};
 use crate::{
     Failure, Gateway, allowed,
     dialer::Purpose,
-    entrance::Secret,
     http::{self, Body},
+    loopback_ports::AccessToken,
     server_name,
 };
 
@@ -45,7 +45,7 @@ struct Connection {
     gateway: Arc<Gateway>,
     /// Where the client believes it is connected, if not to a proxy.
     origin: Option<Endpoint>,
-    secret: Option<Secret>,
+    secret: Option<AccessToken>,
     upstream: Mutex<Option<Upstream>>,
     next: Mutex<Option<Next>>,
 }
@@ -62,7 +62,7 @@ pub async fn serve_direct(gateway: Arc<Gateway>, client: TcpStream, to: Endpoint
     }
 }
 
-pub async fn serve(gateway: Arc<Gateway>, client: TcpStream, secret: Option<Secret>) {
+pub async fn serve(gateway: Arc<Gateway>, client: TcpStream, secret: Option<AccessToken>) {
     serve_stream(gateway, client, None, secret).await;
 }
 
@@ -71,15 +71,26 @@ fn serve_stream<S>(
     gateway: Arc<Gateway>,
     client: S,
     origin: Option<Endpoint>,
-    secret: Option<Secret>,
+    secret: Option<AccessToken>,
 ) -> Pin<Box<dyn Future<Output = ()> + Send>>
 where
     S: tokio::io::AsyncRead + tokio::io::AsyncWrite + Unpin + Send + 'static,
 {
     Box::pin(async move {
-        let connection = Connection { gateway, origin, secret, upstream: Mutex::default(), next: Mutex::default() };
+        let connection = Connection {
+            gateway,
+            origin,
+            secret,
+            upstream: Mutex::default(),
+            next: Mutex::default(),
+        };
         let service = service_fn(|request| async { Ok::<_, Infallible>(connection.answer(request).await) });
-        if http::server().half_close(true).serve_connection(TokioIo::new(client), service).with_upgrades().await.is_ok()
+        if http::server()
+            .half_close(true)
+            .serve_connection(TokioIo::new(client), service)
+            .with_upgrades()
+            .await
+            .is_ok()
         {
             let _ = connection.carry_on().await;
         }
@@ -88,11 +99,17 @@ where
 
 impl Connection {
     async fn answer(&self, request: Request<Incoming>) -> Response<Body> {
-        let login = request.headers().get(header::PROXY_AUTHORIZATION).map_or(&[][..], HeaderValue::as_bytes);
+        let login = request
+            .headers()
+            .get(header::PROXY_AUTHORIZATION)
+            .map_or(&[][..], HeaderValue::as_bytes);
         if self.secret.as_ref().is_some_and(|secret| !secret.is_in(login)) {
             let problem = "this proxy belongs to one run. Use the whole of $HTTPS_PROXY, with its password";
             let mut refusal = http::text(StatusCode::PROXY_AUTHENTICATION_REQUIRED, problem);
-            refusal.headers_mut().insert(header::PROXY_AUTHENTICATE, HeaderValue::from_static("Basic realm=\"orion\""));
+            refusal.headers_mut().insert(
+                header::PROXY_AUTHENTICATE,
+                HeaderValue::from_static("Basic realm=\"orion\""),
+            );
             return refusal;
         }
         let outcome = match self.target(&request) {
@@ -149,7 +166,10 @@ impl Connection {
             headers.insert(header::UPGRADE, protocol);
         };
         http::strip_hop_headers(request.headers_mut());
-        websocket.clone().into_iter().for_each(|protocol| keep_upgrade(request.headers_mut(), protocol));
+        websocket
+            .clone()
+            .into_iter()
+            .for_each(|protocol| keep_upgrade(request.headers_mut(), protocol));
         http::address(&mut request, &to, HTTP_PORT, upstream.proxied.as_ref()).map_err(unreachable)?;
 
         let sent = upstream.sender.send_request(request.map(http::boxed)).await;
@@ -166,21 +186,36 @@ impl Connection {
     }
 
     async fn upstream_for(&self, to: &Endpoint) -> Result<Upstream, Failure> {
-        let kept =
-            self.upstream.lock().await.take().filter(|upstream| upstream.to == *to && upstream.sender.is_ready());
+        let kept = self
+            .upstream
+            .lock()
+            .await
+            .take()
+            .filter(|upstream| upstream.to == *to && upstream.sender.is_ready());
         if let (Some(upstream), Ok(permit)) = (kept, self.gateway.rules(|network| network.judge(&to.host, to.port))) {
-            self.gateway.journal.record(Kind::Network(allowed(to, Via::Http, permit.code())))?;
+            self.gateway
+                .journal
+                .record(Kind::Network(allowed(to, Via::Http, permit.code())))?;
             return Ok(upstream);
         }
         let link = self.gateway.connect(to, Via::Http, Purpose::PlainHttp).await?;
-        let sender = http::handshake(link.stream).await.map_err(|error| Failure::Unreachable(to.clone(), error))?;
-        Ok(Upstream { to: to.clone(), sender, proxied: link.proxied })
+        let sender = http::handshake(link.stream)
+            .await
+            .map_err(|error| Failure::Unreachable(to.clone(), error))?;
+        Ok(Upstream {
+            to: to.clone(),
+            sender,
+            proxied: link.proxied,
+        })
     }
 
     async fn carry_on(self) -> Result<(), Box<dyn std::error::Error>> {
         match self.next.into_inner() {
             Some(Next::Tunnel(upgrade, to, server)) => {
-                let parts = upgrade.await?.downcast::<TokioIo<TcpStream>>().map_err(|_| "not a socket")?;
+                let parts = upgrade
+                    .await?
+                    .downcast::<TokioIo<TcpStream>>()
+                    .map_err(|_| "not a socket")?;
                 // A copy, so that an idle tunnel does not hold the parser's whole buffer.
                 let early = Bytes::copy_from_slice(&parts.read_buf);
                 drop(parts.read_buf);

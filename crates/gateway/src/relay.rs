@@ -59,7 +59,9 @@ async fn copy(from: &TcpStream, to: &TcpStream) -> io::Result<usize> {
     let length = from.try_read_buf(&mut buffer)?;
     let mut rest = &buffer[..];
     while !rest.is_empty() {
-        rest = &rest[to.async_io(Interest::WRITABLE, || Ok(rustix::io::write(to, rest)?)).await?..];
+        rest = &rest[to
+            .async_io(Interest::WRITABLE, || Ok(rustix::io::write(to, rest)?))
+            .await?..];
     }
     Ok(length)
 }

@@ -21,7 +21,7 @@ use secrecy::{ExposeSecret, SecretString};
 use tokio::net::TcpStream;
 
 use crate::{
-    Client, Failure, Gateway, Slot, allowed,
+    Client, Failure, Gateway, RoutePort, allowed,
     client::Session,
     http::{self, Body},
 };
@@ -41,7 +41,11 @@ pub(crate) struct Objection {
 
 impl Objection {
     pub fn forbidden(rule: &'static str, message: String) -> Self {
-        Self { status: StatusCode::FORBIDDEN, rule, message }
+        Self {
+            status: StatusCode::FORBIDDEN,
+            rule,
+            message,
+        }
     }
 }
 
@@ -71,7 +75,7 @@ pub struct Credential {
 }
 
 pub struct Route {
-    pub(crate) slot: Slot,
+    pub(crate) slot: RoutePort,
     pub(crate) upstream: url::Url,
     to: Endpoint,
     headers: Vec<(HeaderName, HeaderValue)>,
@@ -83,22 +87,30 @@ pub struct Route {
 
 impl Route {
     pub(crate) fn new(
-        slot: Slot,
+        slot: RoutePort,
         upstream: &Upstream,
         credential: Credential,
         guard: Box<dyn Guard>,
         client: Arc<Client>,
     ) -> Result<Arc<Self>, String> {
-        let Credential { header, template, secret, others } = credential;
+        let Credential {
+            header,
+            template,
+            secret,
+            others,
+        } = credential;
         let parse = |(name, value): (String, String)| {
             let mut value = HeaderValue::try_from(value).ok()?;
             value.set_sensitive(true);
             Some((HeaderName::try_from(name).ok()?, value))
         };
-        let headers =
-            [(header, template.replace("{token}", secret.expose_secret()))].into_iter().chain(others).map(parse);
-        let headers =
-            headers.collect::<Option<_>>().ok_or("the token has characters that no header can carry. Set it again")?;
+        let headers = [(header, template.replace("{token}", secret.expose_secret()))]
+            .into_iter()
+            .chain(others)
+            .map(parse);
+        let headers = headers
+            .collect::<Option<_>>()
+            .ok_or("the token has characters that no header can carry. Set it again")?;
         let to = Endpoint::of_url(&upstream.0).ok_or("the upstream has no host")?;
         Ok(Arc::new(Self {
             slot,
@@ -114,15 +126,28 @@ impl Route {
 
     /// Where it is reached inside. A secret, if one is needed, is its only path.
     pub fn origin(&self) -> String {
-        let secret = self.slot.secret.as_ref().map(|secret| format!("/{}", secret.as_str())).unwrap_or_default();
+        let secret = self
+            .slot
+            .secret
+            .as_ref()
+            .map(|secret| format!("/{}", secret.as_str()))
+            .unwrap_or_default();
         format!("http://{}{secret}", self.slot.address)
     }
 
     /// Takes the secret off a request's path. None if it is not there.
     fn unlock(&self, mut request: Request<Incoming>) -> Option<Request<Incoming>> {
         if let Some(secret) = &self.slot.secret {
-            let (shown, rest) = request.uri().path_and_query()?.as_str().strip_prefix('/')?.split_once('/')?;
-            *request.uri_mut() = format!("/{rest}").parse().ok().filter(|_| secret.is(shown.as_bytes()))?;
+            let (shown, rest) = request
+                .uri()
+                .path_and_query()?
+                .as_str()
+                .strip_prefix('/')?
+                .split_once('/')?;
+            *request.uri_mut() = format!("/{rest}")
+                .parse()
+                .ok()
+                .filter(|_| secret.is(shown.as_bytes()))?;
         }
         Some(request)
     }
@@ -149,7 +174,10 @@ impl Route {
         request: Request<Incoming>,
     ) -> Result<Response<Body>, (StatusCode, Failure)> {
         let refuse = |objection: Objection| {
-            (objection.status, gateway.deny(&self.to, Via::Route, objection.rule, objection.message))
+            (
+                objection.status,
+                gateway.deny(&self.to, Via::Route, objection.rule, objection.message),
+            )
         };
         let unreachable = |error| (StatusCode::BAD_GATEWAY, Failure::Unreachable(self.to.clone(), error));
         let mut request = self.guard.admit(request).await.map_err(refuse)?;
@@ -186,8 +214,12 @@ impl Route {
         let leaks = |value: &HeaderValue| {
             memchr::memmem::find(value.as_bytes(), self.secret.expose_secret().as_bytes()).is_some()
         };
-        let leaking: Vec<HeaderName> =
-            response.headers().iter().filter(|(_, value)| leaks(value)).map(|(name, _)| name.clone()).collect();
+        let leaking: Vec<HeaderName> = response
+            .headers()
+            .iter()
+            .filter(|(_, value)| leaks(value))
+            .map(|(name, _)| name.clone())
+            .collect();
         for name in leaking.into_iter().chain([header::SET_COOKIE]) {
             response.headers_mut().remove(name);
         }
@@ -215,12 +247,16 @@ impl Route {
     pub(crate) async fn rewrite(&self, response: Response<Body>, replacements: &[(&str, &str)]) -> Response<Body> {
         let (mut head, body) = response.into_parts();
         let Some(body) = hold(body).await else {
-            return self
-                .guard
-                .complain(StatusCode::BAD_GATEWAY, &format!("the answer of {} broke off or was too large", self.to));
+            return self.guard.complain(
+                StatusCode::BAD_GATEWAY,
+                &format!("the answer of {} broke off or was too large", self.to),
+            );
         };
         let secret = [(self.secret.expose_secret(), "[removed by orion]")];
-        let body = secret.iter().chain(replacements).fold(body, |body, (from, to)| replace(body, from, to));
+        let body = secret
+            .iter()
+            .chain(replacements)
+            .fold(body, |body, (from, to)| replace(body, from, to));
         head.headers.remove(header::TRANSFER_ENCODING);
         if !body.is_empty() {
             head.headers.remove(header::CONTENT_LENGTH);
@@ -231,7 +267,11 @@ impl Route {
 
 /// None if the body breaks off or is too large.
 pub(crate) async fn hold(body: Body) -> Option<Bytes> {
-    Limited::new(body, MAX_HELD).collect().await.ok().map(|collected| collected.to_bytes())
+    Limited::new(body, MAX_HELD)
+        .collect()
+        .await
+        .ok()
+        .map(|collected| collected.to_bytes())
 }
 
 fn replace(body: Bytes, from: &str, to: &str) -> Bytes {
@@ -241,5 +281,9 @@ fn replace(body: Bytes, from: &str, to: &str) -> Bytes {
         out.extend_from_slice(to.as_bytes());
         done = found + from.len();
     }
-    if done == 0 { body } else { [&out, &body[done..]].concat().into() }
+    if done == 0 {
+        body
+    } else {
+        [&out, &body[done..]].concat().into()
+    }
 }

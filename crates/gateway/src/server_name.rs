@@ -89,7 +89,14 @@ async fn hold(client: &mut ReadHalf<'_>, mut held: Vec<u8>) -> io::Result<(Openi
             opening => return Ok((opening, held)),
         }
         if tokio::time::timeout_at(deadline, client.read_buf(&mut held)).await?? == 0 {
-            return Ok((if held.len() > 1 { Opening::Unreadable } else { Opening::NotTls }, held));
+            return Ok((
+                if held.len() > 1 {
+                    Opening::Unreadable
+                } else {
+                    Opening::NotTls
+                },
+                held,
+            ));
         }
     }
 }
@@ -100,12 +107,18 @@ fn permits(gateway: &Gateway, to: &Endpoint, opening: Opening) -> bool {
         Opening::Hello(Some(name)) if name == to.host => true,
         Opening::Hello(Some(name)) => {
             let verdict = gateway.judge(|network| network.judge(&name, to.port));
-            let named = Endpoint { host: name, port: to.port };
+            let named = Endpoint {
+                host: name,
+                port: to.port,
+            };
             let permit =
                 verdict.map_err(|refusal| gateway.refuse(&named.host, Some(to.port), Via::ServerName, &refusal));
             // The site that is really spoken to belongs on the record.
             permit.is_ok_and(|permit| {
-                gateway.journal.record(Kind::Network(allowed(&named, Via::ServerName, permit.code()))).is_ok()
+                gateway
+                    .journal
+                    .record(Kind::Network(allowed(&named, Via::ServerName, permit.code())))
+                    .is_ok()
             })
         }
         Opening::NeedMore | Opening::Unreadable => {
@@ -125,7 +138,10 @@ mod tests {
     fn hello(name: &'static str) -> Vec<u8> {
         let config = crate::client::tls_config(rustls::RootCertStore::empty()).unwrap();
         let mut bytes = Vec::new();
-        rustls::ClientConnection::new(config, name.try_into().unwrap()).unwrap().write_tls(&mut bytes).unwrap();
+        rustls::ClientConnection::new(config, name.try_into().unwrap())
+            .unwrap()
+            .write_tls(&mut bytes)
+            .unwrap();
         bytes
     }
 
@@ -135,7 +151,9 @@ mod tests {
         let expected = Opening::Hello(Some("docs.test".parse().unwrap()));
         assert_eq!(read(&whole), expected);
         assert!((0..whole.len()).all(|end| read(&whole[..end]) == Opening::NeedMore));
-        let records = whole[5..].chunks(7).flat_map(|part| [&[0x16, 3, 1, 0, part.len() as u8], part].concat());
+        let records = whole[5..]
+            .chunks(7)
+            .flat_map(|part| [&[0x16, 3, 1, 0, part.len() as u8], part].concat());
         assert_eq!(read(&records.collect::<Vec<_>>()), expected);
     }
 
@@ -143,7 +161,10 @@ mod tests {
     fn only_other_protocols_pass_unread() {
         assert_eq!(read(b"SSH-2.0-x\r\n"), Opening::NotTls);
         assert_eq!(read(&hello("192.0.2.1")), Opening::Hello(None));
-        assert_eq!(read(&[&[0x15, 3, 3, 0, 2, 1, 90], &hello("docs.test")[..]].concat()), Opening::Unreadable);
+        assert_eq!(
+            read(&[&[0x15, 3, 3, 0, 2, 1, 90], &hello("docs.test")[..]].concat()),
+            Opening::Unreadable
+        );
         assert_eq!(read(&[0x16, 3, 1, 0, 5, 1, 0, 0, 1, 0]), Opening::Unreadable);
     }
 }

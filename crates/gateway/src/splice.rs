@@ -19,7 +19,10 @@ struct Pool {
 }
 
 fn pool() -> MutexGuard<'static, Pool> {
-    static POOL: Mutex<Pool> = Mutex::new(Pool { idle: Vec::new(), lent: 0 });
+    static POOL: Mutex<Pool> = Mutex::new(Pool {
+        idle: Vec::new(),
+        lent: 0,
+    });
     POOL.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
@@ -42,17 +45,26 @@ impl Pipe {
             }
         };
         pool.lent += 1;
-        Some(Self { ends: Some(ends), held: 0 })
+        Some(Self {
+            ends: Some(ends),
+            held: 0,
+        })
     }
 
     pub async fn carry(mut self, from: &TcpStream, to: &TcpStream) -> io::Result<usize> {
-        let Some((output, input)) = &self.ends else { return Ok(0) };
+        let Some((output, input)) = &self.ends else {
+            return Ok(0);
+        };
         let flags = SpliceFlags::NONBLOCK | SpliceFlags::MOVE;
-        let length = from.try_io(Interest::READABLE, || Ok(splice(from, None, input, None, PIPE_SIZE, flags)?))?;
+        let length = from.try_io(Interest::READABLE, || {
+            Ok(splice(from, None, input, None, PIPE_SIZE, flags)?)
+        })?;
         self.held = length;
         while self.held > 0 {
             let held = self.held;
-            self.held -= to.async_io(Interest::WRITABLE, || Ok(splice(output, None, to, None, held, flags)?)).await?;
+            self.held -= to
+                .async_io(Interest::WRITABLE, || Ok(splice(output, None, to, None, held, flags)?))
+                .await?;
         }
         Ok(length)
     }

@@ -59,19 +59,28 @@ pub struct Etc {
 
 impl Etc {
     pub fn prepare(operator: &Operator, request: &EtcRequest<'_>) -> Result<Self, HostError> {
-        let authorities: Vec<PathBuf> =
-            CA_VARIABLES.iter().filter_map(|name| operator.variable(name)).map(PathBuf::from).collect();
+        let authorities: Vec<PathBuf> = CA_VARIABLES
+            .iter()
+            .filter_map(|name| operator.variable(name))
+            .map(PathBuf::from)
+            .collect();
         let authorities: Vec<PathBuf> = authorities.into_iter().filter(|path| path.is_absolute()).collect();
         let mut files = generated(request);
         files.extend(request.files.clone());
 
         let mut stamp = Stamp::new();
         stamp.bytes((SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs() / DAY.as_secs()).to_le_bytes());
-        files.iter().for_each(|(name, content)| stamp.bytes([name.as_str(), content].join("\0")));
+        files
+            .iter()
+            .for_each(|(name, content)| stamp.bytes([name.as_str(), content].join("\0")));
         ["", "alternatives", "ssl/certs", "ld.so.cache", "localtime"]
             .iter()
             .for_each(|name| stamp.file(&Path::new("/etc").join(name)));
-        authorities.iter().map(PathBuf::as_path).chain(SYSTEM_BUNDLES.map(Path::new)).for_each(|path| stamp.file(path));
+        authorities
+            .iter()
+            .map(PathBuf::as_path)
+            .chain(SYSTEM_BUNDLES.map(Path::new))
+            .for_each(|path| stamp.file(path));
 
         let parent = operator.orion_home.join("host");
         let dir = parent.join(format!("etc-{}", stamp.finish()));
@@ -88,7 +97,11 @@ impl Etc {
         }
         let in_use = File::open(&dir)?;
         in_use.lock_shared()?;
-        Ok(Self { dir, has_bundle: !authorities.is_empty(), _in_use: in_use })
+        Ok(Self {
+            dir,
+            has_bundle: !authorities.is_empty(),
+            _in_use: in_use,
+        })
     }
 
     pub fn mounts(&self) -> [Mount; 2] {
@@ -120,7 +133,11 @@ impl Etc {
 fn generated(request: &EtcRequest<'_>) -> BTreeMap<String, String> {
     let ((uid, gid), home) = (request.ids, Places::default().home());
     // Codex runs its commands in the shell that this file names, and models write them for bash.
-    let shell = if Path::new("/bin/bash").exists() { "/bin/bash" } else { "/bin/sh" };
+    let shell = if Path::new("/bin/bash").exists() {
+        "/bin/bash"
+    } else {
+        "/bin/sh"
+    };
     let files = [
         (
             "passwd",
@@ -129,26 +146,40 @@ fn generated(request: &EtcRequest<'_>) -> BTreeMap<String, String> {
             ),
         ),
         ("group", format!("{USER}:x:{gid}:\nroot:x:0:\nnogroup:x:65534:\n")),
-        ("hosts", "127.0.0.1 localhost orion\n::1 localhost ip6-localhost\n".to_owned()),
+        (
+            "hosts",
+            "127.0.0.1 localhost orion\n::1 localhost ip6-localhost\n".to_owned(),
+        ),
         ("hostname", "orion\n".to_owned()),
         ("machine-id", format!("{:032x}\n", 1)),
-        ("resolv.conf", format!("nameserver {}\noptions timeout:2 attempts:2\n", request.nameserver)),
+        (
+            "resolv.conf",
+            format!("nameserver {}\noptions timeout:2 attempts:2\n", request.nameserver),
+        ),
         (
             "nsswitch.conf",
             "passwd: files\ngroup: files\nhosts: files dns\nprotocols: files\nservices: files\n".to_owned(),
         ),
         // A distribution's own would reset PATH in login shells.
-        ("profile", "[ -n \"${BASH-}\" ] && [ -n \"${PS1-}\" ] && . /etc/bash.bashrc\ntrue\n".to_owned()),
+        (
+            "profile",
+            "[ -n \"${BASH-}\" ] && [ -n \"${PS1-}\" ] && . /etc/bash.bashrc\ntrue\n".to_owned(),
+        ),
         ("bash.bashrc", "PS1='[orion ${ORION_KEY-}] \\W\\$ '\n".to_owned()),
         ("maven/settings.xml", "<settings/>\n".to_owned()),
         ("cargo/config.toml", String::new()),
         (EMPTY, String::new()),
     ];
-    files.into_iter().map(|(name, content)| (name.to_owned(), content)).collect()
+    files
+        .into_iter()
+        .map(|(name, content)| (name.to_owned(), content))
+        .collect()
 }
 
 fn build(dir: &Path, files: &BTreeMap<String, String>, authorities: &[PathBuf]) -> io::Result<()> {
-    let listed = fs::read_dir("/etc")?.flatten().filter_map(|entry| entry.file_name().into_string().ok());
+    let listed = fs::read_dir("/etc")?
+        .flatten()
+        .filter_map(|entry| entry.file_name().into_string().ok());
     let families = listed.filter(|name| COPIED_FAMILIES.iter().any(|family| name.starts_with(family)));
     for name in COPIED.split_whitespace().map(str::to_owned).chain(families) {
         copy(&Path::new("/etc").join(&name), &dir.join(&name), 0)?;
@@ -164,7 +195,7 @@ fn build(dir: &Path, files: &BTreeMap<String, String>, authorities: &[PathBuf]) 
         )?;
     }
     // The agents read their managed settings here.
-    for agent in ["claude-code", "codex"] {
+    for agent in orion_agents::Agent::all().filter_map(|agent| agent.etc_directory) {
         fs::os::unix::fs::symlink(Path::new(&Places::default().ticket()).join(agent), dir.join(agent))?;
     }
     fs::os::unix::fs::symlink("../proc/self/mounts", dir.join("mtab"))
@@ -178,7 +209,9 @@ fn write(path: &Path, content: &[u8]) -> io::Result<()> {
 /// A source that is missing, private or unreadable is left out. Only a failure to write is an error.
 fn copy(from: &Path, to: &Path, depth: u8) -> io::Result<()> {
     let is_shown = |real: PathBuf| {
-        ["/usr", "/etc", "/lib", "/bin", "/sbin", "/nix/store"].iter().any(|shown| real.starts_with(shown))
+        ["/usr", "/etc", "/lib", "/bin", "/sbin", "/nix/store"]
+            .iter()
+            .any(|shown| real.starts_with(shown))
     };
     if let Ok(target) = from.read_link()
         && (from.starts_with("/etc/alternatives") || from.canonicalize().map_or(true, is_shown))
@@ -186,7 +219,11 @@ fn copy(from: &Path, to: &Path, depth: u8) -> io::Result<()> {
         to.parent().map_or(Ok(()), fs::create_dir_all)?;
         return fs::os::unix::fs::symlink(target, to);
     }
-    let Some(found) = from.metadata().ok().filter(|found| found.permissions().mode() & 0o004 != 0 && depth < 8) else {
+    let Some(found) = from
+        .metadata()
+        .ok()
+        .filter(|found| found.permissions().mode() & 0o004 != 0 && depth < 8)
+    else {
         return Ok(());
     };
     if found.is_dir() {
@@ -196,7 +233,9 @@ fn copy(from: &Path, to: &Path, depth: u8) -> io::Result<()> {
     }
     let name = from.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
     let suspect = name.contains("password") || [".key", ".p12", ".pfx"].iter().any(|ending| name.ends_with(ending));
-    let content = (found.is_file() && found.len() <= MAX_FILE && !suspect).then(|| std::fs::read(from).ok()).flatten();
+    let content = (found.is_file() && found.len() <= MAX_FILE && !suspect)
+        .then(|| std::fs::read(from).ok())
+        .flatten();
     match content {
         Some(content) if !String::from_utf8_lossy(&content).contains("PRIVATE KEY-----") => write(to, &content),
         _ => Ok(()),
@@ -209,7 +248,11 @@ fn certificates<'a>(files: impl Iterator<Item = &'a Path>) -> String {
     const END: &str = "-----END CERTIFICATE-----";
     let (mut seen, mut bundle) = (std::collections::HashSet::new(), String::new());
     for text in files.filter_map(|file| std::fs::read(file).ok()) {
-        for (body, _) in String::from_utf8_lossy(&text).split(BEGIN).skip(1).filter_map(|rest| rest.split_once(END)) {
+        for (body, _) in String::from_utf8_lossy(&text)
+            .split(BEGIN)
+            .skip(1)
+            .filter_map(|rest| rest.split_once(END))
+        {
             if !body.contains("-----") && seen.insert(body.to_owned()) {
                 bundle.extend([BEGIN, body, END, "\n"]);
             }
@@ -243,8 +286,11 @@ mod tests {
     fn a_key_beside_a_certificate_stays_out_of_the_bundle() {
         let file = tempfile::NamedTempFile::new().unwrap();
         let certificate = "-----BEGIN CERTIFICATE-----\nAAAA\n-----END CERTIFICATE-----\n";
-        fs::write(file.path(), format!("{certificate}-----BEGIN PRIVATE KEY-----\nBBBB\n-----END PRIVATE KEY-----\n"))
-            .unwrap();
+        fs::write(
+            file.path(),
+            format!("{certificate}-----BEGIN PRIVATE KEY-----\nBBBB\n-----END PRIVATE KEY-----\n"),
+        )
+        .unwrap();
         assert_eq!(certificates([file.path(), file.path()].into_iter()), certificate);
     }
 
@@ -252,16 +298,22 @@ mod tests {
     fn private_files_and_keys_are_not_copied() {
         let (from, to) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
         let source = from.path().join("certs");
-        for (name, mode, content) in
-            [("ok.pem", 0o644, "x"), ("own.pem", 0o600, "x"), ("both.pem", 0o644, "-----BEGIN PRIVATE KEY-----")]
-        {
+        for (name, mode, content) in [
+            ("ok.pem", 0o644, "x"),
+            ("own.pem", 0o600, "x"),
+            ("both.pem", 0o644, "-----BEGIN PRIVATE KEY-----"),
+        ] {
             write(&source.join(name), content.as_bytes()).unwrap();
             fs::set_permissions(source.join(name), std::fs::Permissions::from_mode(mode)).unwrap();
         }
         fs::set_permissions(&source, std::fs::Permissions::from_mode(0o755)).unwrap();
         copy(&source, to.path(), 0).unwrap();
         assert_eq!(
-            to.path().read_dir().unwrap().map(|entry| entry.unwrap().file_name()).collect::<Vec<_>>(),
+            to.path()
+                .read_dir()
+                .unwrap()
+                .map(|entry| entry.unwrap().file_name())
+                .collect::<Vec<_>>(),
             ["ok.pem"]
         );
     }

@@ -24,9 +24,14 @@ impl Stamp {
     pub fn file(&mut self, path: &Path) {
         if let Ok(found) = path.metadata() {
             self.bytes(path.as_os_str().as_bytes());
-            [found.ino(), found.size(), found.ctime() as u64, found.ctime_nsec() as u64]
-                .iter()
-                .for_each(|n| self.0.update(n.to_le_bytes()));
+            [
+                found.ino(),
+                found.size(),
+                found.ctime() as u64,
+                found.ctime_nsec() as u64,
+            ]
+            .iter()
+            .for_each(|n| self.0.update(n.to_le_bytes()));
         }
     }
 

@@ -12,8 +12,17 @@ use orion_policy::{
 
 use crate::{Operator, locate, which};
 
-const SYSTEM_PATHS: [&str; 9] =
-    ["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/nix/store", "/sys/devices/system/cpu"];
+const SYSTEM_PATHS: [&str; 9] = [
+    "/usr",
+    "/bin",
+    "/sbin",
+    "/lib",
+    "/lib32",
+    "/lib64",
+    "/libx32",
+    "/nix/store",
+    "/sys/devices/system/cpu",
+];
 
 /// They lead to the Xcode or the Command Line Tools that `/usr/bin/git` and its kin run from.
 const DEVELOPER_LINKS: [&str; 4] = [
@@ -24,9 +33,8 @@ const DEVELOPER_LINKS: [&str; 4] = [
 ];
 
 /// Programs that are often a link from a PATH directory into an installation elsewhere.
-const LINKED_PROGRAMS: [&str; 15] = [
-    "node", "npm", "pnpm", "yarn", "python3", "conda", "go", "java", "mvn", "gradle", "cargo", "git", "claude", "pi",
-    "codex",
+const LINKED_PROGRAMS: [&str; 12] = [
+    "node", "npm", "pnpm", "yarn", "python3", "conda", "go", "java", "mvn", "gradle", "cargo", "git",
 ];
 
 const PREFIX: &[&str] = &["bin", "lib", "lib64", "libexec", "include", "share"];
@@ -46,7 +54,12 @@ const fn layout(
     parts: &'static [&'static [&'static str]],
     variable: Option<&'static str>,
 ) -> Layout {
-    Layout { name, markers, parts, variable }
+    Layout {
+        name,
+        markers,
+        parts,
+        variable,
+    }
 }
 
 const SHIMS: &[&str] = &["shims", "bin", "libexec", "versions", "version", "plugins"];
@@ -55,12 +68,25 @@ const SHIMS: &[&str] = &["shims", "bin", "libexec", "versions", "version", "plug
 const LAYOUTS: &[Layout] = &[
     layout("pyenv", &["libexec/pyenv"], &[SHIMS, &["pyenv.d"]], Some("PYENV_ROOT")),
     layout("rbenv", &["libexec/rbenv"], &[SHIMS, &["rbenv.d"]], Some("RBENV_ROOT")),
-    layout("nodenv", &["libexec/nodenv"], &[SHIMS, &["nodenv.d"]], Some("NODENV_ROOT")),
-    layout("volta", &["tools/image"], &[&["bin", "tools", "layout.v3", "layout.v4"]], Some("VOLTA_HOME")),
+    layout(
+        "nodenv",
+        &["libexec/nodenv"],
+        &[SHIMS, &["nodenv.d"]],
+        Some("NODENV_ROOT"),
+    ),
+    layout(
+        "volta",
+        &["tools/image"],
+        &[&["bin", "tools", "layout.v3", "layout.v4"]],
+        Some("VOLTA_HOME"),
+    ),
     layout(
         "homebrew",
         &["Cellar"],
-        &[PREFIX, &["Cellar", "opt", "sbin", "etc/openssl@3", "etc/ca-certificates"]],
+        &[
+            PREFIX,
+            &["Cellar", "opt", "sbin", "etc/openssl@3", "etc/ca-certificates"],
+        ],
         None,
     ),
     layout(
@@ -82,9 +108,24 @@ const LAYOUTS: &[Layout] = &[
         ],
         None,
     ),
-    layout("go", &["pkg/tool", "VERSION"], &[&["bin", "pkg", "src", "lib", "api", "misc", "go.env", "VERSION"]], None),
-    layout("java", &["release", "bin/java"], &[&["bin", "lib", "conf", "include", "jmods", "jre", "release"]], None),
-    layout("maven", &["bin/mvn", "boot"], &[&["bin", "boot", "lib", "conf/logging"]], None),
+    layout(
+        "go",
+        &["pkg/tool", "VERSION"],
+        &[&["bin", "pkg", "src", "lib", "api", "misc", "go.env", "VERSION"]],
+        None,
+    ),
+    layout(
+        "java",
+        &["release", "bin/java"],
+        &[&["bin", "lib", "conf", "include", "jmods", "jre", "release"]],
+        None,
+    ),
+    layout(
+        "maven",
+        &["bin/mvn", "boot"],
+        &[&["bin", "boot", "lib", "conf/logging"]],
+        None,
+    ),
     layout("gradle", &["bin/gradle", "lib"], &[&["bin", "lib"]], None),
     layout("virtualenv", &["pyvenv.cfg"], &[PREFIX, &["pyvenv.cfg"]], None),
     layout("node", &["lib/node_modules"], &[&["bin", "lib", "include"]], None),
@@ -94,8 +135,14 @@ const LAYOUTS: &[Layout] = &[
 ];
 
 /// `~/.local` holds keyrings and browser data beside tools, so only these parts of it are shown.
-const USER_LOCAL: &[&str] =
-    &["lib", "share/uv/python", "share/uv/tools", "share/pipx/venvs", "pipx/venvs", "share/claude/versions"];
+const USER_LOCAL: &[&str] = &[
+    "lib",
+    "share/uv/python",
+    "share/uv/tools",
+    "share/pipx/venvs",
+    "pipx/venvs",
+    "share/claude/versions",
+];
 
 struct Finder<'a> {
     operator: &'a Operator,
@@ -104,12 +151,23 @@ struct Finder<'a> {
 }
 
 pub fn find(operator: &Operator, path: &[Located], machine: &mut Machine) {
-    let mut finder = Finder { operator, machine, roots: Vec::new() };
+    let mut finder = Finder {
+        operator,
+        machine,
+        roots: Vec::new(),
+    };
     for system in SYSTEM_PATHS {
         finder.share(Path::new(system), SYSTEM);
     }
-    for tools in DEVELOPER_LINKS.iter().filter(|_| cfg!(target_os = "macos")).filter_map(|link| locate(link.as_ref())) {
-        let bundle = tools.real.ancestors().find(|dir| dir.extension().is_some_and(|extension| extension == "app"));
+    for tools in DEVELOPER_LINKS
+        .iter()
+        .filter(|_| cfg!(target_os = "macos"))
+        .filter_map(|link| locate(link.as_ref()))
+    {
+        let bundle = tools
+            .real
+            .ancestors()
+            .find(|dir| dir.extension().is_some_and(|extension| extension == "app"));
         finder.share(bundle.unwrap_or(&tools.real), SYSTEM);
     }
     for dir in path {
@@ -117,12 +175,17 @@ pub fn find(operator: &Operator, path: &[Located], machine: &mut Machine) {
         finder.installation(&dir.named);
         finder.installation(&dir.real);
     }
-    for program in LINKED_PROGRAMS {
+    let agents = orion_agents::Agent::all().map(|agent| agent.name);
+    for program in LINKED_PROGRAMS.into_iter().chain(agents) {
         if let Some(real) = which(finder.machine, program).and_then(|path| path.canonicalize().ok()) {
             finder.program(&real);
         }
     }
-    if let Some(java) = operator.variable("JAVA_HOME").map(Path::new).filter(|java| java.is_absolute()) {
+    if let Some(java) = operator
+        .variable("JAVA_HOME")
+        .map(Path::new)
+        .filter(|java| java.is_absolute())
+    {
         finder.installation(&java.join("bin"));
         environment::set(&mut finder.machine.variables, "JAVA_HOME", java);
     }
@@ -138,8 +201,10 @@ fn is_system(path: &Path) -> bool {
 impl Finder<'_> {
     fn share(&mut self, path: &Path, reason: &'static str) {
         let known = self.machine.shares.iter().any(|share| share.path.named == path);
-        if let Some(path) =
-            (!known).then(|| locate(path)).flatten().filter(|path| !self.machine.is_off_limits(&path.real))
+        if let Some(path) = (!known)
+            .then(|| locate(path))
+            .flatten()
+            .filter(|path| !self.machine.is_off_limits(&path.real))
         {
             self.machine.shares.push(Share { path, reason });
         }
@@ -147,7 +212,12 @@ impl Finder<'_> {
 
     /// Shows the installation that the directory of programs `bin` belongs to.
     fn installation(&mut self, bin: &Path) {
-        let Some(root) = bin.parent().filter(|root| !self.roots.iter().any(|known| known == root)) else { return };
+        let Some(root) = bin
+            .parent()
+            .filter(|root| !self.roots.iter().any(|known| known == root))
+        else {
+            return;
+        };
         self.roots.push(root.to_owned());
         let real = root.canonicalize().unwrap_or_else(|_| root.to_owned());
         if self.operator.home.starts_with(&real)
@@ -156,9 +226,13 @@ impl Finder<'_> {
             return;
         }
         if real == self.operator.home.join(".local") || root.ends_with(".local") {
-            return USER_LOCAL.iter().for_each(|part| self.share(&root.join(part), "~/.local"));
+            return USER_LOCAL
+                .iter()
+                .for_each(|part| self.share(&root.join(part), "~/.local"));
         }
-        let Some(layout) = LAYOUTS.iter().find(|layout| layout.markers.iter().all(|marker| root.join(marker).exists()))
+        let Some(layout) = LAYOUTS
+            .iter()
+            .find(|layout| layout.markers.iter().all(|marker| root.join(marker).exists()))
         else {
             return;
         };
@@ -176,7 +250,13 @@ impl Finder<'_> {
 
     /// Shows what a program needs when it lies outside every PATH directory.
     fn program(&mut self, real: &Path) {
-        if is_system(real) || self.machine.shares.iter().any(|share| real.starts_with(&share.path.real)) {
+        if is_system(real)
+            || self
+                .machine
+                .shares
+                .iter()
+                .any(|share| real.starts_with(&share.path.real))
+        {
             return;
         }
         match real.ancestors().filter(|dir| dir.ends_with("node_modules")).last() {
@@ -202,7 +282,9 @@ impl Finder<'_> {
     }
 
     fn uv(&mut self) {
-        let pythons = self.operator.directory("UV_PYTHON_INSTALL_DIR", ".local/share/uv/python");
+        let pythons = self
+            .operator
+            .directory("UV_PYTHON_INSTALL_DIR", ".local/share/uv/python");
         if pythons.is_dir() {
             self.share(&pythons, "uv");
             environment::set(&mut self.machine.variables, "UV_PYTHON_INSTALL_DIR", pythons);

@@ -1,10 +1,15 @@
 //! The stored form of an event. Fields may be added, but never removed or given a new meaning.
 
 use jiff::Timestamp;
-use orion_policy::word_enum;
+use orion_policy::{HostPattern, host::WEB_PORTS, word_enum};
 use serde::{Deserialize, Serialize};
 
+use crate::log::{Link, Record};
+
 pub const VERSION: u32 = 1;
+
+/// The port that a look-up of a name is recorded with.
+pub const LOOKUP_PORT: u16 = 53;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Event {
@@ -20,6 +25,28 @@ pub struct Event {
     /// Only in the shared file's copy of an end: the hash of that line in the run's own file.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub hash: Option<String>,
+}
+
+impl Record for Event {
+    const VERSION: u32 = VERSION;
+    const MAX_LINE: usize = 1 << 20;
+
+    fn link(&self) -> Link<'_> {
+        Link {
+            version: self.v,
+            seq: self.seq,
+            prev: self.prev.as_deref(),
+        }
+    }
+
+    /// A run's id becomes a file name, so it must not be able to name another path.
+    fn is_well_formed(&self) -> bool {
+        !self.run.is_empty()
+            && self
+                .run
+                .bytes()
+                .all(|byte| byte.is_ascii_alphanumeric() || byte == b'-')
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -49,6 +76,14 @@ pub enum Kind {
     },
     /// The run has begun or stopped to wait.
     State(State),
+    /// The operator has opened a host to the live run.
+    Grant {
+        host: HostPattern,
+    },
+    /// The operator has permitted, once, the command that this question is about.
+    Approval {
+        question: String,
+    },
     Handback(Handback),
     End(End),
     /// Written by a later release.
@@ -57,14 +92,24 @@ pub enum Kind {
 }
 
 impl Kind {
+    /// Whether the event is copied to the workspace's shared file.
     pub(crate) fn is_shared(&self) -> bool {
-        matches!(self, Self::Start(_) | Self::OptIn { .. } | Self::Warning { .. } | Self::State(_) | Self::End(_))
+        matches!(
+            self,
+            Self::Start(_) | Self::OptIn { .. } | Self::Warning { .. } | Self::State(_) | Self::End(_)
+        )
     }
 
     pub fn is_refusal(&self) -> bool {
         matches!(
             self,
-            Self::Network(Network { verdict: Verdict::Denied, .. }) | Self::Tool(Tool { verdict: Verdict::Denied, .. })
+            Self::Network(Network {
+                verdict: Verdict::Denied,
+                ..
+            }) | Self::Tool(Tool {
+                verdict: Verdict::Denied,
+                ..
+            })
         )
     }
 }
@@ -120,6 +165,19 @@ pub struct Start {
     /// The engine, for a run that is not on the operator's machine.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub host: Option<String>,
+    /// Absent in a mission's journal, and in records from before this field existed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ticket: Option<TicketOrigin>,
+}
+
+/// What never changes in a ticket. Each run repeats it, so that a lost `ticket.json` can be rebuilt from the log.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct TicketOrigin {
+    pub created: Timestamp,
+    /// The commit that the ticket started from.
+    pub base: String,
+    pub base_branch: Option<String>,
+    pub default_branch: Option<String>,
 }
 
 /// What the init found inside the sandbox before it started a command.
@@ -136,7 +194,7 @@ pub struct Boundary {
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Network {
     pub host: String,
-    /// 53 for a look-up.
+    /// [`LOOKUP_PORT`] for a look-up.
     pub port: u16,
     pub verdict: Verdict,
     pub rule: String,
@@ -147,9 +205,17 @@ pub struct Network {
     /// A refusal's rule and remedy in words, or why an allowed host could not be resolved.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub message: Option<String>,
-    /// How many like events this line stands for.
+    /// How many equal events this line stands for.
     #[serde(default = "one", skip_serializing_if = "is_one")]
     pub count: u64,
+}
+
+impl Network {
+    /// The port, if an allowlist entry has to name it. An entry without a port covers look-ups and the web's ports.
+    pub fn unusual_port(&self) -> Option<u16> {
+        let is_usual = self.via == Via::Dns || WEB_PORTS.contains(&self.port);
+        if is_usual { None } else { Some(self.port) }
+    }
 }
 
 fn one() -> u64 {
@@ -190,6 +256,11 @@ impl Usage {
         self.input.saturating_add(self.output).saturating_add(self.cache_write)
     }
 
+    pub fn plus(self, other: Self) -> Self {
+        self.combine(other, u64::saturating_add)
+    }
+
+    /// Applies `with` to each pair of counts.
     pub fn combine(self, other: Self, with: fn(u64, u64) -> u64) -> Self {
         Self {
             input: with(self.input, other.input),
@@ -226,7 +297,11 @@ pub struct Kept {
 
 impl std::fmt::Display for Kept {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{}. To look, in the worktree: git show {}", self.found, self.reference)
+        write!(
+            f,
+            "{}. To look, in the worktree: git show {}",
+            self.found, self.reference
+        )
     }
 }
 

@@ -1,54 +1,28 @@
-//! The append-only record of what happened in a run.
+//! Orion's append-only records, and the state that is derived from them.
 //!
-//! Each run has a file of its own, in which every event carries the hash of the line before it. A run's start,
-//! opt-ins, warnings and end are copied to the workspace's shared file, the end with its own hash added, so that a
-//! shortened run file shows.
+//! [`log`] is the one hash-chained log, which is generic over its records. Missions keep their scheduler's record in
+//! it, and the rest of this crate keeps a run's [`Event`]s in it.
+//!
+//! Each run has a file of its own. Its start, opt-ins, warnings, waits and end are also copied to the workspace's
+//! shared file. The copy of the end carries that line's hash, so that a shortened run file can be detected.
 
 mod event;
+mod files;
 mod flood;
-mod reader;
-mod summary;
+mod journal;
+pub mod log;
+pub mod questions;
+mod runs;
+mod tally;
 mod verify;
-mod writer;
-
-use std::path::{Path, PathBuf};
 
 pub use event::*;
-pub use reader::{Line, Reader};
-pub use summary::{RunRecord, Tally, runs};
-pub use verify::{Finding, verify};
-pub use writer::{Journal, Observer, WriteError};
+pub use files::Files;
+pub use journal::{Journal, Observer};
+pub use log::{Fold, WriteError};
+pub use runs::{RunRecord, runs};
+pub use tally::Tally;
+pub use verify::{Damage, Finding, verify};
 
-/// Where a workspace keeps its record.
-#[derive(Debug, Clone)]
-pub struct Files {
-    dir: PathBuf,
-}
-
-impl Files {
-    /// `dir` is the workspace's `.orion` directory.
-    pub fn new(dir: &Path) -> Self {
-        Self { dir: dir.to_owned() }
-    }
-
-    pub fn shared(&self) -> PathBuf {
-        self.dir.join("events.jsonl")
-    }
-
-    pub fn logs(&self) -> PathBuf {
-        self.dir.join("logs")
-    }
-
-    pub fn events(&self, run: &str) -> PathBuf {
-        self.logs().join(format!("{run}.jsonl"))
-    }
-
-    pub fn transcript(&self, run: &str) -> PathBuf {
-        self.logs().join(format!("{run}.log"))
-    }
-}
-
-fn hash(line: &[u8]) -> String {
-    use sha2::Digest;
-    hex::encode(sha2::Sha256::digest(line))
-}
+/// Reads a run's events, or their copies in the shared file.
+pub type Reader = log::Reader<Event>;

@@ -18,16 +18,26 @@ pub fn once(orion: &str, measure: fn(&mut Lab)) -> ExitCode {
 }
 
 fn for_users(users: &[&str], orion: &str, measure: fn(&mut Lab)) -> ExitCode {
-    let user = if std::env::args().any(|argument| argument == "root") { User::Root } else { User::Ordinary };
+    let user = if std::env::args().any(|argument| argument == "root") {
+        User::Root
+    } else {
+        User::Ordinary
+    };
     if let Some(mut lab) = Lab::entered(orion, user) {
         measure(&mut lab);
         return ExitCode::SUCCESS;
     }
     let measured = |user: &&str| {
         println!("\nAs {user}:");
-        in_new_lab(|command| command.arg(user).env("ORION_LAB_DEADLINE", "3600").status()).expect("unshare").success()
+        in_new_lab(|command| command.arg(user).env("ORION_LAB_DEADLINE", "3600").status())
+            .expect("unshare")
+            .success()
     };
-    if users.iter().all(measured) { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+    if users.iter().all(measured) {
+        ExitCode::SUCCESS
+    } else {
+        ExitCode::FAILURE
+    }
 }
 
 /// Runs the commands in turn, round after round, so that the machine's noise falls on all alike.
@@ -38,7 +48,12 @@ pub fn compare<const N: usize>(rounds: usize, mut commands: [(&str, Command); N]
         for ((name, command), (_, times)) in commands.iter_mut().zip(&mut times) {
             let began = Instant::now();
             assert!(
-                command.stdout(Stdio::null()).stderr(Stdio::null()).status().expect("the program").success(),
+                command
+                    .stdout(Stdio::null())
+                    .stderr(Stdio::null())
+                    .status()
+                    .expect("the program")
+                    .success(),
                 "{name} failed"
             );
             times.extend((round >= warm_up).then(|| began.elapsed()));

@@ -27,7 +27,10 @@ impl Cluster {
     /// Runs a script as the cluster's administrator, in the operator's namespace.
     pub fn sh(&self, script: &str) -> Ran {
         let mut command = Command::new("bash");
-        command.args(["-ec", script]).env("KUBECONFIG", self.dir.join("admin.conf")).env("HOME", &self.dir);
+        command
+            .args(["-ec", script])
+            .env("KUBECONFIG", self.dir.join("admin.conf"))
+            .env("HOME", &self.dir);
         command
             .env("PATH", format!("{}/kubernetes/bin:/usr/bin:/bin", tools().display()))
             .output()
@@ -43,7 +46,10 @@ impl Cluster {
 
     /// How many requests the operator has made of the API server.
     pub fn requests(&self) -> usize {
-        fs::read_to_string(self.dir.join("audit.log")).expect("the audit log").lines().count()
+        fs::read_to_string(self.dir.join("audit.log"))
+            .expect("the audit log")
+            .lines()
+            .count()
     }
 }
 
@@ -64,7 +70,8 @@ impl Lab {
     pub fn cluster(&mut self) -> Cluster {
         let (dir, bin) = (self.dir.join("cluster"), tools().join("kubernetes/bin"));
         add_server();
-        self.dns.answer("images.test", &[&[VPS_ADDRESS.parse().expect("an address")]]);
+        self.dns
+            .answer("images.test", &[&[VPS_ADDRESS.parse().expect("an address")]]);
         self.mount(&bin.join("kubectl"), "/srv/bin/kubectl".as_ref());
         self.write("~/.kube/config", kubeconfig("operator-token"));
         fs::create_dir(&dir).expect("mkdir");
@@ -81,7 +88,10 @@ impl Lab {
             bin.display(),
             tools().join("images/ready.tar").display()
         ));
-        let cluster = Cluster { docker: self.docker(), dir };
+        let cluster = Cluster {
+            docker: self.docker(),
+            dir,
+        };
         let began = Instant::now();
         while !cluster.dir.join("ready").exists() {
             assert!(

@@ -45,7 +45,12 @@ impl Dns {
     }
 
     pub fn was_asked(&self, text: &str) -> bool {
-        self.0.lock().expect("the zone").asked.iter().any(|name| name.contains(text))
+        self.0
+            .lock()
+            .expect("the zone")
+            .asked
+            .iter()
+            .any(|name| name.contains(text))
     }
 }
 
@@ -60,7 +65,11 @@ impl Zone {
         match self.answers.get_mut(&name) {
             None => reply.metadata.response_code = ResponseCode::NXDomain,
             Some(answers) if query.query_type == RecordType::A => {
-                let answer = if answers.len() > 1 { answers.remove(0) } else { answers[0].clone() };
+                let answer = if answers.len() > 1 {
+                    answers.remove(0)
+                } else {
+                    answers[0].clone()
+                };
                 reply.add_answers(
                     answer
                         .into_iter()

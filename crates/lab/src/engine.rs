@@ -31,7 +31,11 @@ impl Engine {
     /// It has the images `lab-base`, `lab-ready` and `lab-agents`, whose layers are shared by all labs.
     fn new(dir: PathBuf, enter: &'static str) -> Self {
         let images = tools().join("images/docker");
-        assert!(images.exists(), "{} is missing; scripts/test makes it", images.display());
+        assert!(
+            images.exists(),
+            "{} is missing; scripts/test makes it",
+            images.display()
+        );
         as_root(&format!(
             "mkdir -p {dir}/data; cd {dir}/data; mount --bind . .; cd {dir}/data
             tar -C {images} --anchored --exclude='./overlay2/*/diff' -c . | tar -x
@@ -70,7 +74,11 @@ impl Engine {
 
     /// `kill -9` of the daemon and its containerd, and with `power_cut` of every container too.
     pub fn kill(&self, power_cut: bool) {
-        let containers = if power_cut { "$(docker ps -q | xargs -r docker inspect -f '{{.State.Pid}}')" } else { "" };
+        let containers = if power_cut {
+            "$(docker ps -q | xargs -r docker inspect -f '{{.State.Pid}}')"
+        } else {
+            ""
+        };
         let name = self.dir.file_name().expect("a name").display();
         let script = format!(
             "pids=\"$(cat {}/pid) $(cat /run/{name}/containerd/containerd.pid) {containers}\"
@@ -78,19 +86,30 @@ impl Engine {
             self.dir.display()
         );
         let pids = self.sh(&script).text();
-        eventually("they are gone", || pids.split(' ').take(2).all(|pid| !Path::new("/proc").join(pid).exists()));
+        eventually("they are gone", || {
+            pids.split(' ')
+                .take(2)
+                .all(|pid| !Path::new("/proc").join(pid).exists())
+        });
     }
 
     /// Runs a script as the engine's administrator.
     pub fn sh(&self, script: &str) -> Ran {
-        Command::new("bash").args(["-ec", script]).env("DOCKER_HOST", self.socket()).output().expect("bash").into()
+        Command::new("bash")
+            .args(["-ec", script])
+            .env("DOCKER_HOST", self.socket())
+            .output()
+            .expect("bash")
+            .into()
     }
 
     /// Its containers, networks, volumes and images.
     pub fn inventory(&self) -> String {
-        self.sh("{ docker ps -a --format '{{.Names}}'; docker network ls --format '{{.Name}}'; docker volume ls -q
-                   docker images -a --format '{{.Repository}}:{{.Tag}} {{.ID}}'; } | sort")
-            .text()
+        self.sh(
+            "{ docker ps -a --format '{{.Names}}'; docker network ls --format '{{.Name}}'; docker volume ls -q
+                   docker images -a --format '{{.Repository}}:{{.Tag}} {{.ID}}'; } | sort",
+        )
+        .text()
     }
 }
 
@@ -130,10 +149,17 @@ impl Lab {
             dir = dir.display(),
             home = self.home.display(),
         ));
-        self.sh("mkdir -p ~/.ssh; ssh-keygen -q -t ed25519 -N '' -f ~/.ssh/id_ed25519").ok();
+        self.sh("mkdir -p ~/.ssh; ssh-keygen -q -t ed25519 -N '' -f ~/.ssh/id_ed25519")
+            .ok();
         fs::write(dir.join("authorized"), self.read("~/.ssh/id_ed25519.pub")).expect("write");
-        self.write("~/.ssh/config", format!("Host vps\n  HostName {VPS_ADDRESS}\n  User deploy\n"));
-        self.write("~/.ssh/known_hosts", format!("{VPS_ADDRESS} {}", self.read(dir.join("host_key.pub"))));
+        self.write(
+            "~/.ssh/config",
+            format!("Host vps\n  HostName {VPS_ADDRESS}\n  User deploy\n"),
+        );
+        self.write(
+            "~/.ssh/known_hosts",
+            format!("{VPS_ADDRESS} {}", self.read(dir.join("host_key.pub"))),
+        );
         Engine::new(dir, "nsenter --net=/run/netns/vps")
     }
 
@@ -157,7 +183,11 @@ impl Lab {
             if condition(&status) {
                 return status;
             }
-            assert!(began.elapsed().as_secs() < 240, "{status:#}\n{}", self.orion(&["mission", "logs", name]).stdout);
+            assert!(
+                began.elapsed().as_secs() < 240,
+                "{status:#}\n{}",
+                self.orion(&["mission", "logs", name]).stdout
+            );
             std::thread::sleep(Duration::from_millis(700));
         }
     }

@@ -27,6 +27,7 @@ pub use dns::Dns;
 pub use engine::{Engine, VPS_ADDRESS};
 pub use model::{KEY, Model, Step};
 pub use operator::{Operator, Ran, Running, User};
+pub use orion_lab_macros::lab_test;
 pub use site::{Reply, Request, Site};
 pub use terminal::Terminal;
 
@@ -44,30 +45,6 @@ const MARK: &str = "ORION_LAB";
 const TEST_DEADLINE: &str = "900";
 const PATIENCE: Duration = Duration::from_secs(60);
 
-/// Defines tests that run in a lab, once as root and once as an ordinary user. `once fn` runs as the ordinary user only.
-#[macro_export]
-macro_rules! lab_tests {
-    () => {};
-    (fn $name:ident($lab:ident) $body:block $($rest:tt)*) => {
-        $crate::lab_tests!(@define $name $lab $body as_root = Root, as_user = Ordinary);
-        $crate::lab_tests!($($rest)*);
-    };
-    (once fn $name:ident($lab:ident) $body:block $($rest:tt)*) => {
-        $crate::lab_tests!(@define $name $lab $body as_user = Ordinary);
-        $crate::lab_tests!($($rest)*);
-    };
-    (@define $name:ident $lab:ident $body:block $($test:ident = $user:ident),+) => {
-        fn $name($lab: &mut $crate::Lab) $body
-        mod $name {
-            $(#[test]
-            fn $test() {
-                let path = concat!(module_path!(), "::", stringify!($test));
-                $crate::test(path, env!("CARGO_BIN_EXE_orion"), $crate::User::$user, super::$name);
-            })+
-        }
-    };
-}
-
 /// Runs the test at `path` in a lab.
 pub fn test(path: &str, orion: &str, user: User, body: fn(&mut Lab)) {
     let name = path.split_once("::").map_or(path, |(_, name)| name);
@@ -75,7 +52,11 @@ pub fn test(path: &str, orion: &str, user: User, body: fn(&mut Lab)) {
         let output = in_new_lab(|command| command.args(["--exact", name, "--nocapture"]).output())
             .expect("unshare, from util-linux");
         let said = String::from_utf8_lossy(&output.stdout) + String::from_utf8_lossy(&output.stderr);
-        let said = said.lines().filter(|line| !line.starts_with("test result")).collect::<Vec<_>>().join("\n");
+        let said = said
+            .lines()
+            .filter(|line| !line.starts_with("test result"))
+            .collect::<Vec<_>>()
+            .join("\n");
         return assert!(
             output.status.success() && said.contains("running 1 test"),
             "in the lab ({}):\n{said}",
@@ -87,8 +68,14 @@ pub fn test(path: &str, orion: &str, user: User, body: fn(&mut Lab)) {
 
 /// Gives `run` a command that starts this program again inside a new lab.
 pub fn in_new_lab<T>(run: impl FnOnce(&mut Command) -> T) -> T {
-    assert!(rustix::process::geteuid().is_root(), "the lab needs root; scripts/test runs the tests through sudo");
-    let dir = tempfile::Builder::new().prefix("orion-lab-").tempdir_in("/var/tmp").expect("a scratch directory");
+    assert!(
+        rustix::process::geteuid().is_root(),
+        "the lab needs root; scripts/test runs the tests through sudo"
+    );
+    let dir = tempfile::Builder::new()
+        .prefix("orion-lab-")
+        .tempdir_in("/var/tmp")
+        .expect("a scratch directory");
     fs::set_permissions(dir.path(), fs::Permissions::from_mode(0o755)).expect("chmod");
     let mut command = Command::new("unshare");
     command
@@ -103,13 +90,25 @@ pub fn in_new_lab<T>(run: impl FnOnce(&mut Command) -> T) -> T {
     );
     command.args(["--net", "--mount", "--pid", "--fork", "--kill-child", "--mount-proc"]);
     // The shell is process 1 and reaps orphans. When it exits, the kernel ends whatever a test left running.
-    command.args(["sh", "-c", "timeout \"${ORION_LAB_DEADLINE:-$0}\" \"$@\"; exit $?", TEST_DEADLINE]);
+    command.args([
+        "sh",
+        "-c",
+        "timeout \"${ORION_LAB_DEADLINE:-$0}\" \"$@\"; exit $?",
+        TEST_DEADLINE,
+    ]);
     let outcome = run(command.arg(std::env::current_exe().expect("this program's path")));
     // Cgroups belong to no namespace, so those of an engine's containers are still there.
-    let controllers = fs::read_dir("/sys/fs/cgroup").into_iter().flatten().flatten().map(|entry| entry.path());
+    let controllers = fs::read_dir("/sys/fs/cgroup")
+        .into_iter()
+        .flatten()
+        .flatten()
+        .map(|entry| entry.path());
     let name = dir.path().file_name().expect("a name");
-    let of_pods = ["containers", "sandboxes"]
-        .map(|kind| dir.path().join("cluster/containerd/io.containerd.grpc.v1.cri").join(kind));
+    let of_pods = ["containers", "sandboxes"].map(|kind| {
+        dir.path()
+            .join("cluster/containerd/io.containerd.grpc.v1.cri")
+            .join(kind)
+    });
     let of_pods = of_pods
         .iter()
         .flat_map(fs::read_dir)
@@ -135,7 +134,11 @@ fn remove_cgroup(dir: &Path) {
 
 /// How often a fault is injected: `few` times, or `full` times under `scripts/faults`.
 pub fn rounds(few: usize, full: usize) -> usize {
-    if std::env::var_os("ORION_ROUNDS").is_some() { full } else { few }
+    if std::env::var_os("ORION_ROUNDS").is_some() {
+        full
+    } else {
+        few
+    }
 }
 
 /// Where `scripts/test` installs the tools that no Debian package provides.
@@ -170,9 +173,14 @@ impl Lab {
     pub fn entered(orion: &str, user: User) -> Option<Self> {
         // Not below a temporary directory, where a sandbox could write anywhere in its own copy.
         let (scratch, dir) = (PathBuf::from(std::env::var_os(MARK)?), PathBuf::from("/srv"));
-        assert_eq!(as_root("ip -o route show table all; ip -o link show up"), "", "this network is not closed");
-        let addresses: String =
-            (FIRST_HOST..FIRST_HOST + HOSTS).map(|host| format!("addr add 198.51.100.{host}/24 dev far\n")).collect();
+        assert_eq!(
+            as_root("ip -o route show table all; ip -o link show up"),
+            "",
+            "this network is not closed"
+        );
+        let addresses: String = (FIRST_HOST..FIRST_HOST + HOSTS)
+            .map(|host| format!("addr add 198.51.100.{host}/24 dev far\n"))
+            .collect();
         as_root(&format!(
             "mount --bind {scratch} /srv; cd /srv
             mount -t tmpfs lab /run
@@ -202,7 +210,12 @@ END",
         operator.write(dir.join("ca.pem"), authority.pem());
         operator.set("SSL_CERT_FILE", dir.join("ca.pem"));
         operator.configure(serde_json::json!({}));
-        Some(Self { operator, dns: Dns::start(DNS_ADDRESS), authority, hosts: AtomicU8::new(0) })
+        Some(Self {
+            operator,
+            dns: Dns::start(DNS_ADDRESS),
+            authority,
+            hosts: AtomicU8::new(0),
+        })
     }
 
     /// A new address in the lab's internet, with `name` resolving to it.
@@ -247,7 +260,10 @@ END",
             .expect("/proc")
             .flatten()
             .filter_map(|entry| fs::read(entry.path().join("cmdline")).ok());
-        lines.map(|line| String::from_utf8_lossy(&line).replace('\0', " ")).filter(|line| line.contains(text)).collect()
+        lines
+            .map(|line| String::from_utf8_lossy(&line).replace('\0', " "))
+            .filter(|line| line.contains(text))
+            .collect()
     }
 }
 

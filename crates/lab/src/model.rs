@@ -38,7 +38,10 @@ impl Step {
     }
 
     pub fn error(status: u16, message: &str) -> Reply {
-        Reply::json(status, &json!({"type": "error", "error": {"type": "lab_error", "message": message}}))
+        Reply::json(
+            status,
+            &json!({"type": "error", "error": {"type": "lab_error", "message": message}}),
+        )
     }
 }
 
@@ -56,7 +59,10 @@ impl Model {
     /// The body of the last request that offered tools.
     pub fn last_request(&self) -> String {
         let requests = self.site.requests();
-        let last = requests.iter().rfind(|request| offers_tools(&request.json())).expect("a request");
+        let last = requests
+            .iter()
+            .rfind(|request| offers_tools(&request.json()))
+            .expect("a request");
         String::from_utf8_lossy(&last.body).into_owned()
     }
 }
@@ -85,7 +91,12 @@ impl Lab {
         let count = sent.clone();
         let site = self.site_with("model.test", move |request| {
             let (reply, usage) = answer(request, &script);
-            count.lock().expect("the count").iter_mut().zip(usage).for_each(|(sum, tokens)| *sum += tokens);
+            count
+                .lock()
+                .expect("the count")
+                .iter_mut()
+                .zip(usage)
+                .for_each(|(sum, tokens)| *sum += tokens);
             reply
         });
         Model { site, sent }
@@ -105,36 +116,71 @@ fn answer(request: &Request, script: &dyn Fn(usize, &str) -> Step) -> (Reply, [u
         .iter()
         .map(|kind| text.matches(&format!("\"type\":\"{kind}\"")).count())
         .sum();
-    let step = if offers_tools(&body) { script(results, &text) } else { Step::say("Title") };
-    let (id, cut, is_openai) = (format!("call_{results}"), matches!(step, Step::Cut), body["input"].is_array());
+    let step = if offers_tools(&body) {
+        script(results, &text)
+    } else {
+        Step::say("Title")
+    };
+    let (id, cut, is_openai) = (
+        format!("call_{results}"),
+        matches!(step, Step::Cut),
+        body["input"].is_array(),
+    );
     let [input, output, cache_write, cache_read] = USAGE;
     let (events, usage) = match step {
         Step::Raw(reply) => return (reply, [0; 4]),
-        step if is_openai => (openai(step, &id), if cut { [0; 4] } else { [input, output, 0, cache_read] }),
+        step if is_openai => (
+            openai(step, &id),
+            if cut { [0; 4] } else { [input, output, 0, cache_read] },
+        ),
         step => (
             anthropic(step, &id, text.contains("\"name\":\"Bash\"")),
             [input, if cut { 1 } else { output }, cache_write, cache_read],
         ),
     };
     let event = |event: &Value| {
-        format!("event: {}\ndata: {event}\n\n", event["type"].as_str().unwrap_or_default()).into_bytes()
+        format!(
+            "event: {}\ndata: {event}\n\n",
+            event["type"].as_str().unwrap_or_default()
+        )
+        .into_bytes()
     };
-    let parts = events.iter().take(if cut { 1 } else { usize::MAX }).map(event).collect();
-    (Reply { parts, cut, ..Reply::ok("").header("content-type", "text/event-stream") }, usage)
+    let parts = events
+        .iter()
+        .take(if cut { 1 } else { usize::MAX })
+        .map(event)
+        .collect();
+    (
+        Reply {
+            parts,
+            cut,
+            ..Reply::ok("").header("content-type", "text/event-stream")
+        },
+        usage,
+    )
 }
 
 fn anthropic(step: Step, id: &str, is_claude: bool) -> Vec<Value> {
     let path_field = if is_claude { "file_path" } else { "path" };
     let tool = |name: &str, input: Value| {
-        let name = if is_claude { name.to_owned() } else { name.to_lowercase() };
+        let name = if is_claude {
+            name.to_owned()
+        } else {
+            name.to_lowercase()
+        };
         (
             json!({"type": "tool_use", "id": id, "name": name, "input": {}}),
             json!({"type": "input_json_delta", "partial_json": input.to_string()}),
             "tool_use",
         )
     };
-    let text =
-        |text: &str| (json!({"type": "text", "text": ""}), json!({"type": "text_delta", "text": text}), "end_turn");
+    let text = |text: &str| {
+        (
+            json!({"type": "text", "text": ""}),
+            json!({"type": "text_delta", "text": text}),
+            "end_turn",
+        )
+    };
     let (block, delta, stop) = match step {
         Step::Bash(command) => tool("Bash", json!({"command": command})),
         Step::Write(path, content) => tool("Write", json!({path_field: path, "content": content})),

@@ -46,8 +46,16 @@ pub struct Ran {
 impl From<Output> for Ran {
     fn from(output: Output) -> Self {
         let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
-        let status = output.status.code().or(output.status.signal().map(|signal| -signal)).unwrap_or(-1);
-        Self { status, stdout: text(&output.stdout), stderr: text(&output.stderr) }
+        let status = output
+            .status
+            .code()
+            .or(output.status.signal().map(|signal| -signal))
+            .unwrap_or(-1);
+        Self {
+            status,
+            stdout: text(&output.stdout),
+            stderr: text(&output.stderr),
+        }
     }
 }
 
@@ -71,7 +79,12 @@ impl Ran {
 
     #[track_caller]
     pub fn fails(self) -> Self {
-        assert!(self.status != 0, "expected a failure\n--- stdout\n{}\n--- stderr\n{}", self.stdout, self.stderr);
+        assert!(
+            self.status != 0,
+            "expected a failure\n--- stdout\n{}\n--- stderr\n{}",
+            self.stdout,
+            self.stderr
+        );
         self
     }
 
@@ -79,14 +92,22 @@ impl Ran {
     #[track_caller]
     pub fn says(self, text: &str) -> Self {
         let found = self.stdout.contains(text) || self.stderr.contains(text);
-        assert!(found, "expected {text:?}\n--- stdout\n{}\n--- stderr\n{}", self.stdout, self.stderr);
+        assert!(
+            found,
+            "expected {text:?}\n--- stdout\n{}\n--- stderr\n{}",
+            self.stdout, self.stderr
+        );
         self
     }
 
     #[track_caller]
     pub fn never_says(self, text: &str) -> Self {
         let found = self.stdout.contains(text) || self.stderr.contains(text);
-        assert!(!found, "did not expect {text:?}\n--- stdout\n{}\n--- stderr\n{}", self.stdout, self.stderr);
+        assert!(
+            !found,
+            "did not expect {text:?}\n--- stdout\n{}\n--- stderr\n{}",
+            self.stdout, self.stderr
+        );
         self
     }
 
@@ -127,7 +148,11 @@ impl Running {
 
     pub fn output(&self) -> String {
         String::from_utf8_lossy(
-            &fs::read(format!("/proc/self/fd/{}", std::os::fd::AsRawFd::as_raw_fd(&self.output))).expect("its output"),
+            &fs::read(format!(
+                "/proc/self/fd/{}",
+                std::os::fd::AsRawFd::as_raw_fd(&self.output)
+            ))
+            .expect("its output"),
         )
         .into_owned()
     }
@@ -139,7 +164,10 @@ impl Running {
             let ended = self.child.try_wait().expect("wait").is_some();
             let output = self.output();
             let gives_up = ended || began.elapsed() > crate::PATIENCE;
-            assert!(!gives_up || output.contains(text), "the command did not say {text:?}:\n{output}");
+            assert!(
+                !gives_up || output.contains(text),
+                "the command did not say {text:?}:\n{output}"
+            );
             output.contains(text)
         });
         self
@@ -158,24 +186,44 @@ impl Running {
 
     pub fn wait(mut self) -> Ran {
         let (status, mut stdout) = (self.child.wait().expect("wait"), Vec::new());
-        self.output.rewind().and_then(|()| self.output.read_to_end(&mut stdout)).expect("its output");
-        Output { status, stdout, stderr: Vec::new() }.into()
+        self.output
+            .rewind()
+            .and_then(|()| self.output.read_to_end(&mut stdout))
+            .expect("its output");
+        Output {
+            status,
+            stdout,
+            stderr: Vec::new(),
+        }
+        .into()
     }
 }
 
 impl Operator {
     pub fn new(dir: &Path, binary: &Path, user: User) -> Self {
         let home = dir.join("home");
-        let path = format!("{}:/usr/local/bin:/usr/bin:/bin", binary.parent().expect("a directory").display());
+        let path = format!(
+            "{}:/usr/local/bin:/usr/bin:/bin",
+            binary.parent().expect("a directory").display()
+        );
         let variables = [
             ("HOME", home.as_os_str()),
             ("PATH", path.as_ref()),
             ("LANG", "C.UTF-8".as_ref()),
             ("TERM", "xterm".as_ref()),
         ];
-        let variables = variables.into_iter().map(|(name, value)| (name.to_owned(), value.to_owned())).collect();
-        let operator =
-            Self { user, dir: dir.to_owned(), checkout: home.join("shop"), home, binary: binary.to_owned(), variables };
+        let variables = variables
+            .into_iter()
+            .map(|(name, value)| (name.to_owned(), value.to_owned()))
+            .collect();
+        let operator = Self {
+            user,
+            dir: dir.to_owned(),
+            checkout: home.join("shop"),
+            home,
+            binary: binary.to_owned(),
+            variables,
+        };
         operator.own(dir);
         operator.write(
             "~/.gitconfig",
@@ -188,17 +236,35 @@ impl Operator {
 
     /// An operator outside any lab, with an empty HOME, this machine's toolchains, and only the variables that a company network needs.
     pub fn on_this_machine(orion: &str, cargo: &str) -> (tempfile::TempDir, Self) {
-        let dir = tempfile::Builder::new().prefix("orion-test-").tempdir_in("/var/tmp").expect("a path");
+        let dir = tempfile::Builder::new()
+            .prefix("orion-test-")
+            .tempdir_in("/var/tmp")
+            .expect("a path");
         let mut operator = Self::new(dir.path(), Path::new(orion), User::Root);
         let home = std::env::home_dir().expect("a path");
-        operator.set("RUSTUP_HOME", std::env::var_os("RUSTUP_HOME").unwrap_or_else(|| home.join(".rustup").into()));
+        operator.set(
+            "RUSTUP_HOME",
+            std::env::var_os("RUSTUP_HOME").unwrap_or_else(|| home.join(".rustup").into()),
+        );
         operator.add_to_path(Path::new(cargo).parent().expect("a path"));
-        operator
-            .add_to_path(std::env::var_os("CARGO_HOME").map_or_else(|| home.join(".cargo"), Into::into).join("bin"));
-        for name in
-            ["SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS", "PIP_CERT", "HTTPS_PROXY", "https_proxy", "NO_PROXY", "no_proxy"]
-        {
-            std::env::var_os(name).as_deref().into_iter().for_each(|value: &OsStr| operator.set(name, value));
+        operator.add_to_path(
+            std::env::var_os("CARGO_HOME")
+                .map_or_else(|| home.join(".cargo"), Into::into)
+                .join("bin"),
+        );
+        for name in [
+            "SSL_CERT_FILE",
+            "NODE_EXTRA_CA_CERTS",
+            "PIP_CERT",
+            "HTTPS_PROXY",
+            "https_proxy",
+            "NO_PROXY",
+            "no_proxy",
+        ] {
+            std::env::var_os(name)
+                .as_deref()
+                .into_iter()
+                .for_each(|value: &OsStr| operator.set(name, value));
         }
         (dir, operator)
     }
@@ -214,7 +280,9 @@ impl Operator {
 
     /// `~/` is the operator's HOME, and a relative path is in the checkout.
     pub fn path(&self, path: impl AsRef<Path>) -> PathBuf {
-        path.as_ref().strip_prefix("~").map_or_else(|_| self.checkout.join(&path), |rest| self.home.join(rest))
+        path.as_ref()
+            .strip_prefix("~")
+            .map_or_else(|_| self.checkout.join(&path), |rest| self.home.join(rest))
     }
 
     pub fn make_dir(&self, dir: &Path) {
@@ -266,7 +334,10 @@ impl Operator {
     }
 
     pub fn add_to_path(&mut self, dir: impl AsRef<Path>) {
-        self.set("PATH", [self.path(dir).as_os_str(), &self.variables["PATH"]].join(OsStr::new(":")));
+        self.set(
+            "PATH",
+            [self.path(dir).as_os_str(), &self.variables["PATH"]].join(OsStr::new(":")),
+        );
     }
 
     pub fn set(&mut self, name: &str, value: impl AsRef<OsStr>) {
@@ -278,7 +349,9 @@ impl Operator {
     }
 
     pub fn orion_home(&self) -> PathBuf {
-        self.variables.get("ORION_HOME").map_or_else(|| self.home.join(".orion"), PathBuf::from)
+        self.variables
+            .get("ORION_HOME")
+            .map_or_else(|| self.home.join(".orion"), PathBuf::from)
     }
 
     /// Writes `config.json`. Unless it says otherwise, the lab's internet is open and no package manager is asked.
@@ -293,7 +366,11 @@ impl Operator {
 
     pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
         let mut command = Command::new(program);
-        command.env_clear().envs(&self.variables).current_dir(&self.checkout).stdin(Stdio::null());
+        command
+            .env_clear()
+            .envs(&self.variables)
+            .current_dir(&self.checkout)
+            .stdin(Stdio::null());
         if self.user == User::Ordinary {
             command.uid(self.id()).gid(self.id());
         }
@@ -302,11 +379,19 @@ impl Operator {
 
     /// Runs a script on the host, as the operator.
     pub fn sh(&self, script: &str) -> Ran {
-        self.command("/bin/bash").args(["-ec", script]).output().expect("bash").into()
+        self.command("/bin/bash")
+            .args(["-ec", script])
+            .output()
+            .expect("bash")
+            .into()
     }
 
     pub fn orion(&self, arguments: &[&str]) -> Ran {
-        self.command(&self.binary).args(arguments).output().expect("orion").into()
+        self.command(&self.binary)
+            .args(arguments)
+            .output()
+            .expect("orion")
+            .into()
     }
 
     /// Runs a script in a ticket's sandbox.
@@ -318,7 +403,13 @@ impl Operator {
         let output = tempfile::tempfile().expect("a scratch file");
         let stream = || output.try_clone().expect("dup");
         Running {
-            child: self.command(&self.binary).args(arguments).stdout(stream()).stderr(stream()).spawn().expect("orion"),
+            child: self
+                .command(&self.binary)
+                .args(arguments)
+                .stdout(stream())
+                .stderr(stream())
+                .spawn()
+                .expect("orion"),
             output,
         }
     }
@@ -326,7 +417,8 @@ impl Operator {
     /// Starts a script in a ticket's sandbox, and returns once it has printed `ready`.
     #[track_caller]
     pub fn start(&self, key: &str, script: &str) -> Running {
-        self.spawn(&["run", key, "--", "bash", "-ec", script]).once_it_says("ready\n")
+        self.spawn(&["run", key, "--", "bash", "-ec", script])
+            .once_it_says("ready\n")
     }
 
     #[track_caller]
@@ -337,13 +429,21 @@ impl Operator {
     /// The workspace of the checkout.
     #[track_caller]
     pub fn project(&self) -> PathBuf {
-        Path::new(&self.orion(&["sandbox", "--path"]).text()).parent().expect("a parent").to_owned()
+        Path::new(&self.orion(&["sandbox", "--path"]).text())
+            .parent()
+            .expect("a parent")
+            .to_owned()
     }
 
     /// Runs a script on the host in a ticket's worktree.
     #[track_caller]
     pub fn in_worktree(&self, key: &str, script: &str) -> Ran {
-        self.command("/bin/bash").args(["-ec", script]).current_dir(self.worktree(key)).output().expect("bash").into()
+        self.command("/bin/bash")
+            .args(["-ec", script])
+            .current_dir(self.worktree(key))
+            .output()
+            .expect("bash")
+            .into()
     }
 
     /// A ticket's events of one kind.

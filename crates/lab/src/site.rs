@@ -26,14 +26,22 @@ impl Authority {
     }
 
     fn server(&self, name: &str) -> Arc<ServerConfig> {
-        let (key, mut params) =
-            (KeyPair::generate().expect("a key"), CertificateParams::new([name.to_owned()]).expect("a name"));
+        let (key, mut params) = (
+            KeyPair::generate().expect("a key"),
+            CertificateParams::new([name.to_owned()]).expect("a name"),
+        );
         params.use_authority_key_identifier_extension = true;
         let certificate = params.signed_by(&key, &self.0).expect("a certificate");
         let builder = ServerConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into());
-        let builder = builder.with_safe_default_protocol_versions().expect("TLS versions").with_no_client_auth();
+        let builder = builder
+            .with_safe_default_protocol_versions()
+            .expect("TLS versions")
+            .with_no_client_auth();
         builder
-            .with_single_cert(vec![certificate.der().clone()], PrivatePkcs8KeyDer::from(key.serialize_der()).into())
+            .with_single_cert(
+                vec![certificate.der().clone()],
+                PrivatePkcs8KeyDer::from(key.serialize_der()).into(),
+            )
             .expect("TLS")
             .into()
     }
@@ -50,7 +58,10 @@ pub struct Request {
 
 impl Request {
     pub fn header(&self, name: &str) -> Option<&str> {
-        self.headers.iter().find(|(found, _)| found == name).map(|(_, value)| value.as_str())
+        self.headers
+            .iter()
+            .find(|(found, _)| found == name)
+            .map(|(_, value)| value.as_str())
     }
 
     pub fn json(&self) -> serde_json::Value {
@@ -71,7 +82,13 @@ pub struct Reply {
 
 impl Reply {
     pub fn new(status: u16, body: impl Into<Vec<u8>>) -> Self {
-        Self { status, headers: Vec::new(), parts: vec![body.into()], hold: None, cut: false }
+        Self {
+            status,
+            headers: Vec::new(),
+            parts: vec![body.into()],
+            hold: None,
+            cut: false,
+        }
     }
 
     pub fn ok(body: impl Into<Vec<u8>>) -> Self {
@@ -88,7 +105,11 @@ impl Reply {
     }
 
     fn send(self, stream: &mut impl Write) -> io::Result<()> {
-        let headers: String = self.headers.iter().map(|(name, value)| format!("{name}: {value}\r\n")).collect();
+        let headers: String = self
+            .headers
+            .iter()
+            .map(|(name, value)| format!("{name}: {value}\r\n"))
+            .collect();
         let head = format!("HTTP/1.1 {} Lab\r\n{headers}", self.status);
         if let ([body], false) = (&self.parts[..], self.cut) {
             stream.write_all(&[format!("{head}content-length: {}\r\n\r\n", body.len()).as_bytes(), body].concat())?;
@@ -131,7 +152,11 @@ impl Site {
         address: Ipv4Addr,
         handler: impl Fn(&Request) -> Reply + Send + Sync + 'static,
     ) -> Self {
-        let site = Self { address, seen: Arc::default(), handler: Arc::new(handler) };
+        let site = Self {
+            address,
+            seen: Arc::default(),
+            handler: Arc::new(handler),
+        };
         for (port, tls) in [(80, None), (443, Some(authority.server(name)))] {
             site.accept(
                 crate::far_away(|| TcpListener::bind((address, port))).expect("a free port on a lab host"),
@@ -143,7 +168,11 @@ impl Site {
 
     /// A plain server on the operator's own machine.
     pub fn on_host(address: Ipv4Addr, port: u16) -> Self {
-        let site = Self { address, seen: Arc::default(), handler: Arc::new(|_| Reply::ok("hello from the host\n")) };
+        let site = Self {
+            address,
+            seen: Arc::default(),
+            handler: Arc::new(|_| Reply::ok("hello from the host\n")),
+        };
         site.accept(TcpListener::bind((address, port)).expect("a free port"), None);
         site
     }
@@ -177,7 +206,10 @@ impl Site {
             let request = read_request(&mut stream)?;
             self.seen.lock().expect("the site").requests.push(request.clone());
             (self.handler)(&request).send(stream.get_mut())?;
-            if request.header("connection").is_some_and(|value| value.eq_ignore_ascii_case("close")) {
+            if request
+                .header("connection")
+                .is_some_and(|value| value.eq_ignore_ascii_case("close"))
+            {
                 return Ok(());
             }
         }
@@ -197,12 +229,25 @@ fn read_request(stream: &mut impl BufRead) -> io::Result<Request> {
     let headers = parsed
         .headers
         .iter()
-        .map(|header| (header.name.to_lowercase(), String::from_utf8_lossy(header.value).into_owned()))
+        .map(|header| {
+            (
+                header.name.to_lowercase(),
+                String::from_utf8_lossy(header.value).into_owned(),
+            )
+        })
         .collect();
     let [method, path] = [parsed.method, parsed.path].map(|word| word.unwrap_or_default().to_owned());
-    let mut request = Request { method, path, headers, body: Vec::new() };
+    let mut request = Request {
+        method,
+        path,
+        headers,
+        body: Vec::new(),
+    };
     if request.header("transfer-encoding").is_none() {
-        let length = request.header("content-length").and_then(|length| length.parse().ok()).unwrap_or(0);
+        let length = request
+            .header("content-length")
+            .and_then(|length| length.parse().ok())
+            .unwrap_or(0);
         return stream.take(length).read_to_end(&mut request.body).map(|_| request);
     }
     loop {

@@ -18,7 +18,11 @@ impl Terminal<'_> {
     #[track_caller]
     pub fn tmux(&self, arguments: &[&str]) -> String {
         let mut command = self.0.command("tmux");
-        command.env("SHELL", "/bin/sh").arg("-S").arg(self.0.dir.join("tmux")).args(arguments);
+        command
+            .env("SHELL", "/bin/sh")
+            .arg("-S")
+            .arg(self.0.dir.join("tmux"))
+            .args(arguments);
         crate::Ran::from(command.output().expect("tmux is missing; scripts/test installs it")).text()
     }
 

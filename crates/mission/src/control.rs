@@ -15,7 +15,7 @@ use orion_policy::text::one_line;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    record::{Charter, Entry, Evidence, Limits, MAIN, Phase},
+    record::{Entry, Evidence, Limits, MAIN, MissionSpec, Phase},
     scheduler::{MAX_TEXT, Refusable, Scheduler},
     state::{Receipt, State},
     store::{Store, Tip},
@@ -31,7 +31,7 @@ pub enum Order {
     /// Lets the container of a mission that has ended out again, so that its boundary can be proved.
     Open,
     Start {
-        charter: Option<Charter>,
+        charter: Option<MissionSpec>,
         limits: Limits,
         model: String,
     },
@@ -77,32 +77,56 @@ pub struct Status {
 
 impl Status {
     pub fn of(state: &State, tip: &Tip) -> Self {
-        let (now, main, charter) =
-            (Timestamp::now(), state.tasks.get(MAIN).cloned().unwrap_or_default(), state.charter.as_ref());
-        let wakes = state.wakes.iter().map(|wake| format!("{} ({}, {})", wake.until.describe(), wake.id, wake.task));
-        let pauses = state.tasks.iter().filter(|(_, task)| task.turn.is_none() && task.result.is_none()).filter_map(
-            |(id, task)| {
-                let why = task.trouble.as_deref().unwrap_or("its last turn ended with nothing to wait for");
+        let (now, main, charter) = (
+            Timestamp::now(),
+            state.tasks.get(MAIN).cloned().unwrap_or_default(),
+            state.charter.as_ref(),
+        );
+        let wakes = state
+            .wakes
+            .iter()
+            .map(|wake| format!("{} ({}, {})", wake.until.describe(), wake.id, wake.task));
+        let pauses = state
+            .tasks
+            .iter()
+            .filter(|(_, task)| task.turn.is_none() && task.result.is_none())
+            .filter_map(|(id, task)| {
+                let why = task
+                    .trouble
+                    .as_deref()
+                    .unwrap_or("its last turn ended with nothing to wait for");
                 task.not_before
                     .filter(|time| *time > now)
                     .map(|time| format!("{time:.0} ({id}: {})", one_line(why, 200)))
-            },
-        );
+            });
         let cited = state.evidence.iter().flat_map(|it| {
-            [it.citation.message_receipt.as_ref(), it.baseline.as_ref(), Some(&it.citation.reply_receipt)]
+            [
+                it.citation.message_receipt.as_ref(),
+                it.baseline.as_ref(),
+                Some(&it.citation.reply_receipt),
+            ]
         });
         Self {
             name: charter.map(|charter| charter.name.to_string()).unwrap_or_default(),
             status: state.phase,
             reason: state.reason.clone(),
-            expect_hosts: charter.iter().flat_map(|charter| &charter.expect_hosts).map(ToString::to_string).collect(),
+            expect_hosts: charter
+                .iter()
+                .flat_map(|charter| &charter.expect_hosts)
+                .map(ToString::to_string)
+                .collect(),
             expect: charter.and_then(|charter| charter.expect.clone()),
             model: state.model.clone(),
             created: state.created,
             limits: state.limits,
             seconds_used: state.time_used(now).as_secs(),
             tokens: state.tokens,
-            working: state.tasks.iter().filter(|(_, task)| task.turn.is_some()).map(|(id, _)| id.clone()).collect(),
+            working: state
+                .tasks
+                .iter()
+                .filter(|(_, task)| task.turn.is_some())
+                .map(|(id, _)| id.clone())
+                .collect(),
             waiting_for: wakes.chain(pauses).filter(|_| state.evidence.is_none()).collect(),
             messages: state.messages.len(),
             unread_messages: main
@@ -113,7 +137,11 @@ impl Status {
             receipts: state.receipts.len(),
             recoveries: state.tasks.values().map(|task| task.recoveries).sum(),
             last_words: main.said.back().cloned(),
-            cited: cited.flatten().filter_map(|id| state.receipt(id.trim())).cloned().collect(),
+            cited: cited
+                .flatten()
+                .filter_map(|id| state.receipt(id.trim()))
+                .cloned()
+                .collect(),
             evidence: state.evidence.clone(),
             records: tip.records,
             record_hash: tip.hash.clone(),
@@ -156,7 +184,9 @@ pub(crate) fn apply(scheduler: &mut Scheduler, order: Order) -> Refusable<()> {
         Order::Stop if phase == Phase::Running => scheduler.record(Entry::Stopped),
         Order::Status | Order::Open | Order::Stop => Ok(()),
         Order::Accept if phase == Phase::Unconfirmed => scheduler.record(Entry::Accepted),
-        Order::Accept => Err(format!("only an unconfirmed reply can be accepted, and this mission is {phase}")),
+        Order::Accept => Err(format!(
+            "only an unconfirmed reply can be accepted, and this mission is {phase}"
+        )),
         _ if phase == Phase::Completed => Err("this mission is completed. Start another under a new name".to_owned()),
         Order::Start { charter, limits, model } => {
             if scheduler.state.charter.is_none() {
@@ -176,8 +206,10 @@ pub(crate) fn apply(scheduler: &mut Scheduler, order: Order) -> Refusable<()> {
         Order::Send(text) => scheduler.record(Entry::Message { text }),
         Order::Recover => {
             scheduler.recover(MAIN, "the operator asked for it")?;
-            let (limits, model) =
-                (scheduler.state.limits.filter(|_| phase == Phase::Parked), scheduler.state.model.clone());
+            let (limits, model) = (
+                scheduler.state.limits.filter(|_| phase == Phase::Parked),
+                scheduler.state.model.clone(),
+            );
             limits.map_or(Ok(()), |limits| scheduler.record(Entry::Started { limits, model }))
         }
     }
@@ -194,10 +226,15 @@ pub(crate) fn main() -> io::Result<()> {
         if let Ok(stream) = UnixStream::connect(socket(&store)) {
             return wire::write(&mut io::stdout(), &wire::ask::<Status>(stream, &order)?);
         }
-        if let Some(mut scheduler) =
-            (!matches!(order, Order::Open)).then(|| Scheduler::open(&store)).transpose()?.flatten()
+        if let Some(mut scheduler) = (!matches!(order, Order::Open))
+            .then(|| Scheduler::open(&store))
+            .transpose()?
+            .flatten()
         {
-            return wire::write(&mut io::stdout(), &apply(&mut scheduler, order).map(|()| status(&scheduler)));
+            return wire::write(
+                &mut io::stdout(),
+                &apply(&mut scheduler, order).map(|()| status(&scheduler)),
+            );
         }
         std::thread::sleep(PAUSE);
     }
@@ -206,10 +243,15 @@ pub(crate) fn main() -> io::Result<()> {
 
 /// Prints the record's whole lines, or the journal's. With `follow` it goes on until stdin closes.
 pub(crate) fn tail(arguments: &[String]) -> io::Result<()> {
-    let (store, has) = (Store(STATE.into()), |word: &str| arguments.iter().any(|argument| argument == word));
+    let (store, has) = (Store(STATE.into()), |word: &str| {
+        arguments.iter().any(|argument| argument == word)
+    });
     let mut out = io::BufWriter::new(io::stdout().lock());
     let files = match has("network") {
-        true => orion_journal::runs(&store.journal())?.iter().map(|run| store.journal().events(&run.id)).collect(),
+        true => orion_journal::runs(&store.journal())?
+            .iter()
+            .map(|run| store.journal().events(&run.id))
+            .collect(),
         false => vec![store.record()],
     };
     let closed = std::thread::spawn(|| io::copy(&mut io::stdin(), &mut io::sink()));

@@ -15,7 +15,10 @@ const MOST: usize = 60;
 fn without_tags(text: &str) -> String {
     let mut pieces = text.split('<');
     let first = pieces.next().unwrap_or_default();
-    [first].into_iter().chain(pieces.map(|piece| piece.split_once('>').map_or(piece, |(_, rest)| rest))).collect()
+    [first]
+        .into_iter()
+        .chain(pieces.map(|piece| piece.split_once('>').map_or(piece, |(_, rest)| rest)))
+        .collect()
 }
 
 /// The strings of a JSON document, a line each.
@@ -35,10 +38,13 @@ fn json_strings(text: &str) -> Option<String> {
 
 /// A body as it is, and as a reader of its HTML or JSON sees it.
 fn readings(text: &str) -> impl Iterator<Item = String> {
-    [Some(text.to_owned()), json_strings(text)].into_iter().flatten().flat_map(|text| {
-        let decode = |text: &str| html_escape::decode_html_entities(text).into_owned();
-        [decode(&text), decode(&without_tags(&text)), text]
-    })
+    [Some(text.to_owned()), json_strings(text)]
+        .into_iter()
+        .flatten()
+        .flat_map(|text| {
+            let decode = |text: &str| html_escape::decode_html_entities(text).into_owned();
+            [decode(&text), decode(&without_tags(&text)), text]
+        })
 }
 
 pub fn is_in(quote: &str, body: &[u8]) -> bool {
@@ -48,13 +54,16 @@ pub fn is_in(quote: &str, body: &[u8]) -> bool {
 }
 
 fn form_decoded(text: &str) -> String {
-    percent_encoding::percent_decode_str(&text.replace('+', " ")).decode_utf8_lossy().into_owned()
+    percent_encoding::percent_decode_str(&text.replace('+', " "))
+        .decode_utf8_lossy()
+        .into_owned()
 }
 
 /// Whatever runs of base64 or hexadecimal digits in a text decode to.
 fn unwrapped(text: &str) -> String {
     let runs = |others: &'static str| {
-        text.split(move |c: char| !c.is_ascii_alphanumeric() && !others.contains(c)).filter(|run| run.len() >= 8)
+        text.split(move |c: char| !c.is_ascii_alphanumeric() && !others.contains(c))
+            .filter(|run| run.len() >= 8)
     };
     let base64 = runs("+/")
         .chain(runs("-_"))
@@ -67,7 +76,10 @@ fn unwrapped(text: &str) -> String {
 
 /// Its letters and digits in lower case.
 pub fn skeleton(text: &str) -> String {
-    text.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect()
+    text.chars()
+        .filter(|c| c.is_alphanumeric())
+        .flat_map(char::to_lowercase)
+        .collect()
 }
 
 /// The longest value of a form, a JSON document or a text, which is taken to be what it has to say.
@@ -96,14 +108,21 @@ impl<'a> Coverage<'a> {
         for (start, window) in skeleton.as_bytes().windows(WINDOW.min(skeleton.len())).enumerate() {
             windows.entry(window).or_default().push(start);
         }
-        Self { skeleton, windows, covered: vec![false; skeleton.len()] }
+        Self {
+            skeleton,
+            windows,
+            covered: vec![false; skeleton.len()],
+        }
     }
 
     fn add(&mut self, text: &str) {
         let width = WINDOW.min(self.skeleton.len());
         for reading in readings(text) {
-            for start in
-                skeleton(&reading).as_bytes().windows(width).filter_map(|window| self.windows.get(window)).flatten()
+            for start in skeleton(&reading)
+                .as_bytes()
+                .windows(width)
+                .filter_map(|window| self.windows.get(window))
+                .flatten()
             {
                 self.covered[*start..*start + width].fill(true);
             }

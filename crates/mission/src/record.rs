@@ -25,7 +25,7 @@ pub struct Record {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Entry {
-    Created(Charter),
+    Created(MissionSpec),
     Started {
         limits: Limits,
         model: String,
@@ -116,7 +116,7 @@ pub enum Entry {
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Charter {
+pub struct MissionSpec {
     pub name: Name,
     pub goal: String,
     pub expect_hosts: Vec<HostPattern>,
@@ -243,8 +243,14 @@ impl Until {
             None => format!("{} to change", watch.request.url),
         });
         let delegate = self.delegate.as_ref().map(|id| format!("delegate {id}"));
-        let (operator, time) =
-            (self.operator.then(|| "the operator".to_owned()), self.time.map(|time| format!("{time:.0}")));
-        [watch, delegate, operator, time].into_iter().flatten().collect::<Vec<_>>().join(" or ")
+        let (operator, time) = (
+            self.operator.then(|| "the operator".to_owned()),
+            self.time.map(|time| format!("{time:.0}")),
+        );
+        [watch, delegate, operator, time]
+            .into_iter()
+            .flatten()
+            .collect::<Vec<_>>()
+            .join(" or ")
     }
 }

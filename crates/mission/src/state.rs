@@ -17,7 +17,7 @@ const REMEMBERED: usize = 10;
 
 #[derive(Debug, Clone, Default)]
 pub struct State {
-    pub charter: Option<Charter>,
+    pub charter: Option<MissionSpec>,
     pub created: Option<Timestamp>,
     pub limits: Option<Limits>,
     pub model: String,
@@ -104,7 +104,9 @@ impl Task {
     /// How many turns in a row will have ended with `outcome` if the next one does.
     pub fn streak_with(&self, outcome: Outcome, progressed: bool) -> u32 {
         let goes_on = |(last, _): &(Outcome, u32)| *last == outcome && (outcome == Outcome::Idle || !progressed);
-        self.streak.filter(goes_on).map_or(1, |(_, count)| count.saturating_add(1))
+        self.streak
+            .filter(goes_on)
+            .map_or(1, |(_, count)| count.saturating_add(1))
     }
 
     fn tell(&mut self, id: u64, text: String) {
@@ -119,13 +121,20 @@ impl State {
     }
 
     pub fn time_used(&self, now: Timestamp) -> Duration {
-        self.used + self.since.and_then(|since| now.duration_since(since).try_into().ok()).unwrap_or_default()
+        self.used
+            + self
+                .since
+                .and_then(|since| now.duration_since(since).try_into().ok())
+                .unwrap_or_default()
     }
 
     /// Whether a wake or a delegate will rouse this task.
     pub fn is_awaiting(&self, task: &str) -> bool {
         self.wakes.iter().any(|wake| wake.task == task)
-            || self.tasks.values().any(|other| other.parent.as_deref() == Some(task) && other.result.is_none())
+            || self
+                .tasks
+                .values()
+                .any(|other| other.parent.as_deref() == Some(task) && other.result.is_none())
     }
 
     fn enter(&mut self, phase: Phase, reason: Option<&str>, at: Timestamp) {
@@ -170,7 +179,11 @@ impl State {
             Entry::Stopped => self.enter(Phase::Stopped, None, at),
             Entry::Halted { phase, reason } => self.enter(*phase, Some(reason), at),
             Entry::Concluded(evidence) => {
-                let phase = if evidence.doubts.is_empty() { Phase::Completed } else { Phase::Unconfirmed };
+                let phase = if evidence.doubts.is_empty() {
+                    Phase::Completed
+                } else {
+                    Phase::Unconfirmed
+                };
                 self.enter(phase, evidence.doubts.first().map(String::as_str), at);
                 self.evidence = Some(evidence.clone());
             }
@@ -183,28 +196,49 @@ impl State {
             Entry::Wake { id, task, call, until } => {
                 self.wakes_made += 1;
                 self.task(task).last_wait = Some((call.clone(), id.clone()));
-                self.wakes.push(Wake { id: id.clone(), task: task.clone(), seq, until: until.clone() });
+                self.wakes.push(Wake {
+                    id: id.clone(),
+                    task: task.clone(),
+                    seq,
+                    until: until.clone(),
+                });
             }
             Entry::Woke { id, note, .. } => {
-                let fired = self.wakes.iter().position(|wake| wake.id == *id).map(|place| self.wakes.remove(place));
+                let fired = self
+                    .wakes
+                    .iter()
+                    .position(|wake| wake.id == *id)
+                    .map(|place| self.wakes.remove(place));
                 if let Some((wake, note)) = fired.zip(note.clone()) {
                     self.task(&wake.task).tell(seq, note);
                 }
             }
             Entry::Delegated { id, parent, prompt } => {
                 let depth = self.task(parent).depth + 1;
-                *self.task(id) =
-                    Task { parent: Some(parent.clone()), depth, prompt: prompt.clone(), ..Task::default() };
+                *self.task(id) = Task {
+                    parent: Some(parent.clone()),
+                    depth,
+                    prompt: prompt.clone(),
+                    ..Task::default()
+                };
             }
             Entry::Finished { task: id, result } => {
                 self.wakes.retain(|wake| wake.task != *id);
                 let task = self.task(id);
                 (task.result, task.turn, task.inbox) = (Some(one_line(result, 1000)), None, Vec::new());
                 if let Some(parent) = task.parent.clone() {
-                    self.task(&parent).tell(seq, format!("[delegate {id} has ended]\n{result}"));
+                    self.task(&parent)
+                        .tell(seq, format!("[delegate {id} has ended]\n{result}"));
                 }
             }
-            Entry::Request { id, task, call, method, url, sent } => {
+            Entry::Request {
+                id,
+                task,
+                call,
+                method,
+                url,
+                sent,
+            } => {
                 (self.task(task).streak, self.stored_bytes) = (None, self.stored_bytes + sent.size);
                 let (id, call, method, url, sent) =
                     (id.clone(), call.clone(), method.clone(), url.clone(), sent.clone());
@@ -227,7 +261,14 @@ impl State {
             }
             Entry::NoResponse { id, reason } => self.end_receipt(id, record, Err(reason)),
             Entry::TurnBegan { task } => self.task(task).turn = Some(seq),
-            Entry::TurnEnded { task, outcome, detail, progressed, delivered, pause_until } => {
+            Entry::TurnEnded {
+                task,
+                outcome,
+                detail,
+                progressed,
+                delivered,
+                pause_until,
+            } => {
                 let (task, went_well) = (self.task(task), matches!(outcome, Outcome::Idle | Outcome::Waiting));
                 task.inbox.retain(|note| !delivered.contains(&note.id));
                 task.streak = Some((*outcome, task.streak_with(*outcome, *progressed)));

@@ -47,12 +47,17 @@ impl Store {
         let is_hash = sha256.len() == 64 && sha256.bytes().all(|byte| byte.is_ascii_hexdigit());
         is_hash
             .then(|| self.0.join("blobs").join(sha256))
-            .ok_or(io::Error::other("the record names a file by something other than a hash"))
+            .ok_or(io::Error::other(
+                "the record names a file by something other than a hash",
+            ))
     }
 
     /// Returns once the disk has it.
     pub fn put(&self, content: &[u8]) -> io::Result<Blob> {
-        let blob = Blob { sha256: hash(content), size: content.len() as u64 };
+        let blob = Blob {
+            sha256: hash(content),
+            size: content.len() as u64,
+        };
         let (path, dir) = (self.blob(&blob.sha256)?, self.0.join("blobs"));
         if !path.exists() {
             fs::create_dir_all(&dir)?;
@@ -73,8 +78,11 @@ impl Store {
 
     /// Shows each whole line to `each`, after checking that it follows from the one before.
     pub fn replay(&self, mut each: impl FnMut(&Record) -> io::Result<()>) -> io::Result<Tip> {
-        let (mut reader, mut tip, mut line) =
-            (io::BufReader::new(fs::File::open(self.record())?), Tip::default(), Vec::new());
+        let (mut reader, mut tip, mut line) = (
+            io::BufReader::new(fs::File::open(self.record())?),
+            Tip::default(),
+            Vec::new(),
+        );
         while reader.read_until(b'\n', &mut line)? > 0 && line.pop() == Some(b'\n') {
             let damaged =
                 |why: &str| io::Error::other(format!("line {} of the mission's record {why}", tip.records + 1));
@@ -86,7 +94,11 @@ impl Store {
                 return Err(damaged("does not follow from the line before it"));
             }
             each(&record)?;
-            tip = Tip { records: tip.records + 1, hash: Some(hash(&line)), length: tip.length + line.len() as u64 + 1 };
+            tip = Tip {
+                records: tip.records + 1,
+                hash: Some(hash(&line)),
+                length: tip.length + line.len() as u64 + 1,
+            };
             line.clear();
         }
         Ok(tip)
@@ -101,7 +113,11 @@ impl Store {
         }
         let tip = self.replay(each)?;
         file.set_len(tip.length).and_then(|()| sync(&self.0))?;
-        Ok(Some(Writer { file, tip, failed: false }))
+        Ok(Some(Writer {
+            file,
+            tip,
+            failed: false,
+        }))
     }
 }
 
@@ -115,7 +131,13 @@ impl Writer {
         self.check()?;
         let now = Timestamp::now();
         let at = Timestamp::from_microsecond(now.as_microsecond()).unwrap_or(now);
-        let record = Record { v: VERSION, seq: self.tip.records, at, prev: self.tip.hash.clone(), entry };
+        let record = Record {
+            v: VERSION,
+            seq: self.tip.records,
+            at,
+            prev: self.tip.hash.clone(),
+            entry,
+        };
         let line = serde_json::to_vec(&record)?;
         self.failed = true;
         self.file.write_all(&[&line[..], b"\n"].concat())?;
@@ -123,14 +145,19 @@ impl Writer {
             self.file.sync_data()?;
         }
         self.failed = false;
-        self.tip =
-            Tip { records: record.seq + 1, hash: Some(hash(&line)), length: self.tip.length + line.len() as u64 + 1 };
+        self.tip = Tip {
+            records: record.seq + 1,
+            hash: Some(hash(&line)),
+            length: self.tip.length + line.len() as u64 + 1,
+        };
         Ok(record)
     }
 
     pub fn check(&self) -> io::Result<()> {
         if self.failed {
-            Err(io::Error::other("the mission's record cannot be written. Free some space on the engine"))
+            Err(io::Error::other(
+                "the mission's record cannot be written. Free some space on the engine",
+            ))
         } else {
             Ok(())
         }
@@ -146,14 +173,29 @@ mod tests {
         let dir = tempfile::tempdir().unwrap();
         let store = Store(dir.path().to_owned());
         let say = |text: &str| {
-            store.open(|_| Ok(())).unwrap().unwrap().append(Entry::Message { text: text.to_owned() }).unwrap().seq
+            store
+                .open(|_| Ok(()))
+                .unwrap()
+                .unwrap()
+                .append(Entry::Message { text: text.to_owned() })
+                .unwrap()
+                .seq
         };
         assert_eq!(say("one"), 0);
-        fs::OpenOptions::new().append(true).open(store.record()).unwrap().write_all(b"{\"v\":1,").unwrap();
+        fs::OpenOptions::new()
+            .append(true)
+            .open(store.record())
+            .unwrap()
+            .write_all(b"{\"v\":1,")
+            .unwrap();
         assert_eq!(say("two"), 1);
         let held = store.open(|_| Ok(())).unwrap();
         assert!(held.is_some() && store.open(|_| Ok(())).unwrap().is_none());
-        fs::write(store.record(), fs::read_to_string(store.record()).unwrap().replace("one", "uno")).unwrap();
+        fs::write(
+            store.record(),
+            fs::read_to_string(store.record()).unwrap().replace("one", "uno"),
+        )
+        .unwrap();
         assert!(store.replay(|_| Ok(())).unwrap_err().to_string().contains("line 2"));
     }
 }

@@ -2,7 +2,7 @@
 
 use std::io;
 
-use orion_journal::{Files, Journal, Kind, Reader, State, Status, Tally, WriteError};
+use orion_journal::{Files, Fold, Journal, Kind, Reader, State, Status, Tally, WriteError};
 
 #[derive(Default)]
 pub struct Traffic {
@@ -12,7 +12,11 @@ pub struct Traffic {
 
 /// Marks where a proof begins. No agent may be running.
 pub(crate) fn begin_proof(journal: &Journal) -> Result<(), WriteError> {
-    mark(journal, Status::Waiting, "while Orion proves the boundary, with requests that must be refused")
+    mark(
+        journal,
+        Status::Waiting,
+        "while Orion proves the boundary, with requests that must be refused",
+    )
 }
 
 /// Marks where the mission's own traffic begins.
@@ -23,7 +27,10 @@ pub(crate) fn end_proof(journal: &Journal) -> Result<(), WriteError> {
 fn mark(journal: &Journal, status: Status, reason: &str) -> Result<(), WriteError> {
     // Events that were only counted so far belong before the mark.
     journal.sync()?;
-    journal.record(Kind::State(State { status, reason: reason.to_owned() }))
+    journal.record(Kind::State(State {
+        status,
+        reason: reason.to_owned(),
+    }))
 }
 
 impl Traffic {
@@ -33,11 +40,11 @@ impl Traffic {
             // A gateway that restarts by itself proves nothing.
             let mut is_proving = false;
             for line in Reader::open(&files.events(&run.id))? {
-                match line?.event.map(|event| event.kind) {
-                    Some(Kind::State(state)) => is_proving = state.status == Status::Waiting,
-                    Some(kind) if is_proving => traffic.proofs.add(&kind),
-                    Some(kind) => traffic.mission.add(&kind),
-                    None => {}
+                let Some(event) = line?.record else { continue };
+                match &event.kind {
+                    Kind::State(state) => is_proving = state.status == Status::Waiting,
+                    _ if is_proving => traffic.proofs.apply(&event),
+                    _ => traffic.mission.apply(&event),
                 }
             }
         }

@@ -25,9 +25,13 @@ fn main() -> ExitCode {
 }
 
 fn measure(lab: &mut Lab) {
-    let provider =
-        lab.site_with("model.test", |_| Reply::ok("data: {}\n\n").header("content-type", "text/event-stream"));
-    lab.mount(&std::env::current_exe().expect("this program"), &lab.path("~/bin/claude"));
+    let provider = lab.site_with("model.test", |_| {
+        Reply::ok("data: {}\n\n").header("content-type", "text/event-stream")
+    });
+    lab.mount(
+        &std::env::current_exe().expect("this program"),
+        &lab.path("~/bin/claude"),
+    );
     lab.add_to_path("~/bin");
     lab.set("ANTHROPIC_BASE_URL", "http://model.test");
     lab.set("ANTHROPIC_API_KEY", "made-up");
@@ -35,7 +39,10 @@ fn measure(lab: &mut Lab) {
 
     lab.orion(&["run", "T", "--agent", "claude", "Measure"]).ok();
     let routed: Vec<Duration> = serde_json::from_str(&lab.read(lab.worktree("T").join("first-bytes"))).expect("times");
-    lab.sh("grep -h median ~/.orion/projects/*/.orion/logs/*.log").text().lines().for_each(|line| println!("{line}"));
+    lab.sh("grep -h median ~/.orion/projects/*/.orion/logs/*.log")
+        .text()
+        .lines()
+        .for_each(|line| println!("{line}"));
     bench::report([
         ("first byte, direct", first_bytes(&format!("{}:80", provider.address))),
         ("first byte, by the model route", routed),
@@ -52,9 +59,15 @@ fn stand_in(route: &str) -> ExitCode {
         assert!(command.status().expect("the program").success());
         began.elapsed()
     };
-    let (plain, hook) = (0..ROUNDS).map(|_| (spawn("/bin/true"), spawn("/run/orion/bin/orion"))).unzip();
+    let (plain, hook) = (0..ROUNDS)
+        .map(|_| (spawn("/bin/true"), spawn("/run/orion/bin/orion")))
+        .unzip();
     bench::report([("spawning true", plain), ("a hook call", hook)]);
-    std::fs::write("first-bytes", json!(first_bytes(route.trim_start_matches("http://"))).to_string()).expect("a file");
+    std::fs::write(
+        "first-bytes",
+        json!(first_bytes(route.trim_start_matches("http://"))).to_string(),
+    )
+    .expect("a file");
     println!("{}", json!({"type": "result", "subtype": "success", "is_error": false}));
     ExitCode::SUCCESS
 }
@@ -63,14 +76,22 @@ fn stand_in(route: &str) -> ExitCode {
 fn first_bytes(address: &str) -> Vec<Duration> {
     let message = json!({"role": "user", "content": [{"type": "text", "text": "a line of code\n".repeat(REQUEST_BYTES / 16 / 50)}]});
     let body = json!({"messages": vec![message; 50]}).to_string();
-    let request =
-        format!("POST /v1/messages HTTP/1.1\r\nHost: model.test\r\nContent-Length: {}\r\n\r\n{body}", body.len());
+    let request = format!(
+        "POST /v1/messages HTTP/1.1\r\nHost: model.test\r\nContent-Length: {}\r\n\r\n{body}",
+        body.len()
+    );
     let mut server = BufReader::new(TcpStream::connect(address).expect("a connection"));
     server.get_ref().set_nodelay(true).expect("a socket");
     let mut round = || {
         let began = Instant::now();
         server.get_mut().write_all(request.as_bytes()).expect("a request");
-        assert!(server.by_ref().lines().map_while(Result::ok).any(|line| line.starts_with("data:")));
+        assert!(
+            server
+                .by_ref()
+                .lines()
+                .map_while(Result::ok)
+                .any(|line| line.starts_with("data:"))
+        );
         began.elapsed()
     };
     (0..ROUNDS).map(|_| round()).collect()

@@ -26,7 +26,9 @@ fn main() {
             source.display()
         ))
         .ok();
-    operator.sh("cargo build --package orion-journal; orion run T -- cargo build --package orion-journal").ok();
+    operator
+        .sh("cargo build --package orion-journal; orion run T -- cargo build --package orion-journal")
+        .ok();
 
     let took = |ran: Ran| Duration::from_micros(ran.text().parse().expect("a number"));
     let (mut outside, mut inside, mut whole) = (Vec::new(), Vec::new(), Vec::new());
@@ -37,5 +39,9 @@ fn main() {
         whole.push(began.elapsed());
     }
     println!("\nA warm build:");
-    bench::report([("outside", outside), ("inside", inside), ("inside, with Orion's start and end", whole)]);
+    bench::report([
+        ("outside", outside),
+        ("inside", inside),
+        ("inside, with Orion's start and end", whole),
+    ]);
 }

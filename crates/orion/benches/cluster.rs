@@ -17,30 +17,46 @@ fn measure(lab: &mut Lab) {
     let step = |name: &str, work: &dyn Fn()| {
         let (before, began) = (cluster.requests(), Instant::now());
         work();
-        println!("  {name:<8} {:3} API requests, {:4.1} s", cluster.requests() - before, began.elapsed().as_secs_f64());
+        println!(
+            "  {name:<8} {:3} API requests, {:4.1} s",
+            cluster.requests() - before,
+            began.elapsed().as_secs_f64()
+        );
     };
     // The first command fills kubectl's cache of the API.
     lab.orion(&["mission", "list"]).ok();
     let before = cluster.inventory();
-    step("start", &|| drop(lab.orion(&["mission", "start", "idle", "Wait."]).ok()));
+    step("start", &|| {
+        drop(lab.orion(&["mission", "start", "idle", "Wait."]).ok())
+    });
     lab.mission_once("idle", |status| status["working"] == json!([]));
     step("status", &|| drop(lab.orion(&["mission", "status", "idle"]).ok()));
     step("waiting", &|| std::thread::sleep(WATCHED));
 
     let after = cluster.inventory();
-    let made: Vec<&str> =
-        after.lines().filter(|line| !before.contains(line)).filter_map(|line| line.split(['/', '.']).next()).collect();
+    let made: Vec<&str> = after
+        .lines()
+        .filter(|line| !before.contains(line))
+        .filter_map(|line| line.split(['/', '.']).next())
+        .collect();
     println!("  {} objects: {}", made.len(), made.join(" "));
-    println!("  Secrets: {} bytes as JSON", cluster.sh("kubectl get secrets -o json").text().len());
-    for (name, pattern) in
-        [("gateway", "__cell gateway"), ("runner", "__cell runner"), ("shims", "shim-runc-v2 -namespace k8s")]
-    {
+    println!(
+        "  Secrets: {} bytes as JSON",
+        cluster.sh("kubectl get secrets -o json").text().len()
+    );
+    for (name, pattern) in [
+        ("gateway", "__cell gateway"),
+        ("runner", "__cell runner"),
+        ("shims", "shim-runc-v2 -namespace k8s"),
+    ] {
         let resident = format!(
             "ps -eo rss,args | grep -v grep | grep '{pattern}' | awk '{{sum += $1}} END {{printf \"%.1f\", sum / 1024}}'"
         );
         println!("  {name:<8} {} MiB resident", as_root(&resident));
     }
-    step("destroy", &|| drop(lab.orion(&["mission", "destroy", "idle", "--yes"]).ok()));
+    step("destroy", &|| {
+        drop(lab.orion(&["mission", "destroy", "idle", "--yes"]).ok())
+    });
 }
 
 fn main() -> ExitCode {

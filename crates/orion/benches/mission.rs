@@ -20,7 +20,10 @@ fn measure(lab: &mut Lab) {
     let before = (model.site.requests().len(), site.requests().len());
     std::thread::sleep(WATCHED);
     let (requests, looks) = (model.site.requests().len() - before.0, site.requests().len() - before.1);
-    println!("  in {} s: {requests} model requests, {looks} looks at the watched page", WATCHED.as_secs());
+    println!(
+        "  in {} s: {requests} model requests, {looks} looks at the watched page",
+        WATCHED.as_secs()
+    );
     let processes = r#"for role in agent gateway; do for pid in $(docker top orion-mission-idle-$role -o pid | tail -n +2); do
         echo "$(awk '/VmRSS/ {print $2}' /proc/$pid/status) $(tr '\0' ' ' </proc/$pid/cmdline | awk '{print $NF}')"; done; done"#;
     let mut total = 0.0;

@@ -35,5 +35,7 @@ pub fn secret(question: &str) -> io::Result<String> {
         }
     }
     drop(raw);
-    io::stderr().write_all(b"\n").map(|()| String::from_utf8_lossy(&typed).into_owned())
+    io::stderr()
+        .write_all(b"\n")
+        .map(|()| String::from_utf8_lossy(&typed).into_owned())
 }

@@ -26,23 +26,36 @@ pub fn start_child() -> Result<u8> {
         .stdout(Stdio::piped())
         .spawn()?;
     let mut answer = Vec::new();
-    child.stdout.take().map(|mut pipe| pipe.read_to_end(&mut answer)).transpose()?;
+    child
+        .stdout
+        .take()
+        .map(|mut pipe| pipe.read_to_end(&mut answer))
+        .transpose()?;
     if let Some(printed) = answer.strip_prefix(b"ready") {
         return Ok(io::stdout().write_all(printed).map(|()| 0)?);
     }
     let status = child.wait()?;
-    Ok(status.code().or(status.signal().map(|signal| 128 + signal)).map_or(EXIT_REFUSED, |code| code as u8))
+    Ok(status
+        .code()
+        .or(status.signal().map(|signal| 128 + signal))
+        .map_or(EXIT_REFUSED, |code| code as u8))
 }
 
 /// Leaves the operator's session, so that logging out sends this process no signal.
 pub fn leave(ticket: &Ticket, json: bool) -> io::Result<()> {
     let key = ticket.key();
     rustix::process::setsid()?;
-    say(&format!("{key} goes on in the background. Watch it with `orion log {key} --follow`, or see `orion status`"));
+    say(&format!(
+        "{key} goes on in the background. Watch it with `orion log {key} --follow`, or see `orion status`"
+    ));
     let described = serde_json::json!({"project": ticket.project.name(), "key": key, "pid": std::process::id()});
     let mut stdout = io::stdout();
-    write!(stdout, "ready{}", if json { format!("{described}\n") } else { String::new() })
-        .and_then(|()| stdout.flush())?;
+    write!(
+        stdout,
+        "ready{}",
+        if json { format!("{described}\n") } else { String::new() }
+    )
+    .and_then(|()| stdout.flush())?;
     let nothing = File::options().read(true).write(true).open("/dev/null")?;
     rustix::stdio::dup2_stdin(&nothing)?;
     rustix::stdio::dup2_stderr(&nothing)?;

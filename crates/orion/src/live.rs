@@ -16,7 +16,13 @@ use crate::output::{self, terminal_safe_json};
 
 /// Prints each event's own line on stdout.
 pub fn json_lines() -> Observer {
-    Arc::new(|_, line| drop(writeln!(io::stdout(), "{}", terminal_safe_json(&String::from_utf8_lossy(line)))))
+    Arc::new(|_, line| {
+        drop(writeln!(
+            io::stdout(),
+            "{}",
+            terminal_safe_json(&String::from_utf8_lossy(line))
+        ))
+    })
 }
 
 #[derive(Default)]
@@ -41,7 +47,10 @@ pub fn steps() -> Observer {
             Kind::Tool(_) => totals.calls += 1,
             _ => {}
         }
-        if matches!(event.kind, Kind::Agent { .. } | Kind::Tool(_) | Kind::Said { .. } | Kind::State(_)) {
+        if matches!(
+            event.kind,
+            Kind::Agent { .. } | Kind::Tool(_) | Kind::Said { .. } | Kind::State(_)
+        ) {
             let ((word, text), seconds) = (describe(event), began.elapsed().as_secs());
             output::line(&printable(&format!(
                 "{:3}:{:02} {:>7} {word:<8} {text}",
@@ -71,7 +80,12 @@ fn keep_totals_fresh(totals: &Weak<Mutex<Totals>>, began: Instant) {
 }
 
 pub fn tokens(usage: &Usage) -> String {
-    let Usage { input, output, cache_write, cache_read } = usage;
+    let Usage {
+        input,
+        output,
+        cache_write,
+        cache_read,
+    } = usage;
     format!(
         "{} ({input} in, {output} out, {cache_write} to the cache), and {cache_read} from the cache",
         usage.counted()
@@ -83,10 +97,20 @@ pub fn describe(event: &Event) -> (&'static str, String) {
     match &event.kind {
         Kind::Start(start) => {
             let command = shlex::try_join(start.command.iter().map(String::as_str)).unwrap_or_default();
-            let host = start.host.as_ref().map(|host| format!(", host {host}")).unwrap_or_default();
+            let host = start
+                .host
+                .as_ref()
+                .map(|host| format!(", host {host}"))
+                .unwrap_or_default();
             (
                 "start",
-                format!("{} ({}, {}, run {}{host})", one_line(&command, 200), start.stage, start.actor, event.run),
+                format!(
+                    "{} ({}, {}, run {}{host})",
+                    one_line(&command, 200),
+                    start.stage,
+                    start.actor,
+                    event.run
+                ),
             )
         }
         Kind::OptIn { what } => ("opt-in", what.clone()),
@@ -99,7 +123,10 @@ pub fn describe(event: &Event) -> (&'static str, String) {
             let checks = count(found.passed.len() as u64, "check");
             (
                 "boundary",
-                format!("{checks} passed, {landlock}, memory by {}, processes by {}", found.memory, found.processes),
+                format!(
+                    "{checks} passed, {landlock}, memory by {}, processes by {}",
+                    found.memory, found.processes
+                ),
             )
         }
         Kind::Network(request) => {
@@ -108,24 +135,48 @@ pub fn describe(event: &Event) -> (&'static str, String) {
             } else {
                 format!("{}:{}", request.host, request.port)
             };
-            let times = if request.count > 1 { format!(", {} times", request.count) } else { String::new() };
-            let message = request.message.as_ref().map(|message| format!(": {message}")).unwrap_or_default();
-            (request.verdict.as_str(), format!("{target} ({}, rule {}{times}){message}", request.via, request.rule))
+            let times = if request.count > 1 {
+                format!(", {} times", request.count)
+            } else {
+                String::new()
+            };
+            let message = request
+                .message
+                .as_ref()
+                .map(|message| format!(": {message}"))
+                .unwrap_or_default();
+            (
+                request.verdict.as_str(),
+                format!("{target} ({}, rule {}{times}){message}", request.via, request.rule),
+            )
         }
         Kind::Agent { name, credential } => ("agent", format!("{name}, with {credential}")),
         Kind::Tool(call) if call.verdict == Verdict::Denied => {
-            let (rule, message) =
-                (call.rule.as_deref().unwrap_or_default(), call.message.as_deref().unwrap_or_default());
-            ("blocked", format!("{} {} (rule {rule}): {message}", call.tool, one_line(&call.subject, 80)))
+            let (rule, message) = (
+                call.rule.as_deref().unwrap_or_default(),
+                call.message.as_deref().unwrap_or_default(),
+            );
+            (
+                "blocked",
+                format!("{} {} (rule {rule}): {message}", call.tool, one_line(&call.subject, 80)),
+            )
         }
         Kind::Tool(call) => ("tool", format!("{} {}", call.tool, one_line(&call.subject, 160))),
         Kind::Usage(usage) => ("tokens", tokens(usage)),
         Kind::Said { text } => ("said", one_line(text, 300)),
         Kind::State(state) => (state.status.as_str(), state.reason.clone()),
+        Kind::Grant { host } => ("granted", host.to_string()),
+        Kind::Approval { question } => ("approved", format!("the command of question {question}, once")),
         Kind::Handback(back) => {
-            let kept: String =
-                back.kept.iter().map(|kept| format!("; kept {} as {}", kept.found, kept.reference)).collect();
-            ("handback", format!("{}, now at {:.12}{kept}", count(back.commits, "new commit"), back.tip))
+            let kept: String = back
+                .kept
+                .iter()
+                .map(|kept| format!("; kept {} as {}", kept.found, kept.reference))
+                .collect();
+            (
+                "handback",
+                format!("{}, now at {:.12}{kept}", count(back.commits, "new commit"), back.tip),
+            )
         }
         Kind::End(end) => {
             let exit = end.exit.map(|exit| format!(", exit status {exit}")).unwrap_or_default();
@@ -134,7 +185,10 @@ pub fn describe(event: &Event) -> (&'static str, String) {
                 format!(
                     "{}{exit}{}",
                     end.status,
-                    end.reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default()
+                    end.reason
+                        .as_ref()
+                        .map(|reason| format!(": {reason}"))
+                        .unwrap_or_default()
                 ),
             )
         }

@@ -23,6 +23,7 @@ fn main() -> ExitCode {
     match std::env::args_os().nth(1) {
         Some(role) if role == orion_jail::INIT_ARGUMENT => return orion_jail::init::main(),
         Some(role) if role == hooks::client::ARGUMENT => return hooks::client::main(),
+        Some(role) if role == orion_workspace::steps::ARGUMENT => return orion_workspace::steps::main(),
         Some(role) if role == orion_engine::ARGUMENT => {
             return play(&std::env::args().skip(2).collect::<Vec<_>>());
         }
@@ -48,9 +49,12 @@ fn main() -> ExitCode {
 
 /// Runs Orion in one of its roles in a container.
 fn play(arguments: &[String]) -> ExitCode {
-    let (role, arguments) = arguments.split_first().map_or(("", &[][..]), |(role, rest)| (role.as_str(), rest));
-    let played =
-        [orion_mission::play, orion_run::away::play, orion_cell::play].iter().find_map(|play| play(role, arguments));
+    let (role, arguments) = arguments
+        .split_first()
+        .map_or(("", &[][..]), |(role, rest)| (role.as_str(), rest));
+    let played = [orion_mission::play, orion_run::away::play, orion_cell::play]
+        .iter()
+        .find_map(|play| play(role, arguments));
     match played.unwrap_or_else(|| Err(std::io::Error::other("there is no such role"))) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {

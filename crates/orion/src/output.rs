@@ -39,7 +39,11 @@ pub fn clear_footer() {
 
 pub fn line(message: &str) {
     let mut stderr = io::stderr().lock();
-    let clear = if HAS_FOOTER.swap(false, Ordering::Relaxed) { CLEAR_LINE } else { "" };
+    let clear = if HAS_FOOTER.swap(false, Ordering::Relaxed) {
+        CLEAR_LINE
+    } else {
+        ""
+    };
     let is_raw = tcgetattr(io::stderr()).is_ok_and(|modes| !modes.output_modes.contains(OutputModes::OPOST));
     let text = format!("{clear}{}\n", printable_lines(message));
     let _ = stderr.write_all(if is_raw { text.replace('\n', "\r\n") } else { text }.as_bytes());
@@ -69,7 +73,11 @@ pub fn terminal_safe_json(text: &str) -> String {
             c.into()
         }
     };
-    if text.bytes().all(|byte| byte < 0x7f) { text.to_owned() } else { text.chars().map(escape).collect() }
+    if text.bytes().all(|byte| byte < 0x7f) {
+        text.to_owned()
+    } else {
+        text.chars().map(escape).collect()
+    }
 }
 
 /// A heading with labelled lines below it.
@@ -81,7 +89,8 @@ impl Card {
     }
 
     pub fn row(&mut self, label: &str, text: impl std::fmt::Display) {
-        self.0.push_str(&format!("\n  {label:<9} {}", printable(&text.to_string())));
+        self.0
+            .push_str(&format!("\n  {label:<9} {}", printable(&text.to_string())));
     }
 
     /// The label stands on the first line only. Beyond `limit` lines, the rest is counted.
@@ -103,12 +112,19 @@ impl Card {
 /// Aligns all columns but the last.
 pub fn table(rows: &[Vec<String>], indent: &str) -> String {
     let width = |column: usize| {
-        rows.iter().filter_map(|row| row.get(column)).map(|cell| cell.chars().count()).max().unwrap_or(0)
+        rows.iter()
+            .filter_map(|row| row.get(column))
+            .map(|cell| cell.chars().count())
+            .max()
+            .unwrap_or(0)
     };
     let widths: Vec<usize> = (0..rows.iter().map(Vec::len).max().unwrap_or(0)).map(width).collect();
     let line = |row: &Vec<String>| {
-        let cells: Vec<String> =
-            row.iter().zip(&widths).map(|(cell, width)| format!("{:<width$}", printable(cell))).collect();
+        let cells: Vec<String> = row
+            .iter()
+            .zip(&widths)
+            .map(|(cell, width)| format!("{:<width$}", printable(cell)))
+            .collect();
         format!("{indent}{}\n", cells.join("  ").trim_end())
     };
     rows.iter().map(line).collect()

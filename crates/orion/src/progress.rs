@@ -32,6 +32,9 @@ pub fn show(doing: &'static str) -> Box<dyn Send> {
         }
         clear_footer();
     };
-    let ticker = std::io::stderr().is_terminal().then(|| thread::Builder::new().spawn(tick).ok()).flatten();
+    let ticker = std::io::stderr()
+        .is_terminal()
+        .then(|| thread::Builder::new().spawn(tick).ok())
+        .flatten();
     Box::new(Shown(ticker.map(|ticker| (working, ticker))))
 }

@@ -17,12 +17,23 @@ word_enum! {
 
 pub fn describe(entry: &Entry) -> Option<(Source, &'static str, String)> {
     use Source::*;
-    let by = |task: &str, text: &str| if task == MAIN { text.to_owned() } else { format!("({task}) {text}") };
+    let by = |task: &str, text: &str| {
+        if task == MAIN {
+            text.to_owned()
+        } else {
+            format!("({task}) {text}")
+        }
+    };
     Some(match entry {
         Entry::Created(charter) => (Operator, "goal", charter.goal.clone()),
-        Entry::Started { limits, model } => {
-            (Operator, "start", format!("{model}, for at most {} and {} tokens", limits.timeout, limits.max_tokens))
-        }
+        Entry::Started { limits, model } => (
+            Operator,
+            "start",
+            format!(
+                "{model}, for at most {} and {} tokens",
+                limits.timeout, limits.max_tokens
+            ),
+        ),
         Entry::Stopped => (Operator, "stop", String::new()),
         Entry::Accepted => (Operator, "accept", "the reply was accepted".to_owned()),
         Entry::Message { text } => (Operator, "message", text.clone()),
@@ -30,34 +41,65 @@ pub fn describe(entry: &Entry) -> Option<(Source, &'static str, String)> {
         Entry::Concluded(evidence) if evidence.doubts.is_empty() => {
             (Gateway, "end", format!("completed: {}", evidence.citation.quote))
         }
-        Entry::Concluded(evidence) => (Gateway, "end", format!("reply unconfirmed: {}", evidence.doubts.join("; "))),
+        Entry::Concluded(evidence) => (
+            Gateway,
+            "end",
+            format!("reply unconfirmed: {}", evidence.doubts.join("; ")),
+        ),
         Entry::Rejected { reason } => (Gateway, "no reply", reason.clone()),
         Entry::Wake { id, task, until, .. } => (Gateway, "wait", by(task, &format!("{id}: for {}", until.describe()))),
         Entry::Woke { id, cause, .. } => (Gateway, "wake", format!("{id}: {cause}")),
         Entry::Delegated { id, parent, prompt } => (Gateway, "delegate", by(parent, &format!("{id}: {prompt}"))),
-        Entry::Request { id, task, method, url, .. } => {
-            (Gateway, "request", by(task, &format!("{id}: {method} {url}")))
-        }
-        Entry::Response { id, served } => {
-            (Gateway, "receipt", format!("{id}: {} from {}, {} bytes", served.status, served.address, served.body.size))
-        }
+        Entry::Request {
+            id, task, method, url, ..
+        } => (Gateway, "request", by(task, &format!("{id}: {method} {url}"))),
+        Entry::Response { id, served } => (
+            Gateway,
+            "receipt",
+            format!(
+                "{id}: {} from {}, {} bytes",
+                served.status, served.address, served.body.size
+            ),
+        ),
         Entry::NoResponse { id, reason } => (Gateway, "receipt", format!("{id}: {reason}")),
-        Entry::Recovered { task, reason, .. } => {
-            (Gateway, "recover", by(task, &format!("a fresh conversation, as {reason}")))
-        }
+        Entry::Recovered { task, reason, .. } => (
+            Gateway,
+            "recover",
+            by(task, &format!("a fresh conversation, as {reason}")),
+        ),
         Entry::Told { channel, failure } => (
             Gateway,
             "notify",
-            failure.as_ref().map_or_else(|| channel.clone(), |why| format!("{channel} was not told: {why}")),
+            failure
+                .as_ref()
+                .map_or_else(|| channel.clone(), |why| format!("{channel} was not told: {why}")),
         ),
-        Entry::TurnEnded { outcome: Outcome::Waiting, .. } => return None,
-        Entry::TurnEnded { task, outcome, detail, pause_until, .. } => {
-            let again =
-                pause_until.map(|time| format!(", going on at {}", local_time(time, "%H:%M:%S"))).unwrap_or_default();
-            (Agent, "turn", by(task, format!("{outcome}{again}. {detail}").trim_end()))
+        Entry::TurnEnded {
+            outcome: Outcome::Waiting,
+            ..
+        } => return None,
+        Entry::TurnEnded {
+            task,
+            outcome,
+            detail,
+            pause_until,
+            ..
+        } => {
+            let again = pause_until
+                .map(|time| format!(", going on at {}", local_time(time, "%H:%M:%S")))
+                .unwrap_or_default();
+            (
+                Agent,
+                "turn",
+                by(task, format!("{outcome}{again}. {detail}").trim_end()),
+            )
         }
         Entry::Finished { task, result } => (Agent, "result", by(task, result)),
-        Entry::Claim { task, what: Claimed::Output, text } => {
+        Entry::Claim {
+            task,
+            what: Claimed::Output,
+            text,
+        } => {
             let more = text
                 .lines()
                 .count()
@@ -67,7 +109,15 @@ pub fn describe(entry: &Entry) -> Option<(Source, &'static str, String)> {
             (
                 Agent,
                 "output",
-                by(task, &text.lines().take(OUTPUT_LINES).chain(more.as_deref()).collect::<Vec<_>>().join("\n")),
+                by(
+                    task,
+                    &text
+                        .lines()
+                        .take(OUTPUT_LINES)
+                        .chain(more.as_deref())
+                        .collect::<Vec<_>>()
+                        .join("\n"),
+                ),
             )
         }
         Entry::Claim { task, what, text } => (Agent, what.as_str(), by(task, text)),
@@ -80,37 +130,60 @@ pub fn line(record: &Record) -> Option<String> {
     let (source, word, text) = describe(&record.entry)?;
     let head = format!("{} {source:<8} {word:<8} ", local_time(record.at, "%b %d %H:%M:%S"));
     let indent = format!("\n{:>width$}", "| ", width = head.chars().count());
-    Some((head + &printable_lines(text.trim_end()).replace('\n', &indent)).trim_end().to_owned())
+    Some(
+        (head + &printable_lines(text.trim_end()).replace('\n', &indent))
+            .trim_end()
+            .to_owned(),
+    )
 }
 
 /// What the gateway saw of the receipts that the evidence names, as labels and texts.
 pub fn evidence_rows(status: &Status) -> Vec<(&'static str, String)> {
-    let Some(evidence) = &status.evidence else { return Vec::new() };
+    let Some(evidence) = &status.evidence else {
+        return Vec::new();
+    };
     let (citation, mut rows) = (&evidence.citation, Vec::new());
     for (label, id) in [
         ("message", citation.message_receipt.as_ref()),
         ("before", evidence.baseline.as_ref()),
         ("reply", Some(&citation.reply_receipt)),
     ] {
-        let Some(receipt) = status.cited.iter().find(|receipt| id.is_some_and(|id| receipt.id == id.trim())) else {
+        let Some(receipt) = status
+            .cited
+            .iter()
+            .find(|receipt| id.is_some_and(|id| receipt.id == id.trim()))
+        else {
             continue;
         };
-        let answer = receipt
-            .served
-            .as_ref()
-            .map_or("no answer".to_owned(), |served| format!("{} from {}", served.status, served.address));
+        let answer = receipt.served.as_ref().map_or("no answer".to_owned(), |served| {
+            format!("{} from {}", served.status, served.address)
+        });
         rows.push((
             label,
-            format!("{}: {} {}, {answer}, {:.0}", receipt.id, receipt.method, receipt.url, receipt.sent_at),
+            format!(
+                "{}: {} {}, {answer}, {:.0}",
+                receipt.id, receipt.method, receipt.url, receipt.sent_at
+            ),
         ));
         if let Some(served) = receipt.served.as_ref().filter(|_| label == "reply") {
-            rows.push(("body", format!("{} bytes, SHA-256 {}", served.body.size, served.body.sha256)));
+            rows.push((
+                "body",
+                format!("{} bytes, SHA-256 {}", served.body.size, served.body.sha256),
+            ));
             rows.extend(
-                served.certificates.first().map(|own| ("server", format!("certificate with SHA-256 {}", own.sha256))),
+                served
+                    .certificates
+                    .first()
+                    .map(|own| ("server", format!("certificate with SHA-256 {}", own.sha256))),
             );
         }
     }
     rows.extend(evidence.doubts.iter().map(|doubt| ("doubt", doubt.clone())));
-    rows.extend(status.record_hash.clone().map(|hash| ("record", format!("SHA-256 {hash}"))));
+    rows.extend(
+        status
+            .record_hash
+            .clone()
+            .map(|hash| ("record", format!("SHA-256 {hash}"))),
+    );
     rows
 }

@@ -24,23 +24,36 @@ pub fn of_outcome(outcome: &Outcome) -> Card {
     end.reason.iter().for_each(|reason| card.row("reason", reason));
 
     let handback = tally.handback.clone().unwrap_or_default();
-    let commits =
-        if handback.commits == 0 { "no new commits".to_owned() } else { count(handback.commits, "new commit") };
+    let commits = if handback.commits == 0 {
+        "no new commits".to_owned()
+    } else {
+        count(handback.commits, "new commit")
+    };
     card.row("branch", format!("{}, {commits}", key.branch()));
     card.rows("kept", handback.kept.iter(), MAX_ROWS);
     let dirt = outcome.dirt.as_ref().map_or(0, Vec::len);
     if dirt > 0 {
-        card.row("worktree", format!("{}, kept for the next run", count(dirt as u64, "uncommitted change")));
+        card.row(
+            "worktree",
+            format!("{}, kept for the next run", count(dirt as u64, "uncommitted change")),
+        );
     }
     if tally.tool_calls + tally.tokens.counted() > 0 {
-        card.row("tools", format!("{}, {} blocked", count(tally.tool_calls, "call"), tally.blocked.len()));
+        card.row(
+            "tools",
+            format!("{}, {} blocked", count(tally.tool_calls, "call"), tally.blocked.len()),
+        );
         card.row("tokens", live::tokens(&tally.tokens));
     }
     if tally.connections + tally.refused > 0 {
         let hosts = count(tally.hosts.len() as u64, "host");
         card.row(
             "network",
-            format!("{} to {hosts}, {} refused", count(tally.connections, "connection"), tally.refused),
+            format!(
+                "{} to {hosts}, {} refused",
+                count(tally.connections, "connection"),
+                tally.refused
+            ),
         );
     }
     let refusals = refusals(key, tally);
@@ -61,15 +74,31 @@ pub fn refusals(key: &TicketKey, tally: &Tally) -> Vec<String> {
         let rule = call.rule.as_deref().unwrap_or_default();
         match &call.approval {
             Some(id) => {
-                format!("`{}` by {rule}. To permit it once: orion approve {key} {id}", one_line(&call.subject, 80))
+                format!(
+                    "`{}` by {rule}. To permit it once: orion approve {key} {id}",
+                    one_line(&call.subject, 80)
+                )
             }
-            None => format!("{} by {rule}: {}", call.tool, call.message.as_deref().unwrap_or_default()),
+            None => format!(
+                "{} by {rule}: {}",
+                call.tool,
+                call.message.as_deref().unwrap_or_default()
+            ),
         }
     });
-    let times = |count: u64| if count > 1 { format!("({count} times) ") } else { String::new() };
+    let times = |count: u64| {
+        if count > 1 {
+            format!("({count} times) ")
+        } else {
+            String::new()
+        }
+    };
     tools
         .chain(
-            tally.refusals.iter().map(|it| format!("{}{}", times(it.count), it.message.as_deref().unwrap_or(&it.rule))),
+            tally
+                .refusals
+                .iter()
+                .map(|it| format!("{}{}", times(it.count), it.message.as_deref().unwrap_or(&it.rule))),
         )
         .collect()
 }

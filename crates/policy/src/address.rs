@@ -88,7 +88,12 @@ const V6: &[([u16; 8], u32, Class)] = &[
 /// The IPv4 address that an IPv6 address only carries (mapped or NAT64), else the address itself.
 pub fn unwrap(ip: IpAddr) -> IpAddr {
     match ip {
-        IpAddr::V6(v6) if matches!(v6.segments(), [0, 0, 0, 0, 0, 0xffff, ..] | [0x64, 0xff9b, 0, 0, 0, 0, ..]) => {
+        IpAddr::V6(v6)
+            if matches!(
+                v6.segments(),
+                [0, 0, 0, 0, 0, 0xffff, ..] | [0x64, 0xff9b, 0, 0, 0, 0, ..]
+            ) =>
+        {
             Ipv4Addr::from_bits(v6.to_bits() as u32).into()
         }
         _ => ip,
@@ -114,7 +119,9 @@ pub fn classify(ip: IpAddr) -> Class {
             .find(|(net, prefix, _)| (ip.to_bits() ^ u32::from_be_bytes(*net)).leading_zeros() >= *prefix)
             .map_or(Class::Public, |row| row.2),
         IpAddr::V6(ip) => {
-            let hidden = tunnelled(ip).map(|inner| classify(inner.into())).filter(|class| !class.can_be_opened());
+            let hidden = tunnelled(ip)
+                .map(|inner| classify(inner.into()))
+                .filter(|class| !class.can_be_opened());
             hidden.unwrap_or_else(|| {
                 V6.iter()
                     .find(|(net, prefix, _)| (ip.to_bits() ^ Ipv6Addr::from(*net).to_bits()).leading_zeros() >= *prefix)
@@ -178,12 +185,24 @@ mod tests {
     #[test]
     fn both_ends_of_every_special_range_are_classified() {
         let table = [
-            (Loopback, "0.0.0.0/8 127.0.0.0/8 ::/128 ::1/128 ::ffff:127.0.0.0/104 64:ff9b::7f00:0/104 2002:7f00::/24"),
-            (Private, "10.0.0.0/8 100.64.0.0/10 172.16.0.0/12 192.168.0.0/16 fc00::/7 ::ffff:10.0.0.0/104"),
+            (
+                Loopback,
+                "0.0.0.0/8 127.0.0.0/8 ::/128 ::1/128 ::ffff:127.0.0.0/104 64:ff9b::7f00:0/104 2002:7f00::/24",
+            ),
+            (
+                Private,
+                "10.0.0.0/8 100.64.0.0/10 172.16.0.0/12 192.168.0.0/16 fc00::/7 ::ffff:10.0.0.0/104",
+            ),
             (LinkLocal, "169.254.0.0/16 fe80::/10"),
             (Multicast, "224.0.0.0/4 255.255.255.255/32 ff00::/8"),
-            (Metadata, "169.254.169.254/32 169.254.170.2/32 100.100.100.200/32 168.63.129.16/32 192.0.0.192/32"),
-            (Metadata, "fd00:ec2::254/128 fd20:ce::254/128 64:ff9b::a9fe:a9fe/128 2002:a9fe:a9fe::/48 ::a9fe:a9fe/128"),
+            (
+                Metadata,
+                "169.254.169.254/32 169.254.170.2/32 100.100.100.200/32 168.63.129.16/32 192.0.0.192/32",
+            ),
+            (
+                Metadata,
+                "fd00:ec2::254/128 fd20:ce::254/128 64:ff9b::a9fe:a9fe/128 2002:a9fe:a9fe::/48 ::a9fe:a9fe/128",
+            ),
             (
                 Reserved,
                 "192.0.0.0/24 192.0.0.0/29 192.0.0.8/30 192.0.0.170/31 192.0.2.0/24 192.88.99.0/24 198.18.0.0/15",
@@ -196,13 +215,26 @@ mod tests {
                 Reserved,
                 "2001:4:112::/48 2001:10::/28 2001:20::/28 2001:30::/28 2001:db8::/32 2002:808:808::/48 3fff::/20",
             ),
-            (Reserved, "5f00::/16 fec0::/10 64:ff9b:1::808:808/128 2001::f7f7:f7f7/128"),
-            (Public, "1.0.0.0/8 9.0.0.0/8 11.0.0.0/8 100.128.0.0/9 172.32.0.0/11 198.20.0.0/14 223.0.0.0/8 2600::/12"),
-            (Public, "192.31.196.0/24 192.52.193.0/24 192.175.48.0/24 2620:4f:8000::/48 64:ff9b::808:808/128"),
+            (
+                Reserved,
+                "5f00::/16 fec0::/10 64:ff9b:1::808:808/128 2001::f7f7:f7f7/128",
+            ),
+            (
+                Public,
+                "1.0.0.0/8 9.0.0.0/8 11.0.0.0/8 100.128.0.0/9 172.32.0.0/11 198.20.0.0/14 223.0.0.0/8 2600::/12",
+            ),
+            (
+                Public,
+                "192.31.196.0/24 192.52.193.0/24 192.175.48.0/24 2620:4f:8000::/48 64:ff9b::808:808/128",
+            ),
         ];
         for (class, nets) in table {
             for net in nets.split(' ').map(|net| net.parse::<IpNet>().unwrap()) {
-                assert_eq!([classify(net.network()), classify(net.broadcast())], [class; 2], "{net}");
+                assert_eq!(
+                    [classify(net.network()), classify(net.broadcast())],
+                    [class; 2],
+                    "{net}"
+                );
             }
         }
     }

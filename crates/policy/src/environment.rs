@@ -6,7 +6,7 @@ use std::{
     str::FromStr,
 };
 
-use crate::{Machine, Places, Policy, machine::Variables, text::one_line};
+use crate::{Machine, Places, Policy, machine::Variables, provider::CredentialKind, text::one_line};
 
 /// The user name inside.
 pub const USER: &str = "orion";
@@ -41,9 +41,12 @@ const SAFE: &[&str] = &[
     "PYTHONDONTWRITEBYTECODE",
 ];
 
-/// Credentials that Orion uses itself, outside. Passing one in would defeat that.
-const KEPT_OUTSIDE: &[&str] =
-    &["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN", "OPENAI_API_KEY"];
+/// Whether a variable holds a credential that Orion uses itself, outside. Passing it in would defeat that.
+fn is_kept_outside(name: &str) -> bool {
+    let is_orions_own = name.starts_with("ORION_") && name.ends_with("_TOKEN");
+    let is_a_providers = CredentialKind::all().any(|kind| kind.variable == name);
+    is_orions_own || is_a_providers || name == "ANTHROPIC_AUTH_TOKEN"
+}
 
 /// The variables by which tools are told of a company's certificate authority.
 pub const CA_VARIABLES: [&str; 8] = [
@@ -91,8 +94,13 @@ impl FromStr for VariableName {
         if starts_well && text.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') {
             return Ok(Self(text.to_owned()));
         }
-        let shown = text.split_once('=').map_or_else(|| text.to_owned(), |(name, _)| format!("{name}=…"));
-        Err(format!("`{}` is not a variable's name. Write one whole name, such as DATABASE_URL", one_line(&shown, 40)))
+        let shown = text
+            .split_once('=')
+            .map_or_else(|| text.to_owned(), |(name, _)| format!("{name}=…"));
+        Err(format!(
+            "`{}` is not a variable's name. Write one whole name, such as DATABASE_URL",
+            one_line(&shown, 40)
+        ))
     }
 }
 
@@ -110,11 +118,15 @@ impl FromStr for PassedName {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        if KEPT_OUTSIDE.contains(&text) || (text.starts_with("ORION_") && text.ends_with("_TOKEN")) {
-            return Err(format!("{text} is a credential that Orion keeps outside every sandbox. Remove the entry"));
+        if is_kept_outside(text) {
+            return Err(format!(
+                "{text} is a credential that Orion keeps outside every sandbox. Remove the entry"
+            ));
         }
         if PROXY_NAMES.iter().any(|name| name.eq_ignore_ascii_case(text)) {
-            return Err(format!("{text} is applied by the gateway, outside the sandbox. Remove the entry"));
+            return Err(format!(
+                "{text} is applied by the gateway, outside the sandbox. Remove the entry"
+            ));
         }
         text.parse().map(Self)
     }
@@ -145,11 +157,20 @@ pub fn plain(machine: &Machine, places: &Places) -> Variables {
     let path: Vec<&OsStr> = machine.path.iter().map(|dir| dir.as_os_str()).collect();
     set(&mut variables, "PATH", path.join(OsStr::new(":")));
     let temporary = places.temporary();
-    for (name, value) in [("HOME", &*places.home()), ("USER", USER), ("LOGNAME", USER), ("TMPDIR", &temporary)] {
+    for (name, value) in [
+        ("HOME", &*places.home()),
+        ("USER", USER),
+        ("LOGNAME", USER),
+        ("TMPDIR", &temporary),
+    ] {
         set(&mut variables, name, value);
     }
     // Claude Code, zsh and Apple's developer tools ignore TMPDIR, and the host's own directories are closed.
-    for (name, file) in [("CLAUDE_CODE_TMPDIR", ""), ("TMPPREFIX", "/zsh"), ("xcrun_db", "/xcrun_db")] {
+    for (name, file) in [
+        ("CLAUDE_CODE_TMPDIR", ""),
+        ("TMPPREFIX", "/zsh"),
+        ("xcrun_db", "/xcrun_db"),
+    ] {
         variables.extend((!places.are_mounted()).then(|| (name.into(), format!("{temporary}{file}").into())));
     }
     variables
@@ -164,12 +185,24 @@ pub fn build(policy: &Policy, machine: &Machine, places: &Places, operator: &Var
     // The cache and the worktree are different mounts, so no hard link can join them.
     set(&mut variables, "UV_LINK_MODE", "copy");
     if machine.has_sccache {
-        for (name, value) in [("RUSTC_WRAPPER", "sccache"), ("CC", "sccache cc"), ("CXX", "sccache c++")] {
+        for (name, value) in [
+            ("RUSTC_WRAPPER", "sccache"),
+            ("CC", "sccache cc"),
+            ("CXX", "sccache c++"),
+        ] {
             set(&mut variables, name, value);
         }
     }
-    for name in SAFE.iter().copied().chain(policy.env.pass.iter().map(|name| name.value.as_str())) {
-        let is_a_routes_token = policy.network.routes.values().any(|route| route.value.token_variable.as_str() == name);
+    for name in SAFE
+        .iter()
+        .copied()
+        .chain(policy.env.pass.iter().map(|name| name.value.as_str()))
+    {
+        let is_a_routes_token = policy
+            .network
+            .routes
+            .values()
+            .any(|route| route.value.token_variable.as_str() == name);
         if let Some(value) = operator.get(OsStr::new(name)).filter(|_| !is_a_routes_token) {
             set(&mut variables, name, value);
         }
@@ -215,7 +248,11 @@ mod tests {
             &Places::default(),
             &operator,
         );
-        let copied: Vec<_> = built.iter().filter(|(_, value)| *value == "outside").map(|(name, _)| name).collect();
+        let copied: Vec<_> = built
+            .iter()
+            .filter(|(_, value)| *value == "outside")
+            .map(|(name, _)| name)
+            .collect();
         assert_eq!(copied, ["TERM", "WANTED"]);
         assert_eq!(built[OsStr::new("MODE")], "test");
     }

@@ -40,7 +40,10 @@ pub struct BadHost {
 }
 
 fn bad(text: &str, problem: impl Into<String>) -> BadHost {
-    BadHost { text: one_line(text, 100), problem: problem.into() }
+    BadHost {
+        text: one_line(text, 100),
+        problem: problem.into(),
+    }
 }
 
 impl Host {
@@ -65,7 +68,12 @@ impl FromStr for Host {
     type Err = BadHost;
 
     fn from_str(text: &str) -> Result<Self, BadHost> {
-        let invalid = || bad(text, "is not a host name or address. Write one such as docs.example.com");
+        let invalid = || {
+            bad(
+                text,
+                "is not a host name or address. Write one such as docs.example.com",
+            )
+        };
         if let Ok(ip) = text.parse::<Ipv6Addr>() {
             return Ok(Self::Ip(ip.to_canonical()));
         }
@@ -80,10 +88,16 @@ impl FromStr for Host {
                 let name = domain.strip_suffix('.').unwrap_or(&domain);
                 let is_label = |label: &str| {
                     (1..=63).contains(&label.len())
-                        && label.bytes().all(|b| b.is_ascii_alphanumeric() || matches!(b, b'-' | b'_'))
+                        && label
+                            .bytes()
+                            .all(|b| b.is_ascii_alphanumeric() || matches!(b, b'-' | b'_'))
                 };
                 let valid = name.len() <= 253 && !name.starts_with('-') && name.split('.').all(is_label);
-                if valid { Ok(Self::Name(Name(name.to_owned()))) } else { Err(invalid()) }
+                if valid {
+                    Ok(Self::Name(Name(name.to_owned())))
+                } else {
+                    Err(invalid())
+                }
             }
         }
     }
@@ -110,11 +124,17 @@ impl Endpoint {
     /// Reads `HOST[:PORT]`.
     pub fn parse(text: &str, default_port: u16) -> Result<Self, BadHost> {
         let (host, port) = split_port(text)?;
-        Ok(Self { host: host.parse()?, port: port.unwrap_or(default_port) })
+        Ok(Self {
+            host: host.parse()?,
+            port: port.unwrap_or(default_port),
+        })
     }
 
     pub fn of_url(url: &url::Url) -> Option<Self> {
-        Some(Self { host: url.host_str()?.parse().ok()?, port: url.port_or_known_default()? })
+        Some(Self {
+            host: url.host_str()?.parse().ok()?,
+            port: url.port_or_known_default()?,
+        })
     }
 }
 
@@ -128,10 +148,15 @@ fn split_port(text: &str) -> Result<(&str, Option<u16>), BadHost> {
     if text.ends_with(']') || text.parse::<Ipv6Addr>().is_ok() {
         return Ok((text, None));
     }
-    let Some((host, port)) = text.rsplit_once(':') else { return Ok((text, None)) };
+    let Some((host, port)) = text.rsplit_once(':') else {
+        return Ok((text, None));
+    };
     match port.parse::<u16>() {
         Ok(number) if number > 0 && !port.starts_with('+') => Ok((host, Some(number))),
-        _ => Err(bad(text, "has no valid port. Write one from 1 to 65535, such as db.example.com:5432")),
+        _ => Err(bad(
+            text,
+            "has no valid port. Write one from 1 to 65535, such as db.example.com:5432",
+        )),
     }
 }
 
@@ -181,7 +206,11 @@ impl HostPattern {
     }
 
     pub fn allowed_ports(&self) -> &[u16] {
-        if self.port.is_some() { self.port.as_slice() } else { &WEB_PORTS }
+        if self.port.is_some() {
+            self.port.as_slice()
+        } else {
+            &WEB_PORTS
+        }
     }
 
     pub fn allows(&self, host: &Host, port: u16) -> bool {
@@ -209,14 +238,23 @@ fn authority_of(text: &str) -> Result<&str, BadHost> {
     let end = rest.find(['/', '?', '#']).unwrap_or(rest.len());
     let (authority, path) = rest.split_at(end);
     if let Some((_, host)) = authority.rsplit_once('@') {
-        return Err(bad(&format!("…@{host}"), format!("holds a user name or password. Write the host alone: {host}")));
+        return Err(bad(
+            &format!("…@{host}"),
+            format!("holds a user name or password. Write the host alone: {host}"),
+        ));
     }
     if text.parse::<ipnet::IpNet>().is_ok() {
-        return Err(bad(text, "is an address range. Name single hosts here; ranges belong in network.private_ranges"));
+        return Err(bad(
+            text,
+            "is an address range. Name single hosts here; ranges belong in network.private_ranges",
+        ));
     }
     if !matches!(path, "" | "/") {
         let whole = one_line(authority, 100);
-        return Err(bad(text, format!("has a path, but a rule covers a whole host. If that is meant, write {whole}")));
+        return Err(bad(
+            text,
+            format!("has a path, but a rule covers a whole host. If that is meant, write {whole}"),
+        ));
     }
     Ok(authority)
 }
@@ -228,19 +266,28 @@ impl FromStr for HostPattern {
         let (host, port) = split_port(authority_of(text.trim())?)?;
         let scope = match host.strip_prefix("*.") {
             _ if host == "*" => {
-                return Err(bad(text, "would match every host. For that, set network.mode to \"public\""));
+                return Err(bad(
+                    text,
+                    "would match every host. For that, set network.mode to \"public\"",
+                ));
             }
             Some(parent) if !parent.contains('*') => match parent.parse()? {
                 Host::Name(name) => Scope::Below(name),
                 Host::Ip(_) => return Err(bad(text, "puts a wildcard before an address. Write the whole address")),
             },
             _ if host.contains('*') => {
-                return Err(bad(text, "has a misplaced wildcard. Only a leading one works: *.example.com"));
+                return Err(bad(
+                    text,
+                    "has a misplaced wildcard. Only a leading one works: *.example.com",
+                ));
             }
             _ if host.starts_with('.') => {
                 return Err(bad(
                     text,
-                    format!("is ambiguous. Write {} for the host or *{host} for the names below it", &host[1..]),
+                    format!(
+                        "is ambiguous. Write {} for the host or *{host} for the names below it",
+                        &host[1..]
+                    ),
                 ));
             }
             _ => Scope::Exact(host.parse()?),
@@ -309,7 +356,10 @@ mod tests {
 
     #[test]
     fn a_pasted_password_is_not_repeated() {
-        let message = "https://me:hunter2@example.com/".parse::<HostPattern>().unwrap_err().to_string();
+        let message = "https://me:hunter2@example.com/"
+            .parse::<HostPattern>()
+            .unwrap_err()
+            .to_string();
         assert!(!message.contains("hunter2"), "{message}");
     }
 

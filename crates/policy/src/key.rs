@@ -42,9 +42,15 @@ impl FromStr for TicketKey {
     fn from_str(text: &str) -> Result<Self, BadKey> {
         let fits_a_path = text.len() <= MAX_LENGTH
             && text.starts_with(|c: char| c.is_ascii_alphanumeric())
-            && text.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '-' | '_' | '.'));
+            && text
+                .chars()
+                .all(|c| c.is_ascii_alphanumeric() || matches!(c, '-' | '_' | '.'));
         let fits_a_ref = !text.contains("..") && !text.ends_with('.') && !text.to_ascii_lowercase().ends_with(".lock");
-        if fits_a_path && fits_a_ref { Ok(Self(text.to_owned())) } else { Err(BadKey(one_line(text, 80))) }
+        if fits_a_path && fits_a_ref {
+            Ok(Self(text.to_owned()))
+        } else {
+            Err(BadKey(one_line(text, 80)))
+        }
     }
 }
 
@@ -65,7 +71,20 @@ mod tests {
         for good in ["PAY-12", "7", "v1.2_fix"] {
             assert_eq!(good.parse::<TicketKey>().unwrap().as_str(), good);
         }
-        for bad in ["", "../x", "a/b", "-x", ".x", "a..b", "x.", "x.lock", "a b", "é", "x@{1}", &"a".repeat(65)] {
+        for bad in [
+            "",
+            "../x",
+            "a/b",
+            "-x",
+            ".x",
+            "a..b",
+            "x.",
+            "x.lock",
+            "a b",
+            "é",
+            "x@{1}",
+            &"a".repeat(65),
+        ] {
             assert!(bad.parse::<TicketKey>().is_err(), "{bad}");
         }
     }

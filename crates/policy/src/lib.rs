@@ -14,6 +14,7 @@ pub mod network;
 pub mod paths;
 pub mod places;
 mod policy;
+pub mod provider;
 pub mod risk;
 pub mod route;
 pub mod target;
@@ -36,7 +37,9 @@ macro_rules! string_form {
         }
         impl<'de> serde::Deserialize<'de> for $type {
             fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-                String::deserialize(deserializer)?.parse().map_err(serde::de::Error::custom)
+                String::deserialize(deserializer)?
+                    .parse()
+                    .map_err(serde::de::Error::custom)
             }
         }
         impl schemars::JsonSchema for $type {

@@ -92,7 +92,10 @@ impl Machine {
     /// True where an agent or a project can write, so that nothing found there may run on the host or be shown inside.
     pub fn is_off_limits(&self, real: &Path) -> bool {
         real.starts_with(&self.orion_home)
-            || self.checkouts.iter().any(|checkout| real.starts_with(checkout) && !self.is_dotfiles(checkout))
+            || self
+                .checkouts
+                .iter()
+                .any(|checkout| real.starts_with(checkout) && !self.is_dotfiles(checkout))
     }
 
     /// A repository at or above HOME holds the operator's toolchains too; only what is listed of it is ever shown.

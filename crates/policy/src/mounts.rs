@@ -10,10 +10,26 @@ use std::path::{Path, PathBuf};
 use crate::{Filesystem, Machine, Sourced, machine::Located, paths::HostPath};
 
 /// The sandbox makes these itself, and the host's own hold its sockets, processes and devices.
-const RESERVED: [&str; 7] = ["/proc", "/dev", "/etc", "/run", "/var/run", "/private/etc", "/private/var/run"];
+const RESERVED: [&str; 7] = [
+    "/proc",
+    "/dev",
+    "/etc",
+    "/run",
+    "/var/run",
+    "/private/etc",
+    "/private/var/run",
+];
 /// Only parts of these can be shown. On macOS, `/System/Volumes/Data` is another way to every user's files.
-const NEVER_WHOLE: [&str; 8] =
-    ["/tmp", "/var", "/var/tmp", "/private", "/private/tmp", "/private/var", "/System", "/System/Volumes"];
+const NEVER_WHOLE: [&str; 8] = [
+    "/tmp",
+    "/var",
+    "/var/tmp",
+    "/private",
+    "/private/tmp",
+    "/private/var",
+    "/System",
+    "/System/Volumes",
+];
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Source {
@@ -38,7 +54,11 @@ pub struct Mount {
 
 impl Mount {
     pub fn new(at: impl Into<PathBuf>, source: Source, reason: impl Into<String>) -> Self {
-        Self { at: at.into(), source, reason: reason.into() }
+        Self {
+            at: at.into(),
+            source,
+            reason: reason.into(),
+        }
     }
 
     pub fn read_only(path: &Path, reason: impl Into<String>) -> Self {
@@ -86,9 +106,16 @@ impl View {
         rules: &Filesystem,
         locate: &dyn Fn(&Path) -> Option<Located>,
     ) -> Result<Self, BadMount> {
-        let hide: Vec<Located> =
-            rules.hide.iter().filter_map(|path| locate(&path.value.expand(&machine.home))).collect();
-        let dir = |path, what| Guarded { path, is_dir: true, what };
+        let hide: Vec<Located> = rules
+            .hide
+            .iter()
+            .filter_map(|path| locate(&path.value.expand(&machine.home)))
+            .collect();
+        let dir = |path, what| Guarded {
+            path,
+            is_dir: true,
+            what,
+        };
         let mut guarded = vec![dir(machine.orion_home.as_path(), "Orion's own state")];
         guarded.extend(
             machine
@@ -97,14 +124,25 @@ impl View {
                 .filter(|path| !machine.home.starts_with(path))
                 .map(|path| dir(path, "your checkout")),
         );
-        for (paths, what) in [(&machine.credentials, "credentials"), (&hide, "a path in filesystem.hide")] {
-            guarded.extend(paths.iter().map(|path| Guarded { path: &path.real, is_dir: path.is_dir, what }));
+        for (paths, what) in [
+            (&machine.credentials, "credentials"),
+            (&hide, "a path in filesystem.hide"),
+        ] {
+            guarded.extend(paths.iter().map(|path| Guarded {
+                path: &path.real,
+                is_dir: path.is_dir,
+                what,
+            }));
         }
 
         let mut view = Self::default();
         let mut links = Vec::new();
         let mut show = |view: &mut Self, path: &Located, mount: Mount| {
-            links.push(Mount::new(&path.named, Source::Link(path.real.clone()), mount.reason.clone()));
+            links.push(Mount::new(
+                &path.named,
+                Source::Link(path.real.clone()),
+                mount.reason.clone(),
+            ));
             view.mounts.push(mount);
         };
         for share in &machine.shares {
@@ -114,9 +152,10 @@ impl View {
                 show(&mut view, &share.path, Mount::read_only(path, share.reason));
             }
         }
-        for (key, paths, writable) in
-            [("filesystem.read", &rules.read, false), ("filesystem.write", &rules.write, true)]
-        {
+        for (key, paths, writable) in [
+            ("filesystem.read", &rules.read, false),
+            ("filesystem.write", &rules.write, true),
+        ] {
             for Sourced::<HostPath> { value, origin } in paths {
                 let named = value.expand(&machine.home);
                 let Some(path) = locate(&named) else {
@@ -127,11 +166,19 @@ impl View {
                     continue;
                 }
                 if let Some(problem) = objection(&path.real, writable, machine, &guarded, &view.mounts) {
-                    return Err(BadMount { key, origin: origin.to_string(), path: named, problem });
+                    return Err(BadMount {
+                        key,
+                        origin: origin.to_string(),
+                        path: named,
+                        problem,
+                    });
                 }
                 let reason = format!("{key}, {origin}");
-                let mount =
-                    if writable { Mount::writable(&path.real, reason) } else { Mount::read_only(&path.real, reason) };
+                let mount = if writable {
+                    Mount::writable(&path.real, reason)
+                } else {
+                    Mount::read_only(&path.real, reason)
+                };
                 show(&mut view, &path, mount);
             }
         }
@@ -141,17 +188,30 @@ impl View {
             guarded.push(dir(&machine.home, "your home directory"));
         }
         for guard in &guarded {
-            if view.mounts.iter().any(|mount| mount.shows_host() && guard.path.starts_with(&mount.at)) {
+            if view
+                .mounts
+                .iter()
+                .any(|mount| mount.shows_host() && guard.path.starts_with(&mount.at))
+            {
                 view.mounts.push(Mount::new(
                     guard.path,
-                    if guard.is_dir { Source::EmptyDir } else { Source::EmptyFile },
+                    if guard.is_dir {
+                        Source::EmptyDir
+                    } else {
+                        Source::EmptyFile
+                    },
                     guard.what,
                 ));
             }
             view.hidden.push(guard.path.to_owned());
         }
         view.drop_covered();
-        links.extend(machine.placeholders.iter().map(|dir| Mount::new(dir, Source::Placeholder, "toolchain")));
+        links.extend(
+            machine
+                .placeholders
+                .iter()
+                .map(|dir| Mount::new(dir, Source::Placeholder, "toolchain")),
+        );
         view.add_links(links);
         Ok(view)
     }
@@ -165,7 +225,10 @@ impl View {
 
     /// The deepest mount at or above `path`, which decides what is seen there.
     pub fn covering(&self, path: &Path) -> Option<&Mount> {
-        self.mounts.iter().filter(|mount| path.starts_with(&mount.at)).max_by_key(|mount| mount.at.components().count())
+        self.mounts
+            .iter()
+            .filter(|mount| path.starts_with(&mount.at))
+            .max_by_key(|mount| mount.at.components().count())
     }
 
     /// Removes mounts that change nothing, since each costs start-up time.
@@ -188,8 +251,9 @@ impl View {
     fn add_links(&mut self, mut links: Vec<Mount>) {
         links.sort_by_key(|link| link.at.components().count());
         for link in links {
-            let free =
-                self.covering(&link.at).is_none_or(|above| above.source == Source::EmptyDir && above.at != link.at);
+            let free = self
+                .covering(&link.at)
+                .is_none_or(|above| above.source == Source::EmptyDir && above.at != link.at);
             let holds_mounts = self.mounts.iter().any(|mount| mount.at.starts_with(&link.at));
             if free && !holds_mounts && !link.at.starts_with("/etc") {
                 self.mounts.push(link);
@@ -223,14 +287,21 @@ fn objection(
         return Some("the sandbox has its own. Copy what is needed to another directory and name that".to_owned());
     }
     if let Some(guard) = guarded.iter().find(|guard| path.starts_with(guard.path)) {
-        return Some(format!("it is part of {}, which no run may see. Remove the entry", guard.what));
+        return Some(format!(
+            "it is part of {}, which no run may see. Remove the entry",
+            guard.what
+        ));
     }
     if !writable {
         return None;
     }
     // A mask would not hold here: a run could rename the directory above it and find the files at its next start.
     if let Some(guard) = guarded.iter().find(|guard| guard.path.starts_with(path)) {
-        return Some(format!("it holds {} ({}). {narrower}", guard.what, guard.path.display()));
+        return Some(format!(
+            "it holds {} ({}). {narrower}",
+            guard.what,
+            guard.path.display()
+        ));
     }
     if let Some(dir) = machine.path.iter().find(|dir| dir.starts_with(path)) {
         return Some(format!(
@@ -238,8 +309,14 @@ fn objection(
             dir.display()
         ));
     }
-    let below = shown.iter().find(|mount| matches!(mount.source, Source::ReadOnly(_)) && mount.at.starts_with(path))?;
-    Some(format!("it holds {}, which is read-only ({}). {narrower}", below.at.display(), below.reason))
+    let below = shown
+        .iter()
+        .find(|mount| matches!(mount.source, Source::ReadOnly(_)) && mount.at.starts_with(path))?;
+    Some(format!(
+        "it holds {}, which is read-only ({}). {narrower}",
+        below.at.display(),
+        below.reason
+    ))
 }
 
 #[cfg(test)]
@@ -254,12 +331,19 @@ mod tests {
             "/data/me" | "/home/me/bin" => "/home/me".into(),
             _ => path.to_owned(),
         };
-        Some(Located { named: path.to_owned(), real, is_dir: path.extension().is_none() })
+        Some(Located {
+            named: path.to_owned(),
+            real,
+            is_dir: path.extension().is_none(),
+        })
     }
 
     fn view(checkout: &str, filesystem: &str) -> Result<Vec<String>, String> {
         let found = |path: &str| locate(Path::new(path)).unwrap();
-        let share = |path, reason| Share { path: found(path), reason };
+        let share = |path, reason| Share {
+            path: found(path),
+            reason,
+        };
         let machine = Machine {
             home: "/home/me".into(),
             orion_home: "/home/me/.orion".into(),
@@ -279,20 +363,31 @@ mod tests {
             ..Machine::default()
         };
         let rules = policy(&format!(r#"{{"filesystem": {filesystem}}}"#)).filesystem;
-        let view = View::of_host(&machine, &rules, &locate).map_err(|error| error.to_string())?.with([]);
+        let view = View::of_host(&machine, &rules, &locate)
+            .map_err(|error| error.to_string())?
+            .with([]);
         let word = |source: &Source| format!("{source:?}").split('(').next().unwrap().to_owned();
-        Ok(view.mounts.iter().map(|mount| format!("{} {}", word(&mount.source), mount.at.display())).collect())
+        Ok(view
+            .mounts
+            .iter()
+            .map(|mount| format!("{} {}", word(&mount.source), mount.at.display()))
+            .collect())
     }
 
     #[test]
     fn a_path_entry_that_leads_to_home_is_left_out() {
-        assert_eq!(view("/src/app", "{}").unwrap(), ["ReadOnly /usr", "Link /bin", "ReadOnly /home/me/.cargo/bin"]);
+        assert_eq!(
+            view("/src/app", "{}").unwrap(),
+            ["ReadOnly /usr", "Link /bin", "ReadOnly /home/me/.cargo/bin"]
+        );
     }
 
     #[test]
     fn a_checkout_or_credential_below_a_share_is_masked() {
-        let mounts =
-            view("/usr/src/app", r#"{"read": ["~/.config", "~/.cargo", "/absent"], "hide": ["/usr/share/x.key"]}"#);
+        let mounts = view(
+            "/usr/src/app",
+            r#"{"read": ["~/.config", "~/.cargo", "/absent"], "hide": ["/usr/share/x.key"]}"#,
+        );
         let expected = [
             "ReadOnly /usr",
             "Link /bin",

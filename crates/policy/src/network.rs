@@ -141,9 +141,16 @@ impl Refusal {
     /// The rule and the way forward. A look-up has no `port`.
     pub fn explain(&self, host: &Host, port: Option<u16>) -> String {
         let target = port.map_or_else(|| host.to_string(), |port| format!("{host}:{port}"));
-        let entry = HostPattern::covering(&Endpoint { host: host.clone(), port: port.unwrap_or(443) });
+        let entry = HostPattern::covering(&Endpoint {
+            host: host.clone(),
+            port: port.unwrap_or(443),
+        });
         let is = |ip: &IpAddr| {
-            if *host == Host::Ip(*ip) { format!("{target} is") } else { format!("{target} resolves to {ip},") }
+            if *host == Host::Ip(*ip) {
+                format!("{target} is")
+            } else {
+                format!("{target} resolves to {ip},")
+            }
         };
         match self {
             Self::Off(origin) => {
@@ -166,13 +173,22 @@ impl Refusal {
                 port.map_or_else(|| "PORT".to_owned(), |port| port.to_string())
             ),
             Self::Address(ip, class) if class.can_be_opened() => {
-                format!("{} a {class} address. To permit it, add \"{ip}\" to network.private_ranges", is(ip))
+                format!(
+                    "{} a {class} address. To permit it, add \"{ip}\" to network.private_ranges",
+                    is(ip)
+                )
             }
             Self::Address(ip, class) => {
-                format!("{} a {class} address, which no setting opens. Use a host with a routable address", is(ip))
+                format!(
+                    "{} a {class} address, which no setting opens. Use a host with a routable address",
+                    is(ip)
+                )
             }
             Self::OwnAddress(ip) => {
-                format!("{} an address of this machine. To permit it, add \"{ip}\" to network.private_ranges", is(ip))
+                format!(
+                    "{} an address of this machine. To permit it, add \"{ip}\" to network.private_ranges",
+                    is(ip)
+                )
             }
         }
     }
@@ -196,7 +212,12 @@ impl Network {
             return Err(Refusal::Address(ip, address::classify(ip)));
         }
         // Of several entries, the one that reaches furthest decides.
-        let listed = self.allow.iter().filter(|entry| entry.value.allows(host, port)).cloned().map(Permit::Listed);
+        let listed = self
+            .allow
+            .iter()
+            .filter(|entry| entry.value.allows(host, port))
+            .cloned()
+            .map(Permit::Listed);
         match (
             listed.min_by_key(|permit| [Class::Reserved, Class::Private].map(|class| !permit.reaches(class))),
             self.mode.value,
@@ -211,10 +232,21 @@ impl Network {
     /// The ports that a name's direct listeners need, or why it has none.
     pub fn judge_name(&self, host: &Host) -> Result<BTreeSet<u16>, Refusal> {
         let listed = self.allow.iter().filter(|entry| entry.value.matches_host(host));
-        let candidates: Vec<u16> =
-            listed.flat_map(|entry| entry.value.allowed_ports()).copied().chain(WEB_PORTS).collect();
-        let ports: BTreeSet<u16> = candidates.iter().copied().filter(|port| self.judge(host, *port).is_ok()).collect();
-        if ports.is_empty() { self.judge(host, candidates[0]).map(|_| ports) } else { Ok(ports) }
+        let candidates: Vec<u16> = listed
+            .flat_map(|entry| entry.value.allowed_ports())
+            .copied()
+            .chain(WEB_PORTS)
+            .collect();
+        let ports: BTreeSet<u16> = candidates
+            .iter()
+            .copied()
+            .filter(|port| self.judge(host, *port).is_ok())
+            .collect();
+        if ports.is_empty() {
+            self.judge(host, candidates[0]).map(|_| ports)
+        } else {
+            Ok(ports)
+        }
     }
 
     /// Judges one address that a permitted name resolved to. `own` holds the host's addresses.
@@ -246,7 +278,9 @@ mod tests {
 
     fn rule(network: &Network, target: &str) -> &'static str {
         let Endpoint { host, port } = Endpoint::parse(target, 443).unwrap();
-        network.judge(&host, port).map_or_else(|refusal| refusal.code(), |permit| permit.code())
+        network
+            .judge(&host, port)
+            .map_or_else(|refusal| refusal.code(), |permit| permit.code())
     }
 
     #[test]
@@ -280,7 +314,11 @@ mod tests {
             r#"{"allow": ["*.corp.test", "mirror.corp.test"], "deny": ["10.9.9.9"],
                 "private_ranges": ["10.20.0.0/16", "100.64.0.0/10", "169.0.0.0/8", "0.0.0.0/1"]}"#,
         );
-        let own = ["192.168.1.5".parse().unwrap(), "10.20.0.1".parse().unwrap(), "223.1.1.1".parse().unwrap()];
+        let own = [
+            "192.168.1.5".parse().unwrap(),
+            "10.20.0.1".parse().unwrap(),
+            "223.1.1.1".parse().unwrap(),
+        ];
         for (name, ip, expected) in [
             ("mirror.corp.test", "192.168.1.9", None),
             ("other.corp.test", "192.168.1.9", Some("non-public-address")),
@@ -304,7 +342,11 @@ mod tests {
     fn no_range_opens_the_engines_host() {
         let mut network = network(r#"{"mode": "public", "private_ranges": ["198.51.100.0/24"]}"#);
         network.engine_host = vec!["198.51.100.1".parse().unwrap()];
-        let passes = |ip: &str| network.judge_address(&Permit::PublicMode, ip.parse().unwrap(), 22, &[]).is_ok();
+        let passes = |ip: &str| {
+            network
+                .judge_address(&Permit::PublicMode, ip.parse().unwrap(), 22, &[])
+                .is_ok()
+        };
         assert!(passes("198.51.100.2") && !passes("198.51.100.1") && !passes("::ffff:198.51.100.1"));
     }
 
@@ -314,11 +356,15 @@ mod tests {
         network.allow(["mirror.test".parse().unwrap()], &Origin::Registry("npm".to_owned()));
         let passes = |name: &str, ip: &str| {
             let permit = network.judge(&name.parse().unwrap(), 443).unwrap();
-            network.judge_address(&permit, ip.parse().unwrap(), 443, &["198.18.0.1".parse().unwrap()]).is_ok()
+            network
+                .judge_address(&permit, ip.parse().unwrap(), 443, &["198.18.0.1".parse().unwrap()])
+                .is_ok()
         };
         assert!(passes("mirror.test", "198.18.0.9") && !passes("other.test", "198.18.0.9"));
         assert!(
-            ["198.18.0.1", "127.0.0.1", "169.254.169.254", "192.0.0.192"].iter().all(|ip| !passes("mirror.test", ip))
+            ["198.18.0.1", "127.0.0.1", "169.254.169.254", "192.0.0.192"]
+                .iter()
+                .all(|ip| !passes("mirror.test", ip))
         );
     }
 

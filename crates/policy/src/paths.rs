@@ -62,7 +62,9 @@ impl FromStr for RepoPattern {
             .map(str::to_owned)
             .or_else(|| pattern.globs().err().map(|e| format!("is no pattern ({})", e.kind())));
         match problem {
-            Some(problem) => Err(format!("`{text}` {problem}. Write a path in the repository, such as config/*.key")),
+            Some(problem) => Err(format!(
+                "`{text}` {problem}. Write a path in the repository, such as config/*.key"
+            )),
             None => Ok(pattern),
         }
     }
@@ -98,7 +100,9 @@ impl FromStr for HostPath {
         if rooted && plain {
             Ok(Self(text.to_owned()))
         } else {
-            Err(format!("`{text}` is not a whole path on the host. Start with / or ~/, and use no `..` or `*`"))
+            Err(format!(
+                "`{text}` is not a whole path on the host. Start with / or ~/, and use no `..` or `*`"
+            ))
         }
     }
 }
@@ -120,7 +124,11 @@ impl FromStr for Hidden {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        if text.starts_with(['/', '~']) { text.parse().map(Self::Host) } else { text.parse().map(Self::Repo) }
+        if text.starts_with(['/', '~']) {
+            text.parse().map(Self::Host)
+        } else {
+            text.parse().map(Self::Repo)
+        }
     }
 }
 
@@ -151,12 +159,19 @@ impl Matcher {
                 builder.add(glob);
             }
         }
-        Ok(Self { patterns: patterns.to_vec(), set: builder.build()? })
+        Ok(Self {
+            patterns: patterns.to_vec(),
+            set: builder.build()?,
+        })
     }
 
     /// The last pattern that matches `path`, which is relative to the repository's root.
     pub fn find(&self, path: &Path) -> Option<&Sourced<RepoPattern>> {
-        self.set.matches(path).into_iter().max().map(|glob| &self.patterns[glob / 2])
+        self.set
+            .matches(path)
+            .into_iter()
+            .max()
+            .map(|glob| &self.patterns[glob / 2])
     }
 }
 
@@ -202,7 +217,11 @@ impl PathRules {
 }
 
 pub fn is_example(path: &Path) -> bool {
-    let name = path.file_name().unwrap_or_default().to_string_lossy().to_ascii_lowercase();
+    let name = path
+        .file_name()
+        .unwrap_or_default()
+        .to_string_lossy()
+        .to_ascii_lowercase();
     name.starts_with(".env.") && name.split('.').any(|word| EXAMPLE_WORDS.contains(&word))
 }
 
@@ -210,7 +229,11 @@ pub fn is_example(path: &Path) -> bool {
 fn is_in_virtualenv(path: &Path, rule: &RepoPattern) -> bool {
     let below = path.iter().skip_while(|part| *part != ".env").nth(1);
     rule.0 == ".env"
-        && below.is_some_and(|part| ["bin", "lib", "lib64", "include", "pyvenv.cfg"].iter().any(|name| part == *name))
+        && below.is_some_and(|part| {
+            ["bin", "lib", "lib64", "include", "pyvenv.cfg"]
+                .iter()
+                .any(|name| part == *name)
+        })
 }
 
 #[cfg(test)]
@@ -236,7 +259,10 @@ mod tests {
     fn protected_paths_are_anchored_at_the_root() {
         let rules = PathRules::new(&policy(r#"{"filesystem": {"protect": ["Makefile"]}}"#).filesystem).unwrap();
         let rule = |path: &str| rules.protected(Path::new(path)).map(|rule| rule.value.to_string());
-        assert_eq!(rule(".github/workflows/ci.yml").as_deref(), Some("/.github/workflows/**"));
+        assert_eq!(
+            rule(".github/workflows/ci.yml").as_deref(),
+            Some("/.github/workflows/**")
+        );
         assert_eq!(rule("sub/Makefile").as_deref(), Some("Makefile"));
         assert_eq!(rule("examples/orion.json"), None);
     }

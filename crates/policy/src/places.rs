@@ -11,7 +11,9 @@ const STAND_IN: &str = "ORION_TEST_SANDBOX_EXEC";
 pub fn seatbelt() -> Option<PathBuf> {
     match cfg!(target_os = "macos") {
         true => Some("/usr/bin/sandbox-exec".into()),
-        false => std::env::var_os(STAND_IN).filter(|_| cfg!(debug_assertions)).map(PathBuf::from),
+        false => std::env::var_os(STAND_IN)
+            .filter(|_| cfg!(debug_assertions))
+            .map(PathBuf::from),
     }
 }
 
@@ -71,6 +73,10 @@ impl Places {
     }
 
     pub fn temporary(&self) -> String {
-        if self.are_mounted() { "/tmp".to_owned() } else { format!("{}/tmp", self.0) }
+        if self.are_mounted() {
+            "/tmp".to_owned()
+        } else {
+            format!("{}/tmp", self.0)
+        }
     }
 }

@@ -55,9 +55,20 @@ impl std::str::FromStr for Origin {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let plain = [Self::Default, Self::Tracker, Self::Operator, Self::Project, Self::Grant, Self::Flag];
-        let registry = text.strip_prefix("registry of ").map(|tool| Self::Registry(tool.to_owned()));
-        registry.or(plain.into_iter().find(|origin| origin.to_string() == text)).ok_or("not the origin of a rule")
+        let plain = [
+            Self::Default,
+            Self::Tracker,
+            Self::Operator,
+            Self::Project,
+            Self::Grant,
+            Self::Flag,
+        ];
+        let registry = text
+            .strip_prefix("registry of ")
+            .map(|tool| Self::Registry(tool.to_owned()));
+        registry
+            .or(plain.into_iter().find(|origin| origin.to_string() == text))
+            .ok_or("not the origin of a rule")
     }
 }
 
@@ -168,7 +179,10 @@ pub struct Limits {
 }
 
 fn built_in<T>(value: T) -> Sourced<T> {
-    Sourced { value, origin: Origin::Default }
+    Sourced {
+        value,
+        origin: Origin::Default,
+    }
 }
 
 fn built_in_count(count: u64) -> Sourced<NonZeroU64> {
@@ -176,7 +190,10 @@ fn built_in_count(count: u64) -> Sourced<NonZeroU64> {
 }
 
 fn built_in_patterns(patterns: &[&str]) -> Vec<Sourced<RepoPattern>> {
-    patterns.iter().map(|pattern| built_in(RepoPattern::built_in(pattern))).collect()
+    patterns
+        .iter()
+        .map(|pattern| built_in(RepoPattern::built_in(pattern)))
+        .collect()
 }
 
 impl Default for Policy {
@@ -184,7 +201,11 @@ impl Default for Policy {
         Self {
             network: Network {
                 mode: built_in(Mode::Allowlist),
-                allow: DEFAULT_HOSTS.iter().flat_map(|host| host.parse()).map(built_in).collect(),
+                allow: DEFAULT_HOSTS
+                    .iter()
+                    .flat_map(|host| host.parse())
+                    .map(built_in)
+                    .collect(),
                 deny: Vec::new(),
                 private_ranges: Vec::new(),
                 host_ports: Vec::new(),
@@ -211,7 +232,9 @@ impl Default for Policy {
             },
             setup: None,
             verify: None,
-            git: Git { gateway: built_in(false) },
+            git: Git {
+                gateway: built_in(false),
+            },
             cache: built_in(Cache::Shared),
             gate: Gate::default(),
             breaker: Breaker {
@@ -248,7 +271,10 @@ impl Default for Policy {
 
 impl Origin {
     fn of<T>(&self, value: T) -> Sourced<T> {
-        Sourced { value, origin: self.clone() }
+        Sourced {
+            value,
+            origin: self.clone(),
+        }
     }
 
     fn merge<T: PartialEq>(&self, list: &mut Vec<Sourced<T>>, values: impl IntoIterator<Item = T>) {
@@ -307,9 +333,14 @@ impl Policy {
         origin.merge(&mut self.network.allow, network.allow);
         origin.merge(&mut self.network.deny, network.deny);
         origin.merge(&mut self.network.private_ranges, network.private_ranges);
-        origin.merge(&mut self.network.host_ports, network.host_ports.into_iter().map(u16::from));
+        origin.merge(
+            &mut self.network.host_ports,
+            network.host_ports.into_iter().map(u16::from),
+        );
         origin.merge(&mut self.network.publish, network.publish.into_iter().map(u16::from));
-        self.network.routes.extend(network.routes.into_iter().map(|(name, route)| (name, origin.of(route))));
+        self.network
+            .routes
+            .extend(network.routes.into_iter().map(|(name, route)| (name, origin.of(route))));
 
         origin.merge(&mut self.filesystem.read, filesystem.read);
         origin.merge(&mut self.filesystem.write, filesystem.write);
@@ -323,7 +354,9 @@ impl Policy {
         }
 
         origin.merge(&mut self.env.pass, env.pass);
-        self.env.set.extend(env.set.into_iter().map(|(name, value)| (name, origin.of(value))));
+        self.env
+            .set
+            .extend(env.set.into_iter().map(|(name, value)| (name, origin.of(value))));
 
         origin.replace(&mut self.limits.memory, limits.memory);
         origin.replace(&mut self.limits.processes, limits.processes);
@@ -341,7 +374,10 @@ impl Policy {
         origin.replace(&mut self.breaker.silence, breaker.silence);
         origin.merge(&mut self.gate.protected_branches, gate.protected_branches);
         origin.merge(&mut self.gate.deny, gate.deny);
-        origin.merge(&mut self.delegation.inherit_operator_config, delegation.inherit_operator_config);
+        origin.merge(
+            &mut self.delegation.inherit_operator_config,
+            delegation.inherit_operator_config,
+        );
 
         origin.fill(&mut self.setup, setup);
         origin.fill(&mut self.verify, verify);
@@ -388,8 +424,13 @@ pub(crate) mod tests {
                 "routes": {"API": {"upstream": "https://b.test/x", "token_variable": "T"}}},
                 "filesystem": {"hide": ["~/x", "*.pem"]}, "env": {"pass": ["A"]}, "limits": {"memory": "1234567B", "timeout": "61s"}}"#,
         );
-        policy.network.allow("c.test:8443".parse(), &Origin::Registry("npm".to_owned()));
-        assert_eq!(serde_json::from_str::<Policy>(&serde_json::to_string(&policy).unwrap()).unwrap(), policy);
+        policy
+            .network
+            .allow("c.test:8443".parse(), &Origin::Registry("npm".to_owned()));
+        assert_eq!(
+            serde_json::from_str::<Policy>(&serde_json::to_string(&policy).unwrap()).unwrap(),
+            policy
+        );
     }
 
     #[test]
@@ -400,8 +441,10 @@ pub(crate) mod tests {
             &Origin::Flag,
         );
 
-        let added: Vec<_> =
-            policy.network.allow[DEFAULT_HOSTS.len()..].iter().map(|e| format!("{} {}", e.value, e.origin)).collect();
+        let added: Vec<_> = policy.network.allow[DEFAULT_HOSTS.len()..]
+            .iter()
+            .map(|e| format!("{} {}", e.value, e.origin))
+            .collect();
         assert_eq!(added, ["a.test config.json", "b.test flag"]);
         assert_eq!(policy.limits.timeout, Origin::Flag.of(Span::minutes(5)));
         assert_eq!(policy.limits.memory, Origin::Operator.of(Size(1 << 30)));

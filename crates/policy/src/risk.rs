@@ -76,10 +76,15 @@ const TOKENS: [(&str, usize); 12] = [
 /// What a path's name alone gives away.
 pub fn of_path(path: &Path, rules: &PathRules) -> Vec<Risk> {
     let lower = path.to_string_lossy().to_lowercase();
-    let named = NAMES
-        .iter()
-        .filter(|(_, names)| names.split_whitespace().any(|name| lower.split('/').any(|part| fits(name, part))));
-    let by_rule = [(Risk::Protected, rules.protected(path).is_some()), (Risk::Secret, rules.secret(path).is_some())];
+    let named = NAMES.iter().filter(|(_, names)| {
+        names
+            .split_whitespace()
+            .any(|name| lower.split('/').any(|part| fits(name, part)))
+    });
+    let by_rule = [
+        (Risk::Protected, rules.protected(path).is_some()),
+        (Risk::Secret, rules.secret(path).is_some()),
+    ];
     by_rule
         .into_iter()
         .filter_map(|(risk, applies)| applies.then_some(risk))
@@ -89,8 +94,13 @@ pub fn of_path(path: &Path, rules: &PathRules) -> Vec<Risk> {
 
 /// Whether a link at `path` leads out of the tree or into `.git`. A `..` after a name counts: that name may be a link too.
 pub fn link_leaves(path: &Path, target: &Path) -> bool {
-    let ups = target.components().take_while(|part| matches!(part, Component::ParentDir | Component::CurDir));
-    let (skipped, ups) = (ups.clone().count(), ups.filter(|part| *part == Component::ParentDir).count());
+    let ups = target
+        .components()
+        .take_while(|part| matches!(part, Component::ParentDir | Component::CurDir));
+    let (skipped, ups) = (
+        ups.clone().count(),
+        ups.filter(|part| *part == Component::ParentDir).count(),
+    );
     let plain = |part| matches!(part, Component::Normal(name) if !name.eq_ignore_ascii_case(".git"));
     ups >= path.iter().count() || !target.components().skip(skipped).all(plain)
 }
@@ -103,7 +113,9 @@ pub fn looks_secret(line: &str) -> bool {
         })
     };
     (line.contains("-----BEGIN") && line.contains("PRIVATE KEY"))
-        || line.split(|c: char| !c.is_ascii_alphanumeric() && !"-_".contains(c)).any(is_token)
+        || line
+            .split(|c: char| !c.is_ascii_alphanumeric() && !"-_".contains(c))
+            .any(is_token)
 }
 
 #[cfg(test)]
@@ -129,12 +141,18 @@ mod tests {
     #[test]
     fn links_and_tokens_are_told_from_their_harmless_twins() {
         let leaves = |target: &str| link_leaves(Path::new("a/link"), Path::new(target));
-        assert!(["/etc", "../../x", "b/../../..", "../.git/config"].into_iter().all(leaves));
+        assert!(
+            ["/etc", "../../x", "b/../../..", "../.git/config"]
+                .into_iter()
+                .all(leaves)
+        );
         assert!(!["b", "../b/c", "./b"].into_iter().any(leaves));
         assert!(
             looks_secret(&format!("key = \"ghp_{}\"", "a1".repeat(18)))
                 && looks_secret("-----BEGIN RSA PRIVATE KEY-----")
         );
-        assert!(!looks_secret("class=\"sk-folding-cube-with-a-very-long-name-indeed\" npm_config_registry"));
+        assert!(!looks_secret(
+            "class=\"sk-folding-cube-with-a-very-long-name-indeed\" npm_config_registry"
+        ));
     }
 }

@@ -32,7 +32,10 @@ crate::word_enum! {
 }
 
 fn bearer() -> HeaderTemplate {
-    HeaderTemplate { name: "Authorization".to_owned(), value: "Bearer {token}".to_owned() }
+    HeaderTemplate {
+        name: "Authorization".to_owned(),
+        value: "Bearer {token}".to_owned(),
+    }
 }
 
 fn reading() -> Vec<Method> {
@@ -111,13 +114,17 @@ impl FromStr for HeaderTemplate {
 
     /// A name alone carries the bare token.
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let (name, value) =
-            text.split_once(':').map_or((text.trim(), "{token}"), |(name, value)| (name.trim(), value.trim()));
+        let (name, value) = text
+            .split_once(':')
+            .map_or((text.trim(), "{token}"), |(name, value)| (name.trim(), value.trim()));
         let valid = !name.is_empty()
             && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '-')
             && value.contains("{token}");
         valid
-            .then(|| Self { name: name.to_owned(), value: value.to_owned() })
+            .then(|| Self {
+                name: name.to_owned(),
+                value: value.to_owned(),
+            })
             .ok_or("this is not a header. Write one such as \"Authorization: Bearer {token}\"")
     }
 }

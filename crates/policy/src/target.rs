@@ -40,14 +40,18 @@ impl FromStr for Target {
             Some(("kube", rest)) => {
                 let parts = rest.trim_end_matches('/').rsplit_once('/');
                 let (context, namespace) = parts.filter(|(context, _)| !context.is_empty()).ok_or_else(bad)?;
-                return Ok(Self::Kube { context: context.to_owned(), namespace: namespace.parse()? });
+                return Ok(Self::Kube {
+                    context: context.to_owned(),
+                    namespace: namespace.parse()?,
+                });
             }
             Some(_) => return Err(bad()),
         };
         let (destination, port) = match rest.rsplit_once(':').filter(|_| !rest.ends_with(']')) {
-            Some((destination, port)) => {
-                (destination, Some(port.parse().ok().filter(|port| *port > 0).ok_or_else(bad)?))
-            }
+            Some((destination, port)) => (
+                destination,
+                Some(port.parse().ok().filter(|port| *port > 0).ok_or_else(bad)?),
+            ),
             None => (rest, None),
         };
         // A leading dash would make it an option of ssh.
@@ -62,7 +66,10 @@ impl FromStr for Target {
             .and_then(|host| host.strip_suffix(']')?.parse::<std::net::Ipv6Addr>().ok())
             .is_some();
         if is_word(user) && (is_word(host) || is_v6) {
-            Ok(Self::Ssh { destination: destination.to_owned(), port })
+            Ok(Self::Ssh {
+                destination: destination.to_owned(),
+                port,
+            })
         } else {
             Err(bad())
         }
@@ -73,8 +80,14 @@ impl fmt::Display for Target {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Local => f.write_str("local"),
-            Self::Ssh { destination, port: None } => write!(f, "ssh://{destination}"),
-            Self::Ssh { destination, port: Some(port) } => write!(f, "ssh://{destination}:{port}"),
+            Self::Ssh {
+                destination,
+                port: None,
+            } => write!(f, "ssh://{destination}"),
+            Self::Ssh {
+                destination,
+                port: Some(port),
+            } => write!(f, "ssh://{destination}:{port}"),
             Self::Kube { context, namespace } => write!(f, "kube://{context}/{namespace}"),
         }
     }
@@ -83,7 +96,11 @@ impl fmt::Display for Target {
 impl Target {
     /// For use in a sentence.
     pub fn describe(&self) -> String {
-        if *self == Self::Local { "the local engine".to_owned() } else { self.to_string() }
+        if *self == Self::Local {
+            "the local engine".to_owned()
+        } else {
+            self.to_string()
+        }
     }
 }
 
@@ -117,10 +134,15 @@ impl FromStr for ObjectName {
     fn from_str(text: &str) -> Result<Self, String> {
         let is_inner = |c: char| c == '-' || c == '.';
         let fits = (1..=253).contains(&text.len())
-            && text.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || is_inner(c))
+            && text
+                .chars()
+                .all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || is_inner(c))
             && text.trim_matches(is_inner) == text;
         fits.then(|| Self(text.to_owned())).ok_or_else(|| {
-            format!("`{}` is not a name in Kubernetes. Use small letters, digits and inner dashes", one_line(text, 60))
+            format!(
+                "`{}` is not a name in Kubernetes. Use small letters, digits and inner dashes",
+                one_line(text, 60)
+            )
         })
     }
 }
@@ -141,8 +163,12 @@ impl FromStr for ImageName {
     fn from_str(text: &str) -> Result<Self, String> {
         let fits = text.starts_with(|c: char| c.is_ascii_alphanumeric())
             && text.chars().all(|c| c.is_ascii_alphanumeric() || "._-/:@".contains(c));
-        fits.then(|| Self(text.to_owned()))
-            .ok_or_else(|| format!("`{}` is not the name of an image. Write one such as debian:12", one_line(text, 80)))
+        fits.then(|| Self(text.to_owned())).ok_or_else(|| {
+            format!(
+                "`{}` is not the name of an image. Write one such as debian:12",
+                one_line(text, 80)
+            )
+        })
     }
 }
 
@@ -178,8 +204,16 @@ mod tests {
         ] {
             assert_eq!(text.parse::<Target>().unwrap().to_string(), shown);
         }
-        for bad in ["", "-oProxyCommand=x", "ssh://a@-b", "tcp://vps", "vps:0", "a b", "ssh://u:secret@vps", "vps/path"]
-        {
+        for bad in [
+            "",
+            "-oProxyCommand=x",
+            "ssh://a@-b",
+            "tcp://vps",
+            "vps:0",
+            "a b",
+            "ssh://u:secret@vps",
+            "vps/path",
+        ] {
             assert!(bad.parse::<Target>().is_err(), "{bad}");
         }
     }
@@ -187,10 +221,19 @@ mod tests {
     #[test]
     fn a_clusters_context_may_hold_anything_and_its_namespace_may_not() {
         let text = "kube://arn:aws:eks:eu-west-2:1:cluster/prod/agents";
-        let (context, namespace) = ("arn:aws:eks:eu-west-2:1:cluster/prod".to_owned(), "agents".parse().unwrap());
+        let (context, namespace) = (
+            "arn:aws:eks:eu-west-2:1:cluster/prod".to_owned(),
+            "agents".parse().unwrap(),
+        );
         assert_eq!(text.parse(), Ok(Target::Kube { context, namespace }));
         assert_eq!(text.parse::<Target>().unwrap().to_string(), text);
-        for bad in ["kube://prod", "kube:///agents", "kube://prod/Agents", "kube://prod/--all", "kube://prod/a b"] {
+        for bad in [
+            "kube://prod",
+            "kube:///agents",
+            "kube://prod/Agents",
+            "kube://prod/--all",
+            "kube://prod/a b",
+        ] {
             assert!(bad.parse::<Target>().is_err(), "{bad}");
         }
     }

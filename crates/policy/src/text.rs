@@ -35,7 +35,10 @@ pub fn shorten(text: &str, limit: usize) -> String {
 /// One printable line of at most `limit` characters, with runs of white space folded.
 pub fn one_line(text: &str, limit: usize) -> String {
     let head = shorten(text, limit.saturating_mul(8));
-    shorten(&printable(&head.split_whitespace().collect::<Vec<_>>().join(" ")), limit)
+    shorten(
+        &printable(&head.split_whitespace().collect::<Vec<_>>().join(" ")),
+        limit,
+    )
 }
 
 /// "1 commit", "2 commits".
@@ -46,8 +49,12 @@ pub fn count(number: u64, noun: &str) -> String {
 /// Whether `text` fits `pattern`, in which `*` stands for any text.
 pub fn fits(pattern: &str, text: &str) -> bool {
     let mut parts = pattern.split('*');
-    let Some(mut rest) = text.strip_prefix(parts.next().unwrap_or_default()) else { return false };
-    let Some(last) = parts.next_back() else { return rest.is_empty() };
+    let Some(mut rest) = text.strip_prefix(parts.next().unwrap_or_default()) else {
+        return false;
+    };
+    let Some(last) = parts.next_back() else {
+        return rest.is_empty();
+    };
     parts.all(|part| rest.split_once(part).map(|(_, after)| rest = after).is_some()) && rest.ends_with(last)
 }
 
@@ -68,7 +75,10 @@ mod tests {
 
     #[test]
     fn terminal_controls_become_visible() {
-        assert_eq!(printable("a\x1b[2J\r\u{9b}\u{202e}é"), "a\\u{1b}[2J\\r\\u{9b}\\u{202e}é");
+        assert_eq!(
+            printable("a\x1b[2J\r\u{9b}\u{202e}é"),
+            "a\\u{1b}[2J\\r\\u{9b}\\u{202e}é"
+        );
         assert_eq!(printable_lines("a\n\tb\x07"), "a\n\tb\\u{7}");
     }
 

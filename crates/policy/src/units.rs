@@ -24,15 +24,25 @@ impl FromStr for Size {
     fn from_str(text: &str) -> Result<Self, String> {
         let bad = || format!("`{text}` is not a size. Write a number and a unit, such as \"8GiB\" or \"500MB\"");
         let (number, unit) = text.split_at(text.find(|c: char| c.is_ascii_alphabetic()).ok_or_else(bad)?);
-        let (_, scale) = SIZE_UNITS.iter().find(|(name, _)| name.eq_ignore_ascii_case(unit.trim())).ok_or_else(bad)?;
+        let (_, scale) = SIZE_UNITS
+            .iter()
+            .find(|(name, _)| name.eq_ignore_ascii_case(unit.trim()))
+            .ok_or_else(bad)?;
         let bytes = number.trim().parse::<f64>().map_err(|_| bad())? * *scale as f64;
-        if (1.0..=(1u64 << 60) as f64).contains(&bytes) { Ok(Self(bytes as u64)) } else { Err(bad()) }
+        if (1.0..=(1u64 << 60) as f64).contains(&bytes) {
+            Ok(Self(bytes as u64))
+        } else {
+            Err(bad())
+        }
     }
 }
 
 impl fmt::Display for Size {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (unit, scale) = SIZE_UNITS.into_iter().find(|(_, scale)| self.0.is_multiple_of(*scale)).unwrap_or(("B", 1));
+        let (unit, scale) = SIZE_UNITS
+            .into_iter()
+            .find(|(_, scale)| self.0.is_multiple_of(*scale))
+            .unwrap_or(("B", 1));
         write!(f, "{}{unit}", self.0 / scale)
     }
 }
@@ -57,9 +67,15 @@ impl FromStr for Span {
             format!("`{text}` is not a length of time. Write a number and a unit, such as \"90s\", \"30m\" or \"2h\"")
         };
         let span: jiff::Span = text.trim().parse().map_err(|_| bad())?;
-        let signed = span.to_duration(jiff::SpanRelativeTo::days_are_24_hours()).map_err(|_| bad())?;
+        let signed = span
+            .to_duration(jiff::SpanRelativeTo::days_are_24_hours())
+            .map_err(|_| bad())?;
         let duration = Duration::try_from(signed).map_err(|_| bad())?;
-        if duration.as_millis() == 0 || duration.as_secs() > 3650 * DAY { Err(bad()) } else { Ok(Self(duration)) }
+        if duration.as_millis() == 0 || duration.as_secs() > 3650 * DAY {
+            Err(bad())
+        } else {
+            Ok(Self(duration))
+        }
     }
 }
 
@@ -74,7 +90,10 @@ impl fmt::Display for Span {
             (seconds % 60, "s"),
             (u64::from(self.0.subsec_millis()), "ms"),
         ];
-        parts.iter().filter(|(number, _)| *number > 0).try_for_each(|(number, unit)| write!(f, "{number}{unit}"))
+        parts
+            .iter()
+            .filter(|(number, _)| *number > 0)
+            .try_for_each(|(number, unit)| write!(f, "{number}{unit}"))
     }
 }
 
@@ -97,9 +116,11 @@ mod tests {
 
     #[test]
     fn sizes_need_an_unambiguous_unit() {
-        for (text, bytes, shown) in
-            [("8GiB", 8 << 30, "8GiB"), ("1.5 gib", 3 << 29, "1536MiB"), ("500MB", 500_000_000, "500MB")]
-        {
+        for (text, bytes, shown) in [
+            ("8GiB", 8 << 30, "8GiB"),
+            ("1.5 gib", 3 << 29, "1536MiB"),
+            ("500MB", 500_000_000, "500MB"),
+        ] {
             let size: Size = text.parse().unwrap();
             assert_eq!((size.0, size.to_string().as_str()), (bytes, shown));
         }
@@ -110,7 +131,12 @@ mod tests {
 
     #[test]
     fn spans_need_a_unit_and_read_back() {
-        for (text, millis) in [("90m", 5_400_000), ("1h 30m", 5_400_000), ("2d", 172_800_000), ("1.5s", 1_500)] {
+        for (text, millis) in [
+            ("90m", 5_400_000),
+            ("1h 30m", 5_400_000),
+            ("2d", 172_800_000),
+            ("1.5s", 1_500),
+        ] {
             let span: Span = text.parse().unwrap();
             assert_eq!(span.0.as_millis(), millis);
             assert_eq!(span.to_string().parse(), Ok(span));

@@ -31,7 +31,10 @@ impl Consent {
 
     pub fn update<T>(project: &Project, change: impl FnOnce(&mut Self) -> T) -> Result<T> {
         let _turn = project.lock_state()?;
-        let mut consent = Self { version: VERSION, ..Self::read(project)? };
+        let mut consent = Self {
+            version: VERSION,
+            ..Self::read(project)?
+        };
         let answer = change(&mut consent);
         write_json(&path(project), &consent)?;
         Ok(answer)

@@ -37,13 +37,24 @@ pub struct Context {
 impl Context {
     /// Reads the configuration. The registries are left out until [`Context::learn_registries`].
     pub fn load(operator: Operator, scope: Option<&Scope>, flags: Config, talk: Talk) -> Result<Self> {
-        let settings::Loaded { policy, widening, trusted } = settings::load(&operator, scope, flags)?;
-        Ok(Self { policy, widening, trusted, ..Self::unconfigured(operator, scope, talk) })
+        let settings::Loaded {
+            policy,
+            widening,
+            trusted,
+        } = settings::load(&operator, scope, flags)?;
+        Ok(Self {
+            policy,
+            widening,
+            trusted,
+            ..Self::unconfigured(operator, scope, talk)
+        })
     }
 
     /// With the default policy, for commands that must work while a configuration file is broken.
     pub fn unconfigured(operator: Operator, scope: Option<&Scope>, talk: Talk) -> Self {
-        let here = std::env::current_dir().ok().and_then(|dir| orion_workspace::Checkout::find(&dir));
+        let here = std::env::current_dir()
+            .ok()
+            .and_then(|dir| orion_workspace::Checkout::find(&dir));
         let here = here.filter(|checkout| !checkout.root.starts_with(&operator.orion_home));
         let checkouts = scope.and_then(|scope| scope.checkout.as_ref()).or(here.as_ref());
         let checkouts: Vec<PathBuf> = checkouts.map(|checkout| checkout.private_paths()).unwrap_or_default();
@@ -64,11 +75,15 @@ impl Context {
     }
 
     pub fn dialer(&self) -> Result<Arc<Dialer>> {
-        CompanyProxy::from_environment(&self.operator.variables).map(Dialer::new).map_err(Error::Refused)
+        CompanyProxy::from_environment(&self.operator.variables)
+            .map(Dialer::new)
+            .map_err(|error| Error::Refused(error.to_string()))
     }
 
     pub fn engine(&self, target: &Target) -> Result<Box<dyn Engine>> {
-        Ok(orion_engine::connect(target, &self.policy.kubernetes, &|program| which(&self.machine, program))?)
+        Ok(orion_engine::connect(target, &self.policy.kubernetes, &|program| {
+            which(&self.machine, program)
+        })?)
     }
 
     pub fn client(&self) -> Result<Client> {
@@ -83,7 +98,9 @@ impl Context {
         let client = self.client()?;
         let fetch = |url: &url::Url| {
             let runtime = runtime().map_err(|error| error.to_string())?;
-            let fetched = runtime.block_on(client.get(url, REGISTRY_DEADLINE)).map_err(|error| error.to_string());
+            let fetched = runtime
+                .block_on(client.get(url, REGISTRY_DEADLINE))
+                .map_err(|error| error.to_string());
             runtime.shutdown_background();
             fetched
         };
@@ -93,14 +110,19 @@ impl Context {
             (self.talk)("asking your package managers which registries they use");
         })?;
         for (tool, host) in &self.registries.hosts {
-            self.policy.network.allow([host.clone()], &Origin::Registry(tool.clone()));
+            self.policy
+                .network
+                .allow([host.clone()], &Origin::Registry(tool.clone()));
         }
         Ok(asked)
     }
 
     /// Makes the project's workspace if this is its first use.
     pub fn ensure_workspace(&self, scope: &Scope) -> Result<()> {
-        Ok(scope.checkout.as_ref().map_or(Ok(()), |checkout| scope.project.ensure(&self.git, checkout))?)
+        Ok(scope
+            .checkout
+            .as_ref()
+            .map_or(Ok(()), |checkout| scope.project.ensure(&self.git, checkout))?)
     }
 
     /// What to say while the project's widening values wait for trust.
@@ -117,5 +139,8 @@ impl Context {
 }
 
 pub(crate) fn runtime() -> std::io::Result<tokio::runtime::Runtime> {
-    tokio::runtime::Builder::new_current_thread().enable_all().max_blocking_threads(16).build()
+    tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .max_blocking_threads(16)
+        .build()
 }

@@ -23,7 +23,10 @@ pub struct StopRequest {
 
 impl StopRequest {
     pub fn of(ticket: &Ticket, run: &str) -> Self {
-        Self { path: ticket.dir().join("stop"), run: run.to_owned() }
+        Self {
+            path: ticket.dir().join("stop"),
+            run: run.to_owned(),
+        }
     }
 
     pub fn make(&self) -> io::Result<()> {
@@ -71,7 +74,14 @@ impl Hold {
     }
 
     pub fn place(ticket: &Ticket, reason: &str, counters: Counters) -> Result<()> {
-        Ok(write_json(&Self::path(ticket), &Self { version: VERSION, reason: reason.to_owned(), counters })?)
+        Ok(write_json(
+            &Self::path(ticket),
+            &Self {
+                version: VERSION,
+                reason: reason.to_owned(),
+                counters,
+            },
+        )?)
     }
 
     /// False if there was none.
@@ -123,9 +133,15 @@ impl Approvals {
     /// Returns the refused call that `id` stands for.
     pub fn grant(ticket: &Ticket, id: &str) -> Result<Tool> {
         let files = ticket.project.journal();
-        for run in orion_journal::runs(&files)?.iter().rev().filter(|run| ticket.key().matches(&run.key)) {
-            if let Some(call) =
-                Tally::of_run(&files, &run.id)?.blocked.into_iter().find(|call| call.approval.as_deref() == Some(id))
+        for run in orion_journal::runs(&files)?
+            .iter()
+            .rev()
+            .filter(|run| ticket.key().matches(&run.key))
+        {
+            if let Some(call) = Tally::of_run(&files, &run.id)?
+                .blocked
+                .into_iter()
+                .find(|call| call.approval.as_deref() == Some(id))
             {
                 return Ok(Self::of(ticket).add(id).map(|()| call)?);
             }

@@ -26,7 +26,11 @@ struct Findings(Vec<Finding>);
 
 impl Findings {
     fn add(&mut self, check: &'static str, level: Level, message: impl ToString) {
-        self.0.push(Finding { check, level, message: message.to_string() });
+        self.0.push(Finding {
+            check,
+            level,
+            message: message.to_string(),
+        });
     }
 }
 
@@ -42,9 +46,11 @@ pub fn examine(project: Option<&str>, talk: Talk) -> Vec<Finding> {
     git(&context, &mut findings);
     network(&mut context, &mut findings);
     match sandbox(&context, &mut findings) {
-        Err(error @ Error::Sandbox(_)) => {
-            findings.add("sandbox", Level::Warn, format!("{error}. Until then, `orion run` refuses"))
-        }
+        Err(error @ Error::Sandbox(_)) => findings.add(
+            "sandbox",
+            Level::Warn,
+            format!("{error}. Until then, `orion run` refuses"),
+        ),
         Err(error) => findings.add("sandbox", Level::Fail, error),
         Ok(()) => {}
     }
@@ -54,7 +60,10 @@ pub fn examine(project: Option<&str>, talk: Talk) -> Vec<Finding> {
 fn load(project: Option<&str>, talk: Talk, findings: &mut Findings) -> Result<Context> {
     let operator = Operator::current()?;
     let home = operator.orion_home.clone();
-    tempfile::tempfile_in(&home).map_err(|source| orion_host::HostError::OrionHome { path: home.clone(), source })?;
+    tempfile::tempfile_in(&home).map_err(|source| orion_host::HostError::OrionHome {
+        path: home.clone(),
+        source,
+    })?;
     match rustix::fs::statvfs(&home).map(|found| found.f_bavail * found.f_frsize) {
         Ok(free) if free < LOW_SPACE => findings.add(
             "home",
@@ -87,7 +96,9 @@ fn git(context: &Context, findings: &mut Findings) {
     let Some(said) = said.map(|output| String::from_utf8_lossy(&output.stdout).trim().to_owned()) else {
         return findings.add("git", Level::Fail, orion_workspace::Error::NoGit);
     };
-    let mut numbers = said.split(|c: char| !c.is_ascii_digit()).filter_map(|number| number.parse().ok());
+    let mut numbers = said
+        .split(|c: char| !c.is_ascii_digit())
+        .filter_map(|number| number.parse().ok());
     match numbers.next().zip(numbers.next()) {
         Some(version) if version >= OLDEST_GIT => findings.add("git", Level::Ok, said),
         _ => findings.add(
@@ -110,18 +121,27 @@ fn network(context: &mut Context, findings: &mut Findings) {
         Ok(false) => findings.add("registries", Level::Ok, "switched off in the settings"),
         Ok(true) if context.registries.warnings.is_empty() => {
             let hosts = count(context.registries.hosts.len() as u64, "host");
-            findings.add("registries", Level::Ok, format!("your package managers use {hosts}; see orion policy"));
+            findings.add(
+                "registries",
+                Level::Ok,
+                format!("your package managers use {hosts}; see orion policy"),
+            );
         }
-        Ok(true) => {
-            context.registries.warnings.iter().for_each(|warning| findings.add("registries", Level::Warn, warning))
-        }
+        Ok(true) => context
+            .registries
+            .warnings
+            .iter()
+            .for_each(|warning| findings.add("registries", Level::Warn, warning)),
         Err(error) => findings.add("registries", Level::Fail, error),
     }
 }
 
 fn sandbox(context: &Context, findings: &mut Findings) -> Result<()> {
     let boundary = Local::new(context)?;
-    let job = Job { argv: ["/bin/sh", "-c", ":"].map(Into::into).into(), ..Job::default() };
+    let job = Job {
+        argv: ["/bin/sh", "-c", ":"].map(Into::into).into(),
+        ..Job::default()
+    };
     let (ending, _, said) = boundary.capture(&boundary.host, job, std::io::empty(), &context.operator.orion_home)?;
     if ending != Ending::Exited(0) {
         return Err(Error::Refused(format!(
@@ -136,7 +156,11 @@ fn sandbox(context: &Context, findings: &mut Findings) -> Result<()> {
         differences(context, findings);
         return Ok(());
     };
-    findings.add("sandbox", Level::Ok, format!("bubblewrap ran a command, after {checks}"));
+    findings.add(
+        "sandbox",
+        Level::Ok,
+        format!("bubblewrap ran a command, after {checks}"),
+    );
 
     match sandbox.report().landlock {
         true => findings.add("landlock", Level::Ok, "in force behind the mounts"),
@@ -160,7 +184,10 @@ fn sandbox(context: &Context, findings: &mut Findings) -> Result<()> {
         _ => findings.add("limits", Level::Ok, bounds),
     }
     let stub = std::net::SocketAddrV4::new(DNS_ADDRESS, 53);
-    match network.socket(SocketKind::Udp).and_then(|socket| Ok(rustix::net::bind(socket, &stub)?)) {
+    match network
+        .socket(SocketKind::Udp)
+        .and_then(|socket| Ok(rustix::net::bind(socket, &stub)?))
+    {
         Ok(()) => findings.add("gateway", Level::Ok, "proxy, DNS stub and direct listeners"),
         Err(error) => findings.add(
             "gateway",
@@ -185,11 +212,23 @@ fn differences(context: &Context, findings: &mut Findings) {
         Loopback::Declared => findings.add("loopback", Level::Ok, "only the gateway's and the declared ports"),
     }
     for (check, difference) in [
-        ("gateway", "there is no DNS stub, so only tools that use the proxy variables reach the network"),
-        ("limits", "a watchdog looks once a second, and a command that kills it can outlive its run, still confined"),
-        ("git", "your own git refuses a worktree while a run has it, and submodules stay empty"),
+        (
+            "gateway",
+            "there is no DNS stub, so only tools that use the proxy variables reach the network",
+        ),
+        (
+            "limits",
+            "a watchdog looks once a second, and a command that kills it can outlive its run, still confined",
+        ),
+        (
+            "git",
+            "your own git refuses a worktree while a run has it, and submodules stay empty",
+        ),
         ("keychain", "a run cannot use it, so an agent needs `orion login`"),
-        ("macos", "this back end has never been run by its authors. Run `orion preflight`, and see docs/macos.md"),
+        (
+            "macos",
+            "this back end has never been run by its authors. Run `orion preflight`, and see docs/macos.md",
+        ),
     ] {
         findings.add(check, Level::Warn, difference);
     }

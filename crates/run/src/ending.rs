@@ -11,7 +11,11 @@ use crate::{
 };
 
 pub fn end(status: Status, exit: u8, reason: impl Into<Option<String>>) -> End {
-    End { status, exit: Some(exit), reason: reason.into() }
+    End {
+        status,
+        exit: Some(exit),
+        reason: reason.into(),
+    }
 }
 
 pub fn refusal(error: &Error) -> End {
@@ -19,13 +23,22 @@ pub fn refusal(error: &Error) -> End {
 }
 
 pub fn stopped(by: Option<Signal>) -> End {
-    let reason =
-        by.map_or_else(|| "orion stop ended it".to_owned(), |signal| format!("Orion got signal {}", signal.as_raw()));
-    end(Status::Interrupted, 128 + by.unwrap_or(Signal::TERM).as_raw() as u8, reason)
+    let reason = by.map_or_else(
+        || "orion stop ended it".to_owned(),
+        |signal| format!("Orion got signal {}", signal.as_raw()),
+    );
+    end(
+        Status::Interrupted,
+        128 + by.unwrap_or(Signal::TERM).as_raw() as u8,
+        reason,
+    )
 }
 
 pub fn over_memory(limits: &Limits) -> String {
-    format!("it needed more than {} of memory. To give it more, raise limits.memory", limits.memory.value)
+    format!(
+        "it needed more than {} of memory. To give it more, raise limits.memory",
+        limits.memory.value
+    )
 }
 
 /// What Orion or a limit did to the process, if that is what ended it.
@@ -48,12 +61,14 @@ pub fn imposed(finished: &Finished, limits: &Limits) -> Option<End> {
         (Some(Cut::Limited(_) | Cut::Lingering), _) | (_, Ending::Exited(0)) => None,
         (_, Ending::OverMemory) => tripped(over_memory(limits)),
         (_, Ending::OverProcesses) => tripped(over_processes()),
-        (_, Ending::Lost(cause)) => {
-            Some(end(Status::Failed, EXIT_REFUSED, format!("the sandbox ended unexpectedly ({cause}). Run again")))
-        }
+        (_, Ending::Lost(cause)) => Some(end(
+            Status::Failed,
+            EXIT_REFUSED,
+            format!("the sandbox ended unexpectedly ({cause}). Run again"),
+        )),
         _ if finished.interrupted.is_some() => None,
-        _ if finished.strain.killed_for_memory > 0 => tripped(over_memory(limits)),
-        _ if finished.strain.forks_refused > 0 => tripped(over_processes()),
+        _ if finished.limit_hits.killed_for_memory > 0 => tripped(over_memory(limits)),
+        _ if finished.limit_hits.forks_refused > 0 => tripped(over_processes()),
         _ => None,
     }
 }
@@ -61,7 +76,11 @@ pub fn imposed(finished: &Finished, limits: &Limits) -> Option<End> {
 /// A plain command's end, where its own exit status stands.
 pub fn of_command(finished: &Finished, program: &str, limits: &Limits) -> End {
     let by_key = finished.ending == Ending::Signalled(Signal::INT.as_raw());
-    let unfinished = if finished.interrupted.is_some() || by_key { Status::Interrupted } else { Status::Failed };
+    let unfinished = if finished.interrupted.is_some() || by_key {
+        Status::Interrupted
+    } else {
+        Status::Failed
+    };
     let program = one_line(program, 80);
     imposed(finished, limits).unwrap_or_else(|| match &finished.ending {
         Ending::Exited(0) => end(Status::Done, 0, None),

@@ -11,6 +11,8 @@ pub enum Error {
     #[error(transparent)]
     Host(#[from] orion_host::HostError),
     #[error(transparent)]
+    Login(#[from] orion_host::logins::LoginError),
+    #[error(transparent)]
     Config(#[from] orion_policy::config::ConfigError),
     #[error(transparent)]
     Mount(#[from] orion_policy::mounts::BadMount),

@@ -25,7 +25,10 @@ pub fn status(project: &Project, run: &RunRecord) -> Status {
 
 /// Each ticket's latest run, by its key in lower case.
 pub fn latest_runs(project: &Project) -> Result<HashMap<String, RunRecord>> {
-    Ok(orion_journal::runs(&project.journal())?.into_iter().map(|run| (run.key.to_ascii_lowercase(), run)).collect())
+    Ok(orion_journal::runs(&project.journal())?
+        .into_iter()
+        .map(|run| (run.key.to_ascii_lowercase(), run))
+        .collect())
 }
 
 /// Whether `--resume` would continue this run. A conversation on an engine does not come back.
@@ -35,5 +38,5 @@ pub fn can_resume(run: &RunRecord) -> bool {
 
 /// A ticket's uncommitted changes, as a sandbox sees them.
 pub fn dirt(context: &Context, ticket: &Ticket) -> Result<Vec<Change>> {
-    Ok(ticket.dirt(&Local::new(context)?)?)
+    Ok(ticket.uncommitted_changes(&Local::new(context)?)?)
 }

@@ -64,10 +64,17 @@ pub enum Integration {
 
 /// The integration branch, from where it last met the user's base.
 pub fn result<'a>(context: &'a Context, scope: &'a Scope) -> Result<Option<Range<'a>>> {
-    let find =
-        |name: &str| if scope.project.exists() { context.git.commit(&scope.project.repo(), name) } else { Ok(None) };
+    let find = |name: &str| {
+        if scope.project.exists() {
+            context.git.commit(&scope.project.repo(), name)
+        } else {
+            Ok(None)
+        }
+    };
     let found = find(&format!("refs/heads/{BRANCH}"))?.zip(find(BASE_REF)?);
-    Ok(found.map(|(tip, base)| Range::new(&context.git, &scope.project, &base, tip, &base)).transpose()?)
+    Ok(found
+        .map(|(tip, base)| Range::new(&context.git, &scope.project, &base, tip, &base))
+        .transpose()?)
 }
 
 struct Loop<'a> {
@@ -96,25 +103,43 @@ pub fn integrate(context: &mut Context, scope: &Scope, order: &Order) -> Result<
     let mut tickets = Vec::new();
     for key in &order.keys {
         let ticket = opening::settle(context, scope.ticket(key)?)?;
-        Lock::holder(project, key)
-            .map_or(Ok(()), |holder| Err(orion_workspace::Error::Busy { key: key.clone(), holder }))?;
+        Lock::holder(project, key).map_or(Ok(()), |holder| {
+            Err(orion_workspace::Error::Busy {
+                key: key.clone(),
+                holder,
+            })
+        })?;
         crate::away::Away::of(&ticket)?.map_or(Ok(()), |away| Err(away.refusal(&ticket)))?;
         if !crate::history::dirt(context, &ticket)?.is_empty() {
-            (context.talk)(&format!("warning: {key} has uncommitted changes, which are not integrated"));
+            (context.talk)(&format!(
+                "warning: {key} has uncommitted changes, which are not integrated"
+            ));
         }
         tickets.push(ticket);
     }
-    let first = tickets.first().ok_or_else(|| Error::Refused("name a ticket to integrate".to_owned()))?;
+    let first = tickets
+        .first()
+        .ok_or_else(|| Error::Refused("name a ticket to integrate".to_owned()))?;
     let url = order.pull_request.then(|| source.origin(&context.git)).transpose()?;
     let no_gh =
         || Error::Refused("--pr needs the GitHub CLI (gh) on your PATH. Install it and run: gh auth login".to_owned());
-    let forge =
-        url.map(|url| orion_host::which(&context.machine, "gh").map(|gh| (url, gh)).ok_or_else(no_gh)).transpose()?;
+    let forge = url
+        .map(|url| {
+            orion_host::which(&context.machine, "gh")
+                .map(|gh| (url, gh))
+                .ok_or_else(no_gh)
+        })
+        .transpose()?;
     let turn = opening::lock(project, &RESERVED_KEY.parse()?, &Holder::new("orion integrate", None))?;
 
-    let base_name =
-        first.state.base_branch.as_ref().map_or_else(|| "HEAD".to_owned(), |branch| format!("refs/heads/{branch}"));
-    let base = project.fetch_branch(&context.git, &source, &base_name)?.unwrap_or_else(|| first.state.upstream.clone());
+    let base_name = first
+        .state
+        .base_branch
+        .as_ref()
+        .map_or_else(|| "HEAD".to_owned(), |branch| format!("refs/heads/{branch}"));
+    let base = project
+        .fetch_branch(&context.git, &source, &base_name)?
+        .unwrap_or_else(|| first.state.upstream.clone());
     // A pull request holds its own ticket alone. It goes on from what was last pushed, so that no push is forced.
     let pushed = format!("refs/orion/pushed/{}", first.key());
     let earlier = if forge.is_some() {
@@ -124,17 +149,31 @@ pub fn integrate(context: &mut Context, scope: &Scope, order: &Order) -> Result<
     };
     let mut start = earlier.unwrap_or_else(|| base.clone());
     // Going on from there would bring back commits that the user has dropped, or those of another base.
-    if let Some(old) = context.git.commit(&project.repo(), BASE_REF)?.filter(|_| forge.is_none())
+    if let Some(old) = context
+        .git
+        .commit(&project.repo(), BASE_REF)?
+        .filter(|_| forge.is_none())
         && !context.git.is_ancestor(&project.repo(), &old, &base)?
     {
         let kept = format!("refs/orion/rewritten/{RESERVED_KEY}/{}", start.short());
-        context.git.set_ref(&project.repo(), &kept, &std::mem::replace(&mut start, base.clone()))?;
+        context
+            .git
+            .set_ref(&project.repo(), &kept, &std::mem::replace(&mut start, base.clone()))?;
         (context.talk)(&format!(
             "warning: this base lacks commits of the last one, so {BRANCH} starts over. The old one is {kept}"
         ));
     }
-    let scope = Scope { subdirectory: PathBuf::new(), ..scope.clone() };
-    let mut work = Loop { context, scope, order, key: WORK_KEY.parse()?, attempts: 0 };
+    let scope = Scope {
+        subdirectory: PathBuf::new(),
+        ..scope.clone()
+    };
+    let mut work = Loop {
+        context,
+        scope,
+        order,
+        key: WORK_KEY.parse()?,
+        attempts: 0,
+    };
     let tip = match work.run(&start, &base, &tickets, &verify)? {
         Ok(tip) => tip,
         Err(reason) => return Ok(Integration::Stopped(reason)),
@@ -153,7 +192,9 @@ pub fn integrate(context: &mut Context, scope: &Scope, order: &Order) -> Result<
         context.git.set_ref(&project.repo(), &pushed, &tip)?;
         Integration::PullRequest(open_pull_request(context, &gh, first, &without_login(&url), &verify)?)
     } else {
-        context.git.set_ref(&project.repo(), &format!("refs/heads/{BRANCH}"), &tip)?;
+        context
+            .git
+            .set_ref(&project.repo(), &format!("refs/heads/{BRANCH}"), &tip)?;
         context.git.set_ref(&project.repo(), BASE_REF, &base)?;
         Integration::Advanced { tip, attempts }
     };
@@ -164,10 +205,11 @@ pub fn integrate(context: &mut Context, scope: &Scope, order: &Order) -> Result<
 impl Loop<'_> {
     fn git_step<T>(
         &self,
-        step: impl FnOnce(&mut Ticket, &dyn orion_workspace::Inside) -> orion_workspace::Result<T>,
+        step: impl FnOnce(&mut Ticket, &dyn orion_workspace::StepRunner) -> orion_workspace::Result<T>,
     ) -> Result<(Oid, T)> {
-        let (ticket, answer) =
-            opening::with_ticket(self.context, &self.scope, &self.key, |ticket, boundary| Ok(step(ticket, boundary)?))?;
+        let (ticket, answer) = opening::with_ticket(self.context, &self.scope, &self.key, |ticket, boundary| {
+            Ok(step(ticket, boundary)?)
+        })?;
         Ok((ticket.tip(&self.context.git)?, answer))
     }
 
@@ -192,14 +234,24 @@ impl Loop<'_> {
             .iter()
             .map(|ticket| Ok((ticket.key().branch(), ticket.tip(&self.context.git)?)))
             .collect::<Result<Vec<_>>>()?;
-        for (place, (name, commit)) in [("your base".to_owned(), base.clone())].into_iter().chain(named).enumerate() {
+        for (place, (name, commit)) in [("your base".to_owned(), base.clone())]
+            .into_iter()
+            .chain(named)
+            .enumerate()
+        {
             (self.context.talk)(&format!("merging {name}"));
             let (before, mut conflicts) = self.git_step(|ticket, inside| ticket.merge(inside, &commit, &name))?;
             let all = conflicts.clone();
             tip = before;
             while !conflicts.is_empty() {
-                let files =
-                    one_line(&conflicts.iter().map(|path| path.to_string_lossy()).collect::<Vec<_>>().join(", "), 2000);
+                let files = one_line(
+                    &conflicts
+                        .iter()
+                        .map(|path| path.to_string_lossy())
+                        .collect::<Vec<_>>()
+                        .join(", "),
+                    2000,
+                );
                 let prompt = format!(
                     "Merging {name} left conflicts in: {files}. Resolve them so that what both sides meant still holds, `git add` each, and commit the merge."
                 );
@@ -240,9 +292,16 @@ impl Loop<'_> {
         }
         let repo = self.scope.project.repo();
         let dropped = merged.iter().chain([start]).try_fold(false, |dropped, commit| {
-            self.context.git.is_ancestor(&repo, commit, &tip).map(|has| dropped || !has)
+            self.context
+                .git
+                .is_ancestor(&repo, commit, &tip)
+                .map(|has| dropped || !has)
         })?;
-        Ok(if dropped { Err("the fix agent dropped commits that were to be merged".to_owned()) } else { Ok(tip) })
+        Ok(if dropped {
+            Err("the fix agent dropped commits that were to be merged".to_owned())
+        } else {
+            Ok(tip)
+        })
     }
 
     fn start(&mut self, work: Work, stage: Stage, actor: Option<&str>, observer: Option<Observer>) -> Result<Outcome> {
@@ -270,13 +329,18 @@ impl Loop<'_> {
         match (outcome.end.status, outcome.end.exit) {
             (Status::Done, _) => Ok(Ok(None)),
             (Status::Failed, exit) if exit != Some(crate::EXIT_REFUSED) => {
-                let (mut log, mut tail) =
-                    (fs_err::File::open(self.scope.project.journal().transcript(&outcome.run))?, Vec::new());
+                let (mut log, mut tail) = (
+                    fs_err::File::open(self.scope.project.journal().transcript(&outcome.run))?,
+                    Vec::new(),
+                );
                 log.seek(SeekFrom::Start(log.metadata()?.len().saturating_sub(LOG_TAIL)))
                     .and_then(|_| log.read_to_end(&mut tail))?;
                 Ok(Ok(Some(String::from_utf8_lossy(&tail).into_owned())))
             }
-            (status, _) => Ok(Err(format!("the check was {status}: {}", outcome.end.reason.unwrap_or_default()))),
+            (status, _) => Ok(Err(format!(
+                "the check was {status}: {}",
+                outcome.end.reason.unwrap_or_default()
+            ))),
         }
     }
 
@@ -291,14 +355,25 @@ impl Loop<'_> {
         merging: Option<&Oid>,
     ) -> Step<(Oid, Vec<PathBuf>)> {
         if self.attempts == MAX_ATTEMPTS {
-            return Ok(Err(format!("{problem}, after {}", count(MAX_ATTEMPTS.into(), "attempt"))));
+            return Ok(Err(format!(
+                "{problem}, after {}",
+                count(MAX_ATTEMPTS.into(), "attempt")
+            )));
         }
-        let last = tickets.iter().rev().find_map(|ticket| Conversation::of(ticket).ok().flatten());
+        let last = tickets
+            .iter()
+            .rev()
+            .find_map(|ticket| Conversation::of(ticket).ok().flatten());
         let Some(agent) = self.order.agent.or(last.as_ref().map(|last| last.agent)) else {
-            return Ok(Err(format!("{problem}, and no agent has worked on these tickets. Name one with --agent")));
+            return Ok(Err(format!(
+                "{problem}, and no agent has worked on these tickets. Name one with --agent"
+            )));
         };
         self.attempts += 1;
-        (self.context.talk)(&format!("{problem}; {agent} makes attempt {} of {MAX_ATTEMPTS}", self.attempts));
+        (self.context.talk)(&format!(
+            "{problem}; {agent} makes attempt {} of {MAX_ATTEMPTS}",
+            self.attempts
+        ));
         let model = last.filter(|last| last.agent == agent).and_then(|last| last.model);
         let assignment = Assignment {
             agent,
@@ -308,7 +383,9 @@ impl Loop<'_> {
             interactive: false,
             conflicted: conflicted.to_vec(),
         };
-        let end = self.start(Work::Agent(assignment), Stage::Fix, None, Some((self.order.observer)()))?.end;
+        let end = self
+            .start(Work::Agent(assignment), Stage::Fix, None, Some((self.order.observer)()))?
+            .end;
         if end.status != Status::Done {
             return Ok(Err(format!(
                 "{problem}, and the fix run is {}: {}",
@@ -341,7 +418,10 @@ impl Loop<'_> {
                 .iter()
                 .find(|path| is_test(path) && !conflicted.contains(path) && !is_the_merges(path) && !both_changed(path))
             {
-                Some(test) => Err(format!("the fix agent changed the test {}", one_line(&test.to_string_lossy(), 100))),
+                Some(test) => Err(format!(
+                    "the fix agent changed the test {}",
+                    one_line(&test.to_string_lossy(), 100)
+                )),
                 None => Ok((tip, left)),
             },
         )
@@ -353,7 +433,13 @@ fn essence(log: &str) -> String {
     let is_count = |word: &str| word.len() < 4 && word.bytes().all(|byte| byte.is_ascii_digit());
     let words = log.split(|c: char| c.is_whitespace() || ",;()[]".contains(c));
     words
-        .map(|word| if is_count(word) { word.to_owned() } else { word.replace(|c: char| c.is_ascii_digit(), "") })
+        .map(|word| {
+            if is_count(word) {
+                word.to_owned()
+            } else {
+                word.replace(|c: char| c.is_ascii_digit(), "")
+            }
+        })
         .collect::<Vec<_>>()
         .join(" ")
 }
@@ -367,13 +453,20 @@ fn open_pull_request(
 ) -> Result<String> {
     let (branch, commits) = (ticket.key().branch(), ticket.commits(&context.git)?);
     let failed = |why: String| {
-        Error::Refused(format!("{branch} is pushed, but no pull request was opened: {why}. Open it on the forge"))
+        Error::Refused(format!(
+            "{branch} is pushed, but no pull request was opened: {why}. Open it on the forge"
+        ))
     };
 
-    let title = format!("{}: {}", ticket.key(), commits.last().map_or("changes", |commit| &commit.subject));
-    let body = commits.iter().rev().fold(format!("Verified with `{verify}` in Orion's sandbox.\n"), |body, commit| {
-        format!("{body}\n- {}", commit.subject)
-    });
+    let title = format!(
+        "{}: {}",
+        ticket.key(),
+        commits.last().map_or("changes", |commit| &commit.subject)
+    );
+    let body = commits.iter().rev().fold(
+        format!("Verified with `{verify}` in Orion's sandbox.\n"),
+        |body, commit| format!("{body}\n- {}", commit.subject),
+    );
     let mut command = Command::new(gh);
     command.args([
         "pr",
@@ -407,7 +500,10 @@ mod tests {
 
     #[test]
     fn a_failure_is_the_same_whatever_it_took_but_not_with_fewer_tests_failing() {
-        assert_eq!(essence("3 failed in 0.21s (pid 40312)"), essence("3 failed in 10.5s (pid 40977)"));
+        assert_eq!(
+            essence("3 failed in 0.21s (pid 40312)"),
+            essence("3 failed in 10.5s (pid 40977)")
+        );
         assert_ne!(essence("3 failed in 0.21s"), essence("1 failed in 0.21s"));
     }
 }

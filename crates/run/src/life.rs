@@ -95,7 +95,11 @@ pub fn made_up_key() -> Result<TicketKey> {
 }
 
 fn new_run_id() -> String {
-    format!("{}-{:06x}", Timestamp::now().strftime("%Y%m%d-%H%M%S"), fastrand::u32(..1 << 24))
+    format!(
+        "{}-{:06x}",
+        Timestamp::now().strftime("%Y%m%d-%H%M%S"),
+        fastrand::u32(..1 << 24)
+    )
 }
 
 pub fn run(context: &mut Context, scope: &Scope, mut request: Request) -> Result<Outcome> {
@@ -114,7 +118,11 @@ pub fn run(context: &mut Context, scope: &Scope, mut request: Request) -> Result
         _ => None,
     };
     let host = request.engine.as_ref().map(|engine| engine.host.to_string());
-    let outpost = request.engine.take().map(|engine| away::Outpost::reach(context, engine)).transpose()?;
+    let outpost = request
+        .engine
+        .take()
+        .map(|engine| away::Outpost::reach(context, engine))
+        .transpose()?;
     let preparing = (context.progress)("preparing the ticket");
     let asked_registries = context.learn_registries(false)?;
     let context = &*context;
@@ -124,11 +132,17 @@ pub fn run(context: &mut Context, scope: &Scope, mut request: Request) -> Result
     let argv: Vec<OsString> = match &request.work {
         Work::Command(argv) => argv.clone(),
         Work::Shell => vec![boundary.shell().into()],
-        Work::Agent(assignment) => {
-            [assignment.agent.as_str()].into_iter().chain(assignment.prompt.as_deref()).map(Into::into).collect()
-        }
+        Work::Agent(assignment) => [assignment.agent.name]
+            .into_iter()
+            .chain(assignment.prompt.as_deref())
+            .map(Into::into)
+            .collect(),
     };
-    let program = argv.first().and_then(|program| Path::new(program).file_name()).unwrap_or_default().to_string_lossy();
+    let program = argv
+        .first()
+        .and_then(|program| Path::new(program).file_name())
+        .unwrap_or_default()
+        .to_string_lossy();
     let actor = one_line(request.actor.as_deref().unwrap_or(&program), 40);
 
     if let Some(ticket) = scope.project.ticket(&request.key)? {
@@ -151,20 +165,57 @@ pub fn run(context: &mut Context, scope: &Scope, mut request: Request) -> Result
             .map(|path| format!("{} does not exist, so the sandbox goes without it", path.display())),
     );
 
-    let journal = Journal::create(&scope.project.journal(), &id, ticket.key().as_str(), request.observer.take())?;
-    let command = argv.iter().take(64).map(|word| shorten(&word.to_string_lossy(), 2000)).collect();
-    journal.record(Kind::Start(Start { stage: request.stage, actor: actor.clone(), command, host }))?;
-    opt_ins(&context.policy).into_iter().try_for_each(|what| journal.record(Kind::OptIn { what }))?;
+    let journal = Journal::create(
+        &scope.project.journal(),
+        &id,
+        ticket.key().as_str(),
+        request.observer.take(),
+    )?;
+    let command = argv
+        .iter()
+        .take(64)
+        .map(|word| shorten(&word.to_string_lossy(), 2000))
+        .collect();
+    journal.record(Kind::Start(Start {
+        stage: request.stage,
+        actor: actor.clone(),
+        command,
+        host,
+        ticket: Some(ticket.origin()),
+    }))?;
+    opt_ins(&context.policy)
+        .into_iter()
+        .try_for_each(|what| journal.record(Kind::OptIn { what }))?;
     let (key, stage, status) = (ticket.key().clone(), request.stage, Status::Running);
-    let entry = RunEntry { id, key, stage, actor, status, started: Timestamp::now(), ended: None, exit: None };
-    let mut life = Life { context, boundary: &boundary, ticket, entry, journal, lock };
+    let entry = RunEntry {
+        id,
+        key,
+        stage,
+        actor,
+        status,
+        started: Timestamp::now(),
+        ended: None,
+        exit: None,
+    };
+    let mut life = Life {
+        context,
+        boundary: &boundary,
+        ticket,
+        entry,
+        journal,
+        lock,
+    };
     warnings.into_iter().try_for_each(|message| life.warn(message))?;
 
     let is_agent = engagement.is_some();
     let is_shell = matches!(request.work, Work::Shell);
     let errand = match engagement {
         Some(engagement) => Errand::Agent(Box::new(engagement)),
-        None => Errand::Command { argv, below: scope.subdirectory.clone(), is_shell },
+        None => Errand::Command {
+            argv,
+            below: scope.subdirectory.clone(),
+            is_shell,
+        },
     };
     let ended = match outpost {
         Some(outpost) => outpost.work(&mut life, request, errand),
@@ -180,12 +231,25 @@ pub fn run(context: &mut Context, scope: &Scope, mut request: Request) -> Result
 /// The settings that loosen the default sandbox, for the journal.
 fn opt_ins(policy: &Policy) -> Vec<String> {
     fn listed<T: std::fmt::Display>(key: &'static str, list: &[orion_policy::Sourced<T>]) -> Vec<String> {
-        list.iter().map(|entry| format!("{key} {} ({})", entry.value, entry.origin)).collect()
+        list.iter()
+            .map(|entry| format!("{key} {} ({})", entry.value, entry.origin))
+            .collect()
     }
     let (network, filesystem) = (&policy.network, &policy.filesystem);
-    let by_flag: Vec<_> = network.allow.iter().filter(|entry| entry.origin == Origin::Flag).cloned().collect();
+    let by_flag: Vec<_> = network
+        .allow
+        .iter()
+        .filter(|entry| entry.origin == Origin::Flag)
+        .cloned()
+        .collect();
     [
-        listed("network.mode", Some(&network.mode).filter(|mode| mode.value == Mode::Public).cloned().as_slice()),
+        listed(
+            "network.mode",
+            Some(&network.mode)
+                .filter(|mode| mode.value == Mode::Public)
+                .cloned()
+                .as_slice(),
+        ),
         listed("network.allow", &by_flag),
         listed("network.private_ranges", &network.private_ranges),
         listed("network.host_ports", &network.host_ports),
@@ -193,7 +257,13 @@ fn opt_ins(policy: &Policy) -> Vec<String> {
         listed("filesystem.read", &filesystem.read),
         listed("filesystem.write", &filesystem.write),
         listed("filesystem.reveal", &filesystem.reveal),
-        listed("git.gateway", Some(&policy.git.gateway).filter(|gateway| gateway.value).cloned().as_slice()),
+        listed(
+            "git.gateway",
+            Some(&policy.git.gateway)
+                .filter(|gateway| gateway.value)
+                .cloned()
+                .as_slice(),
+        ),
         listed("env.pass", &policy.env.pass),
         network
             .routes
@@ -223,7 +293,11 @@ impl Life<'_> {
     fn work(&mut self, scope: &Scope, request: Request, errand: Errand) -> Result<End> {
         let Self { context, boundary, .. } = *self;
         let (limits, view) = (&context.policy.limits, boundary.view(&self.ticket));
-        let engagement = if let Errand::Agent(engagement) = &errand { Some(engagement) } else { None };
+        let engagement = if let Errand::Agent(engagement) = &errand {
+            Some(engagement)
+        } else {
+            None
+        };
         let takes_the_screen = engagement.is_some_and(|engagement| engagement.is_interactive());
         let _redirect = self.ticket.redirect()?;
         // The sandbox is built while the records are written.
@@ -235,8 +309,14 @@ impl Life<'_> {
 
         let runtime = runtime()?;
         let ended = runtime.block_on(async {
-            let mut supervisor =
-                Supervisor::new(context, boundary, &self.ticket, &self.journal, &self.entry, takes_the_screen)?;
+            let mut supervisor = Supervisor::new(
+                context,
+                boundary,
+                &self.ticket,
+                &self.journal,
+                &self.entry,
+                takes_the_screen,
+            )?;
             supervisor.open_origin(scope, &self.ticket)?;
             if (matches!(request.work, Work::Shell) || takes_the_screen) && limits.timeout.origin != Origin::Flag {
                 supervisor.time_left = None;
@@ -254,16 +334,28 @@ impl Life<'_> {
                 let (ahead, parallel) = (place.ahead()?, limits.parallel.value.get());
                 let reason = format!("behind {} (limits.parallel is {parallel})", count(ahead, "run"));
                 if ahead >= parallel
-                    && let Some(end) =
-                        supervisor.wait(Status::Queued, reason, |_| Ok(place.ahead()? < parallel)).await?
+                    && let Some(end) = supervisor
+                        .wait(Status::Queued, reason, |_| Ok(place.ahead()? < parallel))
+                        .await?
                 {
                     return Ok(end);
                 }
             }
-            let wiring = |aside| if aside || request.aside { Wiring::Aside } else { Wiring::Operator };
-            Bench { boundary, view: &view, early, wiring: &wiring }
-                .work(&mut supervisor, &mut self.ticket, errand)
-                .await
+            let wiring = |aside| {
+                if aside || request.aside {
+                    Wiring::Aside
+                } else {
+                    Wiring::Operator
+                }
+            };
+            Bench {
+                boundary,
+                view: &view,
+                early,
+                wiring: &wiring,
+            }
+            .work(&mut supervisor, &mut self.ticket, errand)
+            .await
         });
         runtime.shutdown_background();
         ended
@@ -285,19 +377,37 @@ impl Life<'_> {
             Err(error) if end.exit == Some(EXIT_REFUSED) => self.warn(error.to_string())?,
             Err(error) => end = ending::refusal(&error.into()),
         }
-        let dirt = look_for_dirt.then(|| self.ticket.dirt(self.boundary).ok()).flatten();
+        let dirt = look_for_dirt
+            .then(|| self.ticket.uncommitted_changes(self.boundary).ok())
+            .flatten();
         self.journal.record(Kind::End(end.clone()))?;
         let (run, journal) = (self.entry.id.clone(), &self.journal);
-        let entry = RunEntry { status: end.status, exit: end.exit, ended: Some(Timestamp::now()), ..self.entry };
+        let entry = RunEntry {
+            status: end.status,
+            exit: end.exit,
+            ended: Some(Timestamp::now()),
+            ..self.entry
+        };
         // Both wait for the disk, so they wait together.
         let (updated, synced) = std::thread::scope(|scope| {
             let syncing = scope.spawn(|| journal.sync());
-            (self.ticket.project.update_task(|task| task.record(entry)), syncing.join())
+            (
+                self.ticket.project.update_task(|task| task.record(entry)),
+                syncing.join(),
+            )
         });
         updated?;
         synced.unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
         let on_hold = end.status == Status::Tripped && Hold::of(&self.ticket)?.is_some();
         self.lock.release()?;
-        Ok(Outcome { run, tally: journal.tally(), ticket: self.ticket, end, elapsed: began.elapsed(), dirt, on_hold })
+        Ok(Outcome {
+            run,
+            tally: journal.tally(),
+            ticket: self.ticket,
+            end,
+            elapsed: began.elapsed(),
+            dirt,
+            on_hold,
+        })
     }
 }

@@ -27,7 +27,9 @@ pub fn lock(project: &Project, key: &TicketKey, holder: &Holder) -> Result<Lock>
 }
 
 fn close_abandoned(project: &Project, key: &TicketKey, run: &str) -> Result<()> {
-    let key = project.ticket(key)?.map_or_else(|| key.clone(), |ticket| ticket.key().clone());
+    let key = project
+        .ticket(key)?
+        .map_or_else(|| key.clone(), |ticket| ticket.key().clone());
     let interrupted = End {
         status: Status::Interrupted,
         exit: None,
@@ -75,7 +77,9 @@ pub fn settle(context: &Context, ticket: Ticket) -> Result<Ticket> {
         let prepared = ticket.prepare(&context.git, &boundary, &lock, None, &context.policy.filesystem);
         warnings.extend(prepared.unwrap_or_else(|error| vec![error.to_string()]));
     }
-    warnings.iter().for_each(|warning| (context.talk)(&format!("warning: {warning}")));
+    warnings
+        .iter()
+        .for_each(|warning| (context.talk)(&format!("warning: {warning}")));
     lock.release()?;
     Ok(ticket)
 }
@@ -85,13 +89,20 @@ pub fn recover(context: &Context, boundary: &Local<'_>, ticket: &mut Ticket, loc
     let mut warnings = Vec::new();
     ticket.mend_links(lock)?;
     if ticket.restore_worktree(&context.git, lock, &context.policy.filesystem)? {
-        warnings.push(format!("the worktree was gone, so {} was checked out again", ticket.key().branch()));
+        warnings.push(format!(
+            "the worktree was gone, so {} was checked out again",
+            ticket.key().branch()
+        ));
     }
     match ticket.hand_back(&context.git, boundary, lock) {
         // A store that cannot be read must not lock the operator out of the shell in which they could mend it.
         Err(error @ Error::Store { .. }) => warnings.push(error.to_string()),
-        other => warnings
-            .extend(other?.into_iter().flat_map(|back| back.kept).map(|kept| format!("an earlier run left {kept}"))),
+        other => warnings.extend(
+            other?
+                .into_iter()
+                .flat_map(|back| back.kept)
+                .map(|kept| format!("an earlier run left {kept}")),
+        ),
     }
     Ok(warnings)
 }
@@ -106,7 +117,14 @@ pub fn open(
 ) -> Result<(Ticket, Vec<String>)> {
     let (git, filesystem) = (&context.git, &context.policy.filesystem);
     let Some(mut ticket) = scope.project.ticket(key)? else {
-        return Ok(Ticket::create(&scope.project, git, lock, key, &scope.source()?, filesystem)?);
+        return Ok(Ticket::create(
+            &scope.project,
+            git,
+            lock,
+            key,
+            &scope.source()?,
+            filesystem,
+        )?);
     };
     let mut warnings = recover(context, boundary, &mut ticket, lock)?;
     warnings.extend(ticket.prepare(git, boundary, lock, scope.source().ok().as_ref(), filesystem)?);
@@ -120,9 +138,14 @@ pub fn with_ticket<T>(
     key: &TicketKey,
     step: impl FnOnce(&mut Ticket, &Local<'_>) -> Result<T>,
 ) -> Result<(Ticket, T)> {
-    let (boundary, lock) = (Local::new(context)?, lock(&scope.project, key, &Holder::new("orion", None))?);
+    let (boundary, lock) = (
+        Local::new(context)?,
+        lock(&scope.project, key, &Holder::new("orion", None))?,
+    );
     let (mut ticket, warnings) = open(context, &boundary, scope, key, &lock)?;
-    warnings.iter().for_each(|warning| (context.talk)(&format!("warning: {warning}")));
+    warnings
+        .iter()
+        .for_each(|warning| (context.talk)(&format!("warning: {warning}")));
     let answer = step(&mut ticket, &boundary)?;
     ticket.hand_back(&context.git, &boundary, &lock)?;
     lock.release()?;

@@ -26,8 +26,9 @@ impl Scope {
         }
         let nowhere = || Error::NoProject(std::env::current_dir().unwrap_or_default());
         let key = key.ok_or_else(nowhere)?;
-        let having =
-            Project::all(&operator.orion_home)?.into_iter().filter(|project| !matches!(project.ticket(key), Ok(None)));
+        let having = Project::all(&operator.orion_home)?
+            .into_iter()
+            .filter(|project| !matches!(project.ticket(key), Ok(None)));
         Self::only(key.as_str(), having.collect())?.ok_or_else(nowhere)
     }
 
@@ -38,13 +39,28 @@ impl Scope {
         };
         let all = Project::all(&operator.orion_home)?;
         let exact: Vec<Project> = all.iter().filter(|project| project.name() == name).cloned().collect();
-        let by_slug = || all.iter().filter(|project| project.slug().eq_ignore_ascii_case(name)).cloned().collect();
+        let by_slug = || {
+            all.iter()
+                .filter(|project| project.slug().eq_ignore_ascii_case(name))
+                .cloned()
+                .collect()
+        };
         if let Some(scope) = Self::only(name, if exact.is_empty() { by_slug() } else { exact })? {
             return Ok(Some(scope));
         }
-        let by_path = Path::new(name).canonicalize().ok().map(|dir| Self::at(operator, &dir)).transpose()?.flatten();
+        let by_path = Path::new(name)
+            .canonicalize()
+            .ok()
+            .map(|dir| Self::at(operator, &dir))
+            .transpose()?
+            .flatten();
         by_path
-            .map(|scope| Some(Self { subdirectory: PathBuf::new(), ..scope }))
+            .map(|scope| {
+                Some(Self {
+                    subdirectory: PathBuf::new(),
+                    ..scope
+                })
+            })
             .ok_or_else(|| Error::UnknownProject(name.to_owned()))
     }
 
@@ -52,10 +68,17 @@ impl Scope {
     pub fn at(operator: &Operator, dir: &Path) -> Result<Option<Self>> {
         // A worktree is never taken for a checkout: a run wrote its orion.json and any repository nested in it.
         if dir.starts_with(&operator.orion_home) {
-            let Some(project) = Project::containing(&operator.orion_home, dir) else { return Ok(None) };
-            let subdirectory =
-                dir.strip_prefix(project.worktrees()).map(|below| below.iter().skip(1).collect()).unwrap_or_default();
-            return Ok(Some(Self { subdirectory, ..Self::of(project)? }));
+            let Some(project) = Project::containing(&operator.orion_home, dir) else {
+                return Ok(None);
+            };
+            let subdirectory = dir
+                .strip_prefix(project.worktrees())
+                .map(|below| below.iter().skip(1).collect())
+                .unwrap_or_default();
+            return Ok(Some(Self {
+                subdirectory,
+                ..Self::of(project)?
+            }));
         }
         Ok(Checkout::find(dir).map(|checkout| Self {
             project: Project::of(&operator.orion_home, &checkout),
@@ -65,7 +88,11 @@ impl Scope {
     }
 
     pub fn of(project: Project) -> Result<Self> {
-        Ok(Self { checkout: project.checkout()?, project, subdirectory: PathBuf::new() })
+        Ok(Self {
+            checkout: project.checkout()?,
+            project,
+            subdirectory: PathBuf::new(),
+        })
     }
 
     fn only(name: &str, mut projects: Vec<Project>) -> Result<Option<Self>> {
@@ -93,11 +120,18 @@ impl Scope {
     }
 
     pub fn config_file(&self) -> PathBuf {
-        self.checkout.as_ref().map_or_else(|| self.project.repo(), |checkout| checkout.root.clone()).join("orion.json")
+        self.checkout
+            .as_ref()
+            .map_or_else(|| self.project.repo(), |checkout| checkout.root.clone())
+            .join("orion.json")
     }
 
     pub fn tickets(&self) -> Result<Vec<Ticket>> {
-        Ok(if self.project.exists() { self.project.tickets()? } else { Vec::new() })
+        Ok(if self.project.exists() {
+            self.project.tickets()?
+        } else {
+            Vec::new()
+        })
     }
 
     /// A ticket that must exist.
@@ -107,6 +141,9 @@ impl Scope {
         }
         let tickets = self.tickets()?;
         let similar = closest(key.as_str(), tickets.iter().map(|ticket| ticket.key().as_str())).map(str::to_owned);
-        Err(Error::UnknownTicket { key: key.clone(), similar })
+        Err(Error::UnknownTicket {
+            key: key.clone(),
+            similar,
+        })
     }
 }

@@ -7,8 +7,8 @@ use std::{
     time::Duration,
 };
 
-use orion_gateway::{Entrance, Gateway, route::Route};
-use orion_jail::{Ending, Job, Notice, Strain, terminal};
+use orion_gateway::{Gateway, LoopbackPorts, route::Route};
+use orion_jail::{Ending, Job, LimitHits, ProcessEvent, terminal};
 use orion_journal::{Journal, Kind};
 use rustix::process::Signal;
 use tokio::{
@@ -49,7 +49,7 @@ pub enum Cut {
 
 pub struct Session<'a> {
     pub gateway: &'a Arc<Gateway>,
-    pub entrance: &'a Entrance,
+    pub entrance: &'a LoopbackPorts,
     pub routes: &'a [Arc<Route>],
     pub journal: &'a Journal,
     pub transcript: &'a Transcript,
@@ -65,7 +65,7 @@ pub struct Finished {
     pub cut: Option<Cut>,
     /// The signal by which Orion was asked to end.
     pub interrupted: Option<Signal>,
-    pub strain: Strain,
+    pub limit_hits: LimitHits,
 }
 
 impl Session<'_> {
@@ -73,7 +73,10 @@ impl Session<'_> {
         self.journal.record(Kind::Boundary(sandbox.found()))?;
         sandbox.verdict()?;
         let attached = self.gateway.attach(self.entrance, sandbox.network(), self.routes)?;
-        let hooks = self.minder.map(|minder| minder.serve_hooks(self.entrance, &*sandbox)).transpose()?;
+        let hooks = self
+            .minder
+            .map(|minder| minder.serve_hooks(self.entrance, &*sandbox))
+            .transpose()?;
         if let Some(error) = &attached.no_direct_listeners {
             self.journal.record(Kind::Warning {
                 message: format!("only tools that use the proxy variables can reach the network ({error})"),
@@ -82,7 +85,7 @@ impl Session<'_> {
         let (mut streams, stdio) = Streams::open(wiring, self.transcript.clone())?;
         let control = sandbox.run(job, stdio)?;
         let mut finished = self.watch(control, &mut streams).await?;
-        finished.strain = sandbox.strain();
+        finished.limit_hits = sandbox.limit_hits();
         drop((attached, hooks, sandbox));
         // A reader that has stalled must not make Orion deaf to Ctrl-C.
         loop {
@@ -102,10 +105,10 @@ impl Session<'_> {
             let mut reason = None;
             tokio::select! {
                 biased;
-                notice = notices.recv() => match notice.unwrap_or((Notice::Ended(Ending::Lost("its init is silent".to_owned())), None)) {
-                    (Notice::Started, master) => master.map_or(Ok(()), |master| streams.attach(master))?,
-                    (Notice::Stopped, _) => follow_stop(control, streams)?,
-                    (Notice::Ended(ending), _) => return Ok(Finished { ending, cut, interrupted, strain: Strain::default() }),
+                notice = notices.recv() => match notice.unwrap_or((ProcessEvent::Ended(Ending::Lost("its init is silent".to_owned())), None)) {
+                    (ProcessEvent::Started, master) => master.map_or(Ok(()), |master| streams.attach(master))?,
+                    (ProcessEvent::Stopped, _) => follow_stop(control, streams)?,
+                    (ProcessEvent::Ended(ending), _) => return Ok(Finished { ending, cut, interrupted, limit_hits: LimitHits::default() }),
                 },
                 signal = self.signals.next() => {
                     // An agent would take the signal for a key press, and some then report success.
@@ -146,12 +149,12 @@ async fn at(instant: Option<Instant>) {
     }
 }
 
-fn listen(control: Arc<dyn Steering>) -> io::Result<mpsc::Receiver<(Notice, Option<OwnedFd>)>> {
+fn listen(control: Arc<dyn Steering>) -> io::Result<mpsc::Receiver<(ProcessEvent, Option<OwnedFd>)>> {
     let (sender, notices) = mpsc::channel(4);
     std::thread::Builder::new().spawn(move || {
         loop {
             let notice = control.next();
-            let is_last = matches!(notice.0, Notice::Ended(_));
+            let is_last = matches!(notice.0, ProcessEvent::Ended(_));
             if sender.blocking_send(notice).is_err() || is_last {
                 return;
             }
@@ -179,7 +182,11 @@ fn forward(signal: Signal, control: &dyn Steering, streams: &Streams) {
 /// After Ctrl-Z inside, stops Orion too so that the operator's shell gets the terminal back, until `fg`.
 fn follow_stop(control: &dyn Steering, streams: &Streams) -> io::Result<()> {
     let last_key = *streams.last_key.lock().unwrap_or_else(PoisonError::into_inner);
-    let Some(raw) = streams.raw.as_ref().filter(|_| last_key.is_some_and(|at| at.elapsed() < SUSPEND_WINDOW)) else {
+    let Some(raw) = streams
+        .raw
+        .as_ref()
+        .filter(|_| last_key.is_some_and(|at| at.elapsed() < SUSPEND_WINDOW))
+    else {
         return Ok(());
     };
     control.signal_all(Signal::STOP);

@@ -36,7 +36,11 @@ pub fn load(operator: &Operator, scope: Option<&Scope>, flags: Config) -> Result
         policy.network.allow(consent.grants, &Origin::Grant);
     }
     policy.apply(flags, &Origin::Flag);
-    Ok(Loaded { policy, widening, trusted })
+    Ok(Loaded {
+        policy,
+        widening,
+        trusted,
+    })
 }
 
 fn read(path: &Path) -> Result<Config> {
@@ -56,7 +60,9 @@ fn read(path: &Path) -> Result<Config> {
 }
 
 fn tracker(operator: &Operator) -> Result<Option<HostPattern>> {
-    let Some(url) = operator.text("ORION_JIRA_URL") else { return Ok(None) };
+    let Some(url) = operator.text("ORION_JIRA_URL") else {
+        return Ok(None);
+    };
     match url.parse().ok().as_ref().and_then(Endpoint::of_url) {
         Some(endpoint) => Ok(Some(HostPattern::covering(&endpoint))),
         None => Err(Error::Refused(

@@ -29,7 +29,10 @@ pub struct Transcript(Arc<Mutex<(File, u64)>>);
 
 impl Transcript {
     pub fn create(path: &Path) -> io::Result<Self> {
-        Ok(Self(Arc::new(Mutex::new((fs_err::File::create_new(path)?.into_file(), 0)))))
+        Ok(Self(Arc::new(Mutex::new((
+            fs_err::File::create_new(path)?.into_file(),
+            0,
+        )))))
     }
 
     /// A full disk is not reported from here: the journal meets it too, and stops the run.
@@ -37,8 +40,11 @@ impl Transcript {
         let (file, length) = &mut *self.0.lock().unwrap_or_else(PoisonError::into_inner);
         if *length < MAX_TRANSCRIPT {
             *length += bytes.len() as u64;
-            let cut: &[u8] =
-                if *length >= MAX_TRANSCRIPT { b"\n[orion: the transcript ends here, at its limit]\n" } else { b"" };
+            let cut: &[u8] = if *length >= MAX_TRANSCRIPT {
+                b"\n[orion: the transcript ends here, at its limit]\n"
+            } else {
+                b""
+            };
             let _ = file.write_all(bytes).and_then(|()| file.write_all(cut));
         }
     }
@@ -92,27 +98,39 @@ impl Streams {
         let stdio = match wiring {
             Wiring::Aside => {
                 let output = streams.output(writer_to(stderr()))?;
-                Stdio { streams: [Some(nothing()?), Some(output.try_clone()?), Some(output)], terminal: None }
+                Stdio {
+                    streams: [Some(nothing()?), Some(output.try_clone()?), Some(output)],
+                    terminal: None,
+                }
             }
             Wiring::Agent { prompt, output, errors } => {
                 let (input, mut writer) = io::pipe()?;
                 thread::Builder::new().spawn(move || writer.write_all(prompt.as_bytes()))?;
                 Stdio {
-                    streams: [Some(input.into()), Some(streams.output(output)?), Some(streams.output(errors)?)],
+                    streams: [
+                        Some(input.into()),
+                        Some(streams.output(output)?),
+                        Some(streams.output(errors)?),
+                    ],
                     terminal: None,
                 }
             }
             Wiring::Operator => {
                 let on_terminal = stdout().is_terminal();
                 let input = if interactive { None } else { Some(streams.input()?) };
-                let output = (!on_terminal).then(|| streams.output(writer_to(stdout()))).transpose()?;
+                let output = (!on_terminal)
+                    .then(|| streams.output(writer_to(stdout())))
+                    .transpose()?;
                 // One pipe for both keeps their order, as `2>&1` does outside.
                 let errors = match &output {
                     None if stderr().is_terminal() => None,
                     Some(output) if same_file(stdout(), stderr()) => Some(output.try_clone()?),
                     _ => Some(streams.output(writer_to(stderr()))?),
                 };
-                Stdio { streams: [input, output, errors], terminal: on_terminal.then(|| terminal::setup(interactive)) }
+                Stdio {
+                    streams: [input, output, errors],
+                    terminal: on_terminal.then(|| terminal::setup(interactive)),
+                }
             }
         };
         Ok((streams, stdio))
@@ -177,8 +195,10 @@ impl Streams {
         let relay = move || -> io::Result<()> {
             let mut buffer = vec![0; 64 << 10];
             loop {
-                let mut watched =
-                    [PollFd::from_borrowed_fd(stdin(), PollFlags::IN), PollFd::new(&ended, PollFlags::IN)];
+                let mut watched = [
+                    PollFd::from_borrowed_fd(stdin(), PollFlags::IN),
+                    PollFd::new(&ended, PollFlags::IN),
+                ];
                 retry_on_intr(|| poll(&mut watched, None))?;
                 if !watched[1].revents().is_empty() {
                     return Ok(());

@@ -10,7 +10,7 @@ use std::{
 
 use jiff::Timestamp;
 use orion_agents::hooks;
-use orion_gateway::{Client, Entrance, Gateway, Slot, credential_route, git_route, route::Route};
+use orion_gateway::{Client, Gateway, LoopbackPorts, RoutePort, credential_route, git_route, route::Route};
 use orion_jail::Job;
 use orion_journal::{End, Journal, Kind, State, Status};
 use orion_policy::{HostPattern, environment, machine::Variables, network::Mode, text::count};
@@ -38,9 +38,11 @@ struct Gatekeeper {
     said: Mutex<HashSet<String>>,
 }
 
-impl orion_gateway::Supervisor for Gatekeeper {
+impl orion_gateway::GatewayOwner for Gatekeeper {
     fn grants(&self) -> Vec<HostPattern> {
-        Consent::read(&self.project).map(|consent| consent.grants).unwrap_or_default()
+        Consent::read(&self.project)
+            .map(|consent| consent.grants)
+            .unwrap_or_default()
     }
 
     fn refused(&self, message: &str) {
@@ -60,7 +62,7 @@ pub struct Supervisor<'a> {
     /// What is left of the time limit. Only time spent in a sandbox is taken off it.
     pub time_left: Option<Duration>,
     gateway: Arc<Gateway>,
-    entrance: &'a Entrance,
+    entrance: &'a LoopbackPorts,
     transcript: Transcript,
     signals: Signals,
     stop: StopRequest,
@@ -91,7 +93,11 @@ impl<'a> Supervisor<'a> {
         environment::set(&mut env, "ORION_PROXY", entrance.proxy_url());
         env.extend(boundary.environment(ticket));
         let secret = entrance.secret.as_ref().map_or("", |secret| secret.as_str());
-        environment::set(&mut env, hooks::client::VARIABLE, format!("{}:{secret}", entrance.hooks().port()));
+        environment::set(
+            &mut env,
+            hooks::client::VARIABLE,
+            format!("{}:{secret}", entrance.hooks().port()),
+        );
         environment::set(&mut env, "ORION_KEY", ticket.key().as_str());
         for (name, route) in network.routes.iter().filter(|_| network.mode.value != Mode::None) {
             let variable = route.value.token_variable.as_str();
@@ -108,12 +114,17 @@ impl<'a> Supervisor<'a> {
                 token.into(),
                 client.clone(),
             );
-            let (route, url) = opened.map_err(|problem| unusable(&problem))?;
+            let (route, url) = opened.map_err(|problem| unusable(&problem.to_string()))?;
             environment::set(&mut env, name.as_str(), url);
             routes.push(route);
         }
         Ok(Self {
-            gateway: Gateway::new(network.clone(), context.dialer()?, journal.clone(), Box::new(gatekeeper)),
+            gateway: Gateway::new(
+                network.clone(),
+                context.dialer()?,
+                journal.clone(),
+                Box::new(gatekeeper),
+            ),
             transcript: Transcript::create(&project.journal().transcript(&entry.id))?,
             signals: Signals::catch(!crate::is_interactive())?,
             stop: StopRequest::of(ticket, &entry.id),
@@ -130,38 +141,56 @@ impl<'a> Supervisor<'a> {
         })
     }
 
-    pub fn next_slot(&self) -> Slot {
+    pub fn next_slot(&self) -> RoutePort {
         self.entrance.route(self.routes.len())
     }
 
     /// With `git.gateway`, makes `origin` inside the real one, behind a route that has the operator's login.
     pub fn open_origin(&mut self, scope: &Scope, ticket: &Ticket) -> Result<()> {
-        let Context { policy, git, operator, .. } = self.context;
+        let Context {
+            policy, git, operator, ..
+        } = self.context;
         if !policy.git.gateway.value || policy.network.mode.value == Mode::None {
             return Ok(());
         }
         let source = scope.source()?;
         let url = source.origin(git)?;
         // Forges serve over HTTPS what they serve over SSH, and only HTTP can be read on its way.
-        let url =
-            url.strip_prefix("git@").map_or(url.clone(), |rest| format!("https://{}", rest.replacen(':', "/", 1)));
-        let url = url.strip_prefix("ssh://git@").map_or(url.clone(), |rest| format!("https://{rest}"));
+        let url = url
+            .strip_prefix("git@")
+            .map_or(url.clone(), |rest| format!("https://{}", rest.replacen(':', "/", 1)));
+        let url = url
+            .strip_prefix("ssh://git@")
+            .map_or(url.clone(), |rest| format!("https://{rest}"));
         let unusable =
             |problem: &str| Error::Refused(format!("git.gateway cannot serve {}: {problem}", without_login(&url)));
         let upstream = without_login(&url)
             .parse()
             .map_err(|_| unusable("it is not an HTTP remote. Change origin, or switch git.gateway off"))?;
-        let by_variable = operator.text("ORION_GIT_TOKEN").map(|token| ("x-access-token".to_owned(), token.to_owned()));
-        let decoded = |text| percent_encoding::percent_decode_str(text).decode_utf8_lossy().into_owned();
+        let by_variable = operator
+            .text("ORION_GIT_TOKEN")
+            .map(|token| ("x-access-token".to_owned(), token.to_owned()));
+        let decoded = |text| {
+            percent_encoding::percent_decode_str(text)
+                .decode_utf8_lossy()
+                .into_owned()
+        };
         let parsed = url::Url::parse(&url).ok();
-        let in_url = parsed.as_ref().and_then(|url| Some((decoded(url.username()), decoded(url.password()?))));
+        let in_url = parsed
+            .as_ref()
+            .and_then(|url| Some((decoded(url.username()), decoded(url.password()?))));
         let login = by_variable
             .or(in_url)
             .or_else(|| source.login(git, &url))
             .ok_or_else(|| unusable("git has no login for it. Set ORION_GIT_TOKEN, or a credential helper"))?;
-        let (route, inside) =
-            git_route::open(self.next_slot(), &upstream, login, &ticket.key().branch(), self.client.clone())
-                .map_err(|it| unusable(&it))?;
+        let (route, inside) = git_route::open(
+            self.next_slot(),
+            &upstream,
+            login,
+            &ticket.key().branch(),
+            self.client.clone(),
+        )
+        .map_err(|it| unusable(&it.to_string()))?;
         self.routes.push(route);
         for (name, value) in [
             ("COUNT", "1".to_owned()),
@@ -191,13 +220,34 @@ impl<'a> Supervisor<'a> {
         minder: Option<&Arc<Minder>>,
     ) -> Result<Finished> {
         let began = Instant::now();
-        let Self { gateway, entrance, routes, journal, transcript, signals, stop, time_left, .. } = self;
+        let Self {
+            gateway,
+            entrance,
+            routes,
+            journal,
+            transcript,
+            signals,
+            stop,
+            time_left,
+            ..
+        } = self;
         let deadline = time_left.map(|left| began + left);
-        let finished = Session { gateway, entrance, routes, journal, transcript, signals, stop, minder, deadline }
-            .run(sandbox, job, wiring)
-            .await?;
+        let finished = Session {
+            gateway,
+            entrance,
+            routes,
+            journal,
+            transcript,
+            signals,
+            stop,
+            minder,
+            deadline,
+        }
+        .run(sandbox, job, wiring)
+        .await?;
         self.time_left = self.time_left.map(|left| left.saturating_sub(began.elapsed()));
-        if let (killed @ 1.., orion_jail::Ending::Exited(0)) = (finished.strain.killed_for_memory, &finished.ending) {
+        if let (killed @ 1.., orion_jail::Ending::Exited(0)) = (finished.limit_hits.killed_for_memory, &finished.ending)
+        {
             self.warn(format!(
                 "the kernel ended {} because {}",
                 count(killed, "task"),
@@ -226,12 +276,20 @@ impl<'a> Supervisor<'a> {
                 signal = self.signals.next() => if asks_to_end(signal) { return Ok(Some(ending::stopped(Some(signal)))) },
             }
         }
-        self.announce(Status::Running, "the wait is over".to_owned()).map(|()| None)
+        self.announce(Status::Running, "the wait is over".to_owned())
+            .map(|()| None)
     }
 
     fn announce(&self, status: Status, reason: String) -> Result<()> {
-        self.journal.record(Kind::State(State { status, reason })).and_then(|()| self.journal.sync())?;
-        Ok(self.project.update_task(|task| task.record(RunEntry { status, ..self.entry.clone() }))?)
+        self.journal
+            .record(Kind::State(State { status, reason }))
+            .and_then(|()| self.journal.sync())?;
+        Ok(self.project.update_task(|task| {
+            task.record(RunEntry {
+                status,
+                ..self.entry.clone()
+            })
+        })?)
     }
 }
 
@@ -243,5 +301,11 @@ fn raise_descriptor_limit() {
         .unwrap_or(u64::MAX)
         .min(if cfg!(target_os = "macos") { 10_240 } else { 16_384 })
         .max(current.unwrap_or(0));
-    let _ = setrlimit(Resource::Nofile, Rlimit { current: Some(wanted), maximum });
+    let _ = setrlimit(
+        Resource::Nofile,
+        Rlimit {
+            current: Some(wanted),
+            maximum,
+        },
+    );
 }

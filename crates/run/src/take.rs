@@ -17,13 +17,19 @@ pub struct Taken {
 }
 
 pub fn refuse_protected(context: &Context, range: &Range<'_>, branch: &str) -> Result<()> {
-    let key = if branch == integrate::BRANCH { integrate::WORK_KEY } else { branch.trim_start_matches("orion/") };
+    let key = if branch == integrate::BRANCH {
+        integrate::WORK_KEY
+    } else {
+        branch.trim_start_matches("orion/")
+    };
     let refusal = |paths| {
         format!(
             "{branch} changes protected paths: {paths}. Read those changes (orion review {key} --diff), then add --accept-protected"
         )
     };
-    range.protected(&context.policy.filesystem)?.map_or(Ok(()), |paths| Err(Error::Refused(refusal(paths))))
+    range
+        .protected(&context.policy.filesystem)?
+        .map_or(Ok(()), |paths| Err(Error::Refused(refusal(paths))))
 }
 
 /// With `wip`, uncommitted work becomes a last commit first.
@@ -37,10 +43,21 @@ pub fn ticket(context: &Context, scope: &Scope, key: &TicketKey, wip: bool, acce
     }
     let (key, branch) = (ticket.key(), ticket.key().branch());
     let range = ticket.range(&context.git)?;
-    let taken = deliver(context, scope, &boundary, &range, branch, accept_protected, std::slice::from_ref(&ticket))?;
-    let dirt = match ticket.dirt(&boundary) {
+    let taken = deliver(
+        context,
+        scope,
+        &boundary,
+        &range,
+        branch,
+        accept_protected,
+        std::slice::from_ref(&ticket),
+    )?;
+    let dirt = match ticket.uncommitted_changes(&boundary) {
         Ok(dirt) if wip => dirt.first().map(|change| {
-            format!("the changes in {} stayed behind, as a submodule or nested repository holds them", change.path)
+            format!(
+                "the changes in {} stayed behind, as a submodule or nested repository holds them",
+                change.path
+            )
         }),
         Ok(dirt) => (!dirt.is_empty()).then(|| {
             format!(
@@ -50,8 +67,14 @@ pub fn ticket(context: &Context, scope: &Scope, key: &TicketKey, wip: bool, acce
         }),
         Err(error) => Some(error.to_string()),
     };
-    let stray = ticket.state.stray.iter().map(|kept| format!("not on the branch: {kept}"));
-    dirt.into_iter().chain(stray).for_each(|warning| (context.talk)(&format!("warning: {warning}")));
+    let stray = ticket
+        .state
+        .stray
+        .iter()
+        .map(|kept| format!("not on the branch: {kept}"));
+    dirt.into_iter()
+        .chain(stray)
+        .for_each(|warning| (context.talk)(&format!("warning: {warning}")));
     Ok(taken)
 }
 
@@ -90,7 +113,12 @@ fn deliver(
     }
     project.deliver(git, &to, &branch, &range.tip)?;
     let commits = git.count(&project.repo(), &range.tip, &[&range.from])?;
-    Ok(Taken { branch, tip: range.tip.clone(), commits, repository: to.root.to_string_lossy().into_owned() })
+    Ok(Taken {
+        branch,
+        tip: range.tip.clone(),
+        commits,
+        repository: to.root.to_string_lossy().into_owned(),
+    })
 }
 
 #[derive(Debug, Serialize)]
@@ -104,8 +132,13 @@ pub struct Decision {
 }
 
 pub fn prune(context: &Context, scope: &Scope, key: &TicketKey, force: bool, dry_run: bool) -> Decision {
-    let mut decision =
-        Decision { key: key.clone(), removed: false, reason: String::new(), recovery_ref: None, archive: None };
+    let mut decision = Decision {
+        key: key.clone(),
+        removed: false,
+        reason: String::new(),
+        recovery_ref: None,
+        archive: None,
+    };
     if let Err(error) = decide(context, scope, force, dry_run, &mut decision) {
         (decision.removed, decision.reason) = (false, error.to_string());
     }
@@ -135,7 +168,10 @@ fn decide(context: &Context, scope: &Scope, force: bool, dry_run: bool, decision
 
 /// The branch that `orion take` makes is not among these: taken is not merged.
 fn merge_targets(context: &Context, scope: &Scope, ticket: &Ticket) -> Result<Vec<Oid>> {
-    let mut targets: Vec<Oid> = integrate::result(context, scope)?.map(|range| range.tip).into_iter().collect();
+    let mut targets: Vec<Oid> = integrate::result(context, scope)?
+        .map(|range| range.tip)
+        .into_iter()
+        .collect();
     if let Ok(source) = scope.source() {
         let branches = ticket
             .state
@@ -148,8 +184,12 @@ fn merge_targets(context: &Context, scope: &Scope, ticket: &Ticket) -> Result<Ve
             .filter(|branch| *branch != ticket.key().branch())
             .flat_map(|branch| ["heads", "remotes/origin"].map(|kind| format!("refs/{kind}/{branch}")))
         {
-            targets
-                .extend(scope.project.fetch_branch(&context.git, &source, &name)?.filter(|tip| !targets.contains(tip)));
+            targets.extend(
+                scope
+                    .project
+                    .fetch_branch(&context.git, &source, &name)?
+                    .filter(|tip| !targets.contains(tip)),
+            );
         }
     }
     Ok(targets)

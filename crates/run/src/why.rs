@@ -30,7 +30,10 @@ pub fn host(context: &Context, to: &Endpoint) -> Explanation {
         Host::Ip(ip) => network.judge_address(&permit, ip, to.port, &[]).map(|()| permit),
         Host::Name(_) => Ok(permit),
     });
-    let let_in = network.host_ports.iter().find(|port| port.value == to.port && verdict == Err(Refusal::Loopback));
+    let let_in = network
+        .host_ports
+        .iter()
+        .find(|port| port.value == to.port && verdict == Err(Refusal::Loopback));
     let origin = match &verdict {
         Ok(Permit::Listed(entry)) | Err(Refusal::Denied(entry)) => &entry.origin,
         Ok(Permit::PublicMode) | Err(Refusal::Off(_) | Refusal::NotListed) => &network.mode.origin,
@@ -38,10 +41,20 @@ pub fn host(context: &Context, to: &Endpoint) -> Explanation {
     };
     let (verdict, rule, message) = match &verdict {
         _ if let_in.is_some() => ("allowed", "host-port", format!("{to} is let in by network.host_ports")),
-        Ok(permit) => ("allowed", permit.code(), format!("{to} is allowed because {}", permit.explain())),
+        Ok(permit) => (
+            "allowed",
+            permit.code(),
+            format!("{to} is allowed because {}", permit.explain()),
+        ),
         Err(refusal) => ("denied", refusal.code(), refusal.explain(&to.host, Some(to.port))),
     };
-    Explanation { subject: to.to_string(), verdict, rule: rule.to_owned(), origin: origin.to_string(), message }
+    Explanation {
+        subject: to.to_string(),
+        verdict,
+        rule: rule.to_owned(),
+        origin: origin.to_string(),
+        message,
+    }
 }
 
 /// `path` is absolute.
@@ -52,12 +65,30 @@ pub fn path(context: &Context, scope: Option<&Scope>, path: &Path) -> Result<Exp
         .unwrap_or_default();
     let explain = |verdict, rule: &dyn ToString, origin: &dyn ToString, message: &str| {
         let (subject, rule, origin) = (path.display().to_string(), rule.to_string(), origin.to_string());
-        Ok(Explanation { message: format!("{subject} {message}"), subject, verdict, rule, origin })
+        Ok(Explanation {
+            message: format!("{subject} {message}"),
+            subject,
+            verdict,
+            rule,
+            origin,
+        })
     };
-    let in_checkout =
-        scope.and_then(|scope| real.strip_prefix(&scope.checkout.as_ref()?.root).ok().map(Path::to_owned));
-    let in_worktree =
-        || scope.and_then(|scope| Some(real.strip_prefix(scope.project.worktrees()).ok()?.iter().skip(1).collect()));
+    let in_checkout = scope.and_then(|scope| {
+        real.strip_prefix(&scope.checkout.as_ref()?.root)
+            .ok()
+            .map(Path::to_owned)
+    });
+    let in_worktree = || {
+        scope.and_then(|scope| {
+            Some(
+                real.strip_prefix(scope.project.worktrees())
+                    .ok()?
+                    .iter()
+                    .skip(1)
+                    .collect(),
+            )
+        })
+    };
     if let Some(inner) = in_worktree().or(in_checkout) {
         let rules = PathRules::new(&context.policy.filesystem).map_err(std::io::Error::other)?;
         return match (rules.secret(&inner), rules.protected(&inner)) {
@@ -82,7 +113,10 @@ pub fn path(context: &Context, scope: Option<&Scope>, path: &Path) -> Result<Exp
         };
     }
     let view = View::of_host(&context.machine, &context.policy.filesystem, &locate)?;
-    let guarded = view.hidden.iter().any(|hidden| real.starts_with(hidden) && *hidden != context.machine.home)
+    let guarded = view
+        .hidden
+        .iter()
+        .any(|hidden| real.starts_with(hidden) && *hidden != context.machine.home)
         || real == context.machine.home;
     match view.covering(&real).map(|mount| (&mount.source, mount)) {
         Some((Source::ReadOnly(_), mount)) => explain(
@@ -100,9 +134,12 @@ pub fn path(context: &Context, scope: Option<&Scope>, path: &Path) -> Result<Exp
             &Origin::Default,
             "holds credentials, Orion's state or a path in filesystem.hide, and no setting shows it",
         ),
-        _ if orion_policy::mounts::is_reserved(&real) => {
-            explain("hidden", &"reserved", &Origin::Default, "is the host's. The sandbox has its own")
-        }
+        _ if orion_policy::mounts::is_reserved(&real) => explain(
+            "hidden",
+            &"reserved",
+            &Origin::Default,
+            "is the host's. The sandbox has its own",
+        ),
         _ => explain(
             "hidden",
             &"not-shown",

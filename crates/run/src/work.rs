@@ -29,7 +29,11 @@ pub enum Errand {
 
 impl Errand {
     pub fn announce(&self, supervisor: &Supervisor<'_>) -> Result<()> {
-        if let Self::Agent(engagement) = self { engagement.announce(supervisor) } else { Ok(()) }
+        if let Self::Agent(engagement) = self {
+            engagement.announce(supervisor)
+        } else {
+            Ok(())
+        }
     }
 }
 
@@ -62,10 +66,22 @@ impl Bench<'_> {
         below: PathBuf,
         aside: bool,
     ) -> Result<End> {
-        let program = argv.first().map(|program| program.to_string_lossy().into_owned()).unwrap_or_default();
-        let sandbox = self.early.take().map_or_else(|| self.boundary.start(ticket, self.view), Ok)?()?;
-        let finished = supervisor.run(sandbox, supervisor.job(argv, &below), (self.wiring)(aside), None).await?;
-        Ok(ending::of_command(&finished, &program, &supervisor.context.policy.limits))
+        let program = argv
+            .first()
+            .map(|program| program.to_string_lossy().into_owned())
+            .unwrap_or_default();
+        let sandbox = self
+            .early
+            .take()
+            .map_or_else(|| self.boundary.start(ticket, self.view), Ok)?()?;
+        let finished = supervisor
+            .run(sandbox, supervisor.job(argv, &below), (self.wiring)(aside), None)
+            .await?;
+        Ok(ending::of_command(
+            &finished,
+            &program,
+            &supervisor.context.policy.limits,
+        ))
     }
 
     /// Runs `setup` if it has never succeeded in this ticket. Returns the run's end if it cannot go on.
@@ -76,22 +92,34 @@ impl Bench<'_> {
         is_shell: bool,
     ) -> Result<Option<End>> {
         let context = supervisor.context;
-        let Some(setup) =
-            context.policy.setup.as_ref().map(|setup| &setup.value).filter(|_| ticket.state.set_up_with.is_none())
+        let Some(setup) = context
+            .policy
+            .setup
+            .as_ref()
+            .map(|setup| &setup.value)
+            .filter(|_| ticket.state.set_up_with.is_none())
         else {
             return Ok(None);
         };
         (context.talk)(&format!("setup: {}", one_line(setup, 100)));
         let argv = vec!["/bin/sh".into(), "-c".into(), setup.into()];
         match self.command(supervisor, ticket, argv, PathBuf::new(), true).await? {
-            End { status: Status::Done, .. } => {
+            End {
+                status: Status::Done, ..
+            } => {
                 ticket.state.set_up_with = Some(setup.clone());
                 Ok(ticket.save().map(|()| None)?)
             }
-            End { status: Status::Failed, .. } if is_shell => {
-                supervisor.warn("setup failed, and will run again next time".to_owned()).map(|()| None)
-            }
-            End { status: Status::Failed, exit, reason: None } => {
+            End {
+                status: Status::Failed, ..
+            } if is_shell => supervisor
+                .warn("setup failed, and will run again next time".to_owned())
+                .map(|()| None),
+            End {
+                status: Status::Failed,
+                exit,
+                reason: None,
+            } => {
                 let status = exit.unwrap_or(EXIT_REFUSED);
                 Err(Error::Refused(format!(
                     "setup failed with status {status}, so nothing else ran. Mend `setup` and run again"

@@ -14,7 +14,7 @@ const PREFIX: &str = "orion-";
 
 /// How often a sandbox ran into its bounds.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub struct Strain {
+pub struct LimitHits {
     pub killed_for_memory: u64,
     pub forks_refused: u64,
 }
@@ -35,12 +35,18 @@ pub struct Cgroup {
 fn unique_name() -> String {
     static MADE: AtomicU32 = AtomicU32::new(0);
     let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
-    format!("{PREFIX}{now}-{}-{}", std::process::id(), MADE.fetch_add(1, Ordering::Relaxed))
+    format!(
+        "{PREFIX}{now}-{}-{}",
+        std::process::id(),
+        MADE.fetch_add(1, Ordering::Relaxed)
+    )
 }
 
 /// The directory of the hierarchy that holds `controller`, from a `/proc/PID/cgroup`. Version 2 has no name.
 fn directory(membership: &str, controller: &str) -> Option<PathBuf> {
-    let mut rows = membership.lines().filter_map(|line| line.split_once(':')?.1.split_once(':'));
+    let mut rows = membership
+        .lines()
+        .filter_map(|line| line.split_once(':')?.1.split_once(':'));
     let (_, path) = rows.find(|(names, _)| names.split(',').any(|name| name == controller))?;
     Some(Path::new(ROOT).join(controller).join(path.trim_start_matches('/')))
 }
@@ -54,15 +60,25 @@ impl Cgroup {
     pub fn create(memory: u64, processes: u64, as_root: bool) -> Option<Self> {
         let (own, name) = (fs::read_to_string("/proc/self/cgroup").ok()?, unique_name());
         let cgroup = match (directory(&own, "memory"), directory(&own, "pids")) {
-            (Some(memory), Some(pids)) if as_root => {
-                Self { kind: Kind::V1, memory: memory.join(&name), pids: pids.join(&name) }
-            }
+            (Some(memory), Some(pids)) if as_root => Self {
+                kind: Kind::V1,
+                memory: memory.join(&name),
+                pids: pids.join(&name),
+            },
             // Root could write anywhere in systemd's tree, but has been delegated none of it.
             (None, None) if !(as_root && has_systemd()) => {
                 let own = directory(&own, "")?;
                 // A cgroup that holds processes cannot have bounded children, so the sandbox may have to be a sibling.
-                let dir = own.ancestors().take(2).find(|dir| hands_down_controllers(dir))?.join(&name);
-                Self { kind: Kind::V2, memory: dir.clone(), pids: dir }
+                let dir = own
+                    .ancestors()
+                    .take(2)
+                    .find(|dir| hands_down_controllers(dir))?
+                    .join(&name);
+                Self {
+                    kind: Kind::V2,
+                    memory: dir.clone(),
+                    pids: dir,
+                }
             }
             _ => return None,
         };
@@ -92,7 +108,9 @@ impl Cgroup {
              TasksMax t {processes} CollectMode s inactive-or-failed OOMPolicy s continue 0"
         );
         let mut command = Command::new(busctl);
-        command.arg(if as_root { "--system" } else { "--user" }).args(call.split_whitespace());
+        command
+            .arg(if as_root { "--system" } else { "--user" })
+            .args(call.split_whitespace());
         if !has_systemd() || !command.stdin(Stdio::null()).output().ok()?.status.success() {
             return None;
         }
@@ -110,13 +128,17 @@ impl Cgroup {
     }
 
     fn directories(&self) -> impl Iterator<Item = &Path> {
-        [self.memory.as_path()].into_iter().chain((self.kind == Kind::V1).then_some(self.pids.as_path()))
+        [self.memory.as_path()]
+            .into_iter()
+            .chain((self.kind == Kind::V1).then_some(self.pids.as_path()))
     }
 
     /// The files that a process writes `0` to in order to join. Version 1's `tasks` avoids a machine-wide lock.
     pub fn doors(&self) -> io::Result<Vec<OwnedFd>> {
         let file = if self.kind == Kind::V1 { "tasks" } else { "cgroup.procs" };
-        self.directories().map(|dir| Ok(fs::File::options().write(true).open(dir.join(file))?.into())).collect()
+        self.directories()
+            .map(|dir| Ok(fs::File::options().write(true).open(dir.join(file))?.into()))
+            .collect()
     }
 
     pub fn describe(&self) -> &'static str {
@@ -127,13 +149,19 @@ impl Cgroup {
         }
     }
 
-    pub fn strain(&self) -> Strain {
+    pub fn limit_hits(&self) -> LimitHits {
         let counter = |file: PathBuf, name: &str| {
             let text = fs::read_to_string(file).unwrap_or_default();
-            text.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(' ')?.parse().ok()).unwrap_or(0)
+            text.lines()
+                .find_map(|line| line.strip_prefix(name)?.strip_prefix(' ')?.parse().ok())
+                .unwrap_or(0)
         };
-        let events = if self.kind == Kind::V1 { "memory.oom_control" } else { "memory.events" };
-        Strain {
+        let events = if self.kind == Kind::V1 {
+            "memory.oom_control"
+        } else {
+            "memory.events"
+        };
+        LimitHits {
             killed_for_memory: counter(self.memory.join(events), "oom_kill"),
             forks_refused: counter(self.pids.join("pids.events"), "max"),
         }
@@ -143,7 +171,10 @@ impl Cgroup {
 fn hands_down_controllers(dir: &Path) -> bool {
     let enabled = fs::read_to_string(dir.join("cgroup.subtree_control")).unwrap_or_default();
     let writable = rustix::fs::access(dir.join("cgroup.procs"), rustix::fs::Access::WRITE_OK).is_ok();
-    writable && ["memory", "pids"].iter().all(|needed| enabled.split_whitespace().any(|name| name == *needed))
+    writable
+        && ["memory", "pids"]
+            .iter()
+            .all(|needed| enabled.split_whitespace().any(|name| name == *needed))
 }
 
 /// Removes the cgroups that a killed Orion left. The kernel refuses while one is in use; a young one may be about to be.
@@ -151,7 +182,10 @@ fn sweep(parent: &Path) {
     let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
     for entry in fs::read_dir(parent).into_iter().flatten().flatten() {
         let name = entry.file_name();
-        let stem = name.to_str().filter(|name| !name.ends_with(".scope")).and_then(|name| name.strip_prefix(PREFIX));
+        let stem = name
+            .to_str()
+            .filter(|name| !name.ends_with(".scope"))
+            .and_then(|name| name.strip_prefix(PREFIX));
         if stem
             .and_then(|stem| stem.split('-').next()?.parse::<u64>().ok())
             .is_some_and(|made| now.saturating_sub(made) > 60)

@@ -31,7 +31,10 @@ pub struct Channel {
 
 impl From<UnixStream> for Channel {
     fn from(socket: UnixStream) -> Self {
-        Self { socket, sending: Mutex::new(()) }
+        Self {
+            socket,
+            sending: Mutex::new(()),
+        }
     }
 }
 
@@ -71,7 +74,8 @@ impl Channel {
             }
         }
         #[cfg(not(target_os = "linux"))]
-        fds.iter().try_for_each(|fd| rustix::io::fcntl_setfd(fd, rustix::io::FdFlags::CLOEXEC))?;
+        fds.iter()
+            .try_for_each(|fd| rustix::io::fcntl_setfd(fd, rustix::io::FdFlags::CLOEXEC))?;
         (&self.socket).read_exact(&mut head[got.bytes..])?;
         let length = u32::from_le_bytes(head) as usize;
         if length > MAX_MESSAGE {

@@ -25,7 +25,11 @@ const APPARMOR: &str = ". AppArmor restricts user namespaces here, as on Ubuntu 
 
 /// A sentence to add to a failure that AppArmor may be the cause of, or nothing.
 pub fn apparmor_advice() -> &'static str {
-    if fs::read_to_string(APPARMOR_SWITCH).is_ok_and(|value| value.trim() == "1") { APPARMOR } else { "" }
+    if fs::read_to_string(APPARMOR_SWITCH).is_ok_and(|value| value.trim() == "1") {
+        APPARMOR
+    } else {
+        ""
+    }
 }
 
 /// What a failure may be explained by.
@@ -53,15 +57,29 @@ impl StartError {
                 .iter()
                 .any(|path| fs::exists(path).unwrap_or(false)),
         };
-        let cause = if said.trim().is_empty() { "it ended without a word".to_owned() } else { one_line(said, 400) };
-        Self::Blocked { cause: cause.trim_end_matches('.').to_owned(), remedy: remedy(said, &clues) }
+        let cause = if said.trim().is_empty() {
+            "it ended without a word".to_owned()
+        } else {
+            one_line(said, 400)
+        };
+        Self::Blocked {
+            cause: cause.trim_end_matches('.').to_owned(),
+            remedy: remedy(said, &clues),
+        }
     }
 }
 
 fn remedy(said: &str, clues: &Clues) -> &'static str {
-    let about_privilege = ["namespace", "uid map", "RTM_NEW", "not permitted", "mount proc", "slave"]
-        .iter()
-        .any(|word| said.contains(word));
+    let about_privilege = [
+        "namespace",
+        "uid map",
+        "RTM_NEW",
+        "not permitted",
+        "mount proc",
+        "slave",
+    ]
+    .iter()
+    .any(|word| said.contains(word));
     match clues {
         Clues { seatbelt: true, .. } if said.contains("sandbox_apply") => {
             "Seatbelt cannot be nested. Start Orion from a terminal that is in no sandbox itself"
@@ -77,7 +95,10 @@ fn remedy(said: &str, clues: &Clues) -> &'static str {
         Clues { in_container: true, .. } => {
             "This container forbids user namespaces. Start it with the --security-opt options in docs/installing.md"
         }
-        Clues { apparmor_restricts: true, .. } => &APPARMOR[". ".len()..],
+        Clues {
+            apparmor_restricts: true,
+            ..
+        } => &APPARMOR[". ".len()..],
         _ => "This machine does not let you make user namespaces. Ask its administrator to allow them",
     }
 }
@@ -89,11 +110,56 @@ mod tests {
     #[test]
     fn each_known_obstacle_has_its_own_remedy() {
         let denied = "bwrap: setting up uid map: Permission denied";
-        assert!(remedy(denied, &Clues { apparmor_restricts: true, ..Clues::default() }).contains("AppArmor"));
-        assert!(remedy(denied, &Clues { in_container: true, ..Clues::default() }).contains("--security-opt"));
-        assert!(remedy(denied, &Clues { switched_off: true, ..Clues::default() }).contains("sysctl"));
-        assert!(remedy("", &Clues { wsl1: true, ..Clues::default() }).contains("WSL1"));
+        assert!(
+            remedy(
+                denied,
+                &Clues {
+                    apparmor_restricts: true,
+                    ..Clues::default()
+                }
+            )
+            .contains("AppArmor")
+        );
+        assert!(
+            remedy(
+                denied,
+                &Clues {
+                    in_container: true,
+                    ..Clues::default()
+                }
+            )
+            .contains("--security-opt")
+        );
+        assert!(
+            remedy(
+                denied,
+                &Clues {
+                    switched_off: true,
+                    ..Clues::default()
+                }
+            )
+            .contains("sysctl")
+        );
+        assert!(
+            remedy(
+                "",
+                &Clues {
+                    wsl1: true,
+                    ..Clues::default()
+                }
+            )
+            .contains("WSL1")
+        );
         let unrelated = "bwrap: Can't find source path /x: No such file or directory";
-        assert!(remedy(unrelated, &Clues { apparmor_restricts: true, ..Clues::default() }).contains("orion doctor"));
+        assert!(
+            remedy(
+                unrelated,
+                &Clues {
+                    apparmor_restricts: true,
+                    ..Clues::default()
+                }
+            )
+            .contains("orion doctor")
+        );
     }
 }

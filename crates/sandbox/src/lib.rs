@@ -15,9 +15,9 @@ mod seatbelt;
 mod sys;
 pub mod terminal;
 
-pub use cgroup::Strain;
+pub use cgroup::LimitHits;
 pub use diagnose::{StartError, apparmor_advice};
-pub use protocol::{Check, Ending, Job, Notice, Report, SocketKind, TerminalSetup};
+pub use protocol::{Check, Ending, Job, ProcessEvent, Report, SocketKind, TerminalSetup};
 pub use root::Root;
 pub use sandbox::{Control, Enforcement, Launcher, Sandbox, Sockets, Spec, Starting, Stdio};
 pub use seatbelt::Ports;

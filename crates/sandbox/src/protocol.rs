@@ -74,7 +74,7 @@ pub enum Order {
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Notice {
+pub enum ProcessEvent {
     /// Comes with the pty's master, if one was asked for.
     Started,
     /// The command was stopped, as by Ctrl-Z.

@@ -33,7 +33,13 @@ impl Root {
             #[cfg(target_os = "linux")]
             Self::Own(root) => {
                 use rustix::fs::{ResolveFlags, openat2};
-                openat2(root, path, flags, Mode::empty(), ResolveFlags::IN_ROOT | ResolveFlags::NO_MAGICLINKS)
+                openat2(
+                    root,
+                    path,
+                    flags,
+                    Mode::empty(),
+                    ResolveFlags::IN_ROOT | ResolveFlags::NO_MAGICLINKS,
+                )
             }
             Self::Shared(dirs) => rustix::fs::open(within(dirs, path)?, flags | OFlags::NOFOLLOW, Mode::empty()),
         };
@@ -57,7 +63,11 @@ impl Root {
     pub fn read_start(&self, path: &Path) -> Option<String> {
         let file = self.open(path, OFlags::RDONLY | OFlags::NONBLOCK | OFlags::NOCTTY)?;
         let mut text = String::new();
-        file.metadata().ok()?.is_file().then(|| file.take(4096).read_to_string(&mut text))?.ok()?;
+        file.metadata()
+            .ok()?
+            .is_file()
+            .then(|| file.take(4096).read_to_string(&mut text))?
+            .ok()?;
         Some(text)
     }
 }

@@ -22,10 +22,10 @@ use rustix::process::Signal;
 
 use crate::{
     Root, StartError,
-    bubblewrap::{self, SCRATCH, Vintage},
-    cgroup::{Cgroup, Strain},
+    bubblewrap::{self, BwrapVersion, SCRATCH},
+    cgroup::{Cgroup, LimitHits},
     channel::Channel,
-    protocol::{Ending, Fallbacks, Job, Notice, Order, Report, Setup, SocketKind, TerminalSetup},
+    protocol::{Ending, Fallbacks, Job, Order, ProcessEvent, Report, Setup, SocketKind, TerminalSetup},
     seatbelt::{self, Ports},
     sys,
 };
@@ -95,7 +95,7 @@ pub struct Sandbox {
 
 impl Process {
     /// Call it from a thread that lives as long as the sandbox: the kernel ends bubblewrap when that thread exits.
-    fn spawn(spec: &Spec<'_>, vintage: Vintage) -> Result<Self, StartError> {
+    fn spawn(spec: &Spec<'_>, vintage: BwrapVersion) -> Result<Self, StartError> {
         let (ours, theirs) = UnixStream::pair()?;
         let (arguments, cgroup) = match spec.launcher {
             // Bubblewrap and the init's threads are in the cgroup too.
@@ -108,9 +108,20 @@ impl Process {
         let mut command = Command::new(spec.program);
         // The launcher's own process would keep any environment that it was given.
         command.args(arguments).env_clear().current_dir("/");
-        command.stdin(OwnedFd::from(theirs)).stdout(process::Stdio::null()).stderr(process::Stdio::piped());
-        sys::prepare_launcher(&mut command, cgroup.as_ref().map_or(Ok(Vec::new()), Cgroup::doors)?, spec.as_root);
-        let process = Self { child: command.spawn()?, channel: Arc::new(ours.into()), cgroup };
+        command
+            .stdin(OwnedFd::from(theirs))
+            .stdout(process::Stdio::null())
+            .stderr(process::Stdio::piped());
+        sys::prepare_launcher(
+            &mut command,
+            cgroup.as_ref().map_or(Ok(Vec::new()), Cgroup::doors)?,
+            spec.as_root,
+        );
+        let process = Self {
+            child: command.spawn()?,
+            channel: Arc::new(ours.into()),
+            cgroup,
+        };
         drop(command);
         // If bubblewrap has died already, waiting for the report will say why.
         let _ = process.channel.send(&setup(spec)?, &[]);
@@ -121,12 +132,20 @@ impl Process {
     fn last_words(&mut self) -> String {
         let _ = self.child.kill();
         let mut said = Vec::new();
-        let _ = self.child.stderr.take().map(|stderr| stderr.take(4096).read_to_end(&mut said));
+        let _ = self
+            .child
+            .stderr
+            .take()
+            .map(|stderr| stderr.take(4096).read_to_end(&mut said));
         String::from_utf8_lossy(&said).into_owned()
     }
 
     fn init_pid(&self) -> Option<u32> {
-        fs::read_to_string(format!("/proc/{0}/task/{0}/children", self.child.id())).ok()?.trim().parse().ok()
+        fs::read_to_string(format!("/proc/{0}/task/{0}/children", self.child.id()))
+            .ok()?
+            .trim()
+            .parse()
+            .ok()
     }
 }
 
@@ -162,9 +181,17 @@ fn exits_within(child: &mut Child, limit: Duration) -> bool {
 
 fn setup(spec: &Spec<'_>) -> io::Result<Setup> {
     let namespace = |name: &str| Ok((name.to_owned(), fs::metadata(format!("/proc/self/ns/{name}"))?.ino()));
-    let identity = |path: &Path| fs::metadata(path).ok().map(|found| (OsString::from(path), found.dev(), found.ino()));
+    let identity = |path: &Path| {
+        fs::metadata(path)
+            .ok()
+            .map(|found| (OsString::from(path), found.dev(), found.ino()))
+    };
     let mounted = |wanted: fn(&Source) -> bool| {
-        spec.view.mounts.iter().filter(move |mount| wanted(&mount.source)).map(|mount| mount.at.clone().into())
+        spec.view
+            .mounts
+            .iter()
+            .filter(move |mount| wanted(&mount.source))
+            .map(|mount| mount.at.clone().into())
     };
     let hidden = spec.view.hidden.iter().filter_map(|path| identity(path)).collect();
     let readable = mounted(|source| matches!(source, Source::ReadOnly(_)));
@@ -193,7 +220,10 @@ fn setup(spec: &Spec<'_>) -> io::Result<Setup> {
 
 impl<'a> Starting<'a> {
     pub fn new(spec: Spec<'a>) -> Result<Self, StartError> {
-        Ok(Self { spec, process: Process::spawn(&spec, Vintage::Current)? })
+        Ok(Self {
+            spec,
+            process: Process::spawn(&spec, BwrapVersion::Current)?,
+        })
     }
 
     /// Waits for the init's report.
@@ -201,12 +231,15 @@ impl<'a> Starting<'a> {
         let Self { spec, mut process } = self;
         let hear = |process: &mut Process| {
             let channel = process.channel.clone();
-            let heard = channel.socket().set_read_timeout(Some(PATIENCE)).and_then(|()| channel.receive::<Report>());
+            let heard = channel
+                .socket()
+                .set_read_timeout(Some(PATIENCE))
+                .and_then(|()| channel.receive::<Report>());
             heard.map_err(|_| process.last_words())
         };
         let mut heard = hear(&mut process);
         if heard.as_ref().is_err_and(|said| said.contains("Unknown option")) {
-            process = Process::spawn(&spec, Vintage::Old)?;
+            process = Process::spawn(&spec, BwrapVersion::Old)?;
             heard = hear(&mut process);
         }
         let (report, fds) = heard.map_err(|said| StartError::explain(&said))?;
@@ -250,7 +283,13 @@ impl<'a> Starting<'a> {
                 rlimit_processes: (!spec.as_root).then_some(spec.processes.saturating_add(5)),
             },
         };
-        Ok(Sandbox { process, report, fallbacks, root, sockets: Some(Arc::new(Sockets(Mutex::new(sockets.into())))) })
+        Ok(Sandbox {
+            process,
+            report,
+            fallbacks,
+            root,
+            sockets: Some(Arc::new(Sockets(Mutex::new(sockets.into())))),
+        })
     }
 }
 
@@ -267,14 +306,27 @@ impl Sandbox {
             .iter()
             .filter_map(|check| Some(format!("{}: {}", check.name, check.problem.as_ref()?)))
             .collect();
-        if failed.is_empty() { Ok(()) } else { Err(StartError::Boundary(failed.join("; "))) }
+        if failed.is_empty() {
+            Ok(())
+        } else {
+            Err(StartError::Boundary(failed.join("; ")))
+        }
     }
 
     pub fn enforcement(&self) -> Enforcement {
         match (&self.process.cgroup, self.fallbacks.rlimit_processes) {
-            (Some(cgroup), _) => Enforcement { memory: cgroup.describe(), processes: cgroup.describe() },
-            (None, Some(_)) => Enforcement { memory: "watchdog", processes: "rlimit" },
-            (None, None) => Enforcement { memory: "watchdog", processes: "watchdog" },
+            (Some(cgroup), _) => Enforcement {
+                memory: cgroup.describe(),
+                processes: cgroup.describe(),
+            },
+            (None, Some(_)) => Enforcement {
+                memory: "watchdog",
+                processes: "rlimit",
+            },
+            (None, None) => Enforcement {
+                memory: "watchdog",
+                processes: "watchdog",
+            },
         }
     }
 
@@ -292,14 +344,20 @@ impl Sandbox {
         self.verdict()?;
         let sent = stdio.streams.each_ref().map(Option::is_some);
         let fds: Vec<_> = stdio.streams.iter().flatten().map(AsFd::as_fd).collect();
-        self.process
-            .channel
-            .send(&Order::Run { job, sent, terminal: stdio.terminal, fallbacks: self.fallbacks }, &fds)?;
+        self.process.channel.send(
+            &Order::Run {
+                job,
+                sent,
+                terminal: stdio.terminal,
+                fallbacks: self.fallbacks,
+            },
+            &fds,
+        )?;
         Ok(Control(self.process.channel.clone()))
     }
 
-    pub fn strain(&self) -> Strain {
-        self.process.cgroup.as_ref().map(Cgroup::strain).unwrap_or_default()
+    pub fn limit_hits(&self) -> LimitHits {
+        self.process.cgroup.as_ref().map(Cgroup::limit_hits).unwrap_or_default()
     }
 }
 
@@ -309,10 +367,10 @@ pub struct Control(Arc<Channel>);
 
 impl Control {
     /// Blocks until the next notice. A `Started` may bring the pty's master.
-    pub fn next(&self) -> (Notice, Option<OwnedFd>) {
+    pub fn next(&self) -> (ProcessEvent, Option<OwnedFd>) {
         match self.0.receive() {
             Ok((notice, mut fds)) => (notice, fds.pop()),
-            Err(error) => (Notice::Ended(Ending::Lost(error.to_string())), None),
+            Err(error) => (ProcessEvent::Ended(Ending::Lost(error.to_string())), None),
         }
     }
 

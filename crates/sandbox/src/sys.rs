@@ -33,7 +33,16 @@ pub fn usage(pid: rustix::process::Pid) -> Option<(u64, u64)> {
     // SAFETY: all-zero is a valid `proc_taskinfo`, and the call writes at most `size` bytes to it.
     let (written, info) = unsafe {
         let mut info: libc::proc_taskinfo = std::mem::zeroed();
-        (libc::proc_pidinfo(pid.as_raw_pid(), libc::PROC_PIDTASKINFO, 0, (&raw mut info).cast(), size), info)
+        (
+            libc::proc_pidinfo(
+                pid.as_raw_pid(),
+                libc::PROC_PIDTASKINFO,
+                0,
+                (&raw mut info).cast(),
+                size,
+            ),
+            info,
+        )
     };
     (written == size).then(|| (info.pti_threadnum.unsigned_abs().into(), info.pti_resident_size))
 }
@@ -73,7 +82,11 @@ fn guard_device_nodes() -> io::Result<()> {
         // In a chroot, /dev may be a plain directory.
         Err(rustix::io::Errno::INVAL) => {
             rustix::mount::mount_bind_recursive(c"/dev", c"/dev")?;
-            Ok(rustix::mount::mount_remount(c"/dev", MountFlags::BIND | MountFlags::RDONLY | MountFlags::NOSUID, c"")?)
+            Ok(rustix::mount::mount_remount(
+                c"/dev",
+                MountFlags::BIND | MountFlags::RDONLY | MountFlags::NOSUID,
+                c"",
+            )?)
         }
         result => Ok(result?),
     }
@@ -89,9 +102,18 @@ pub fn prepare_command(command: &mut Command, terminal: Option<OwnedFd>, max_pro
         }
         (1..32).for_each(|signal| set_disposition(signal, libc::SIG_DFL));
         if let Some(wanted) = max_processes {
-            let limit =
-                Some(rustix::process::getrlimit(Resource::Nproc).maximum.map_or(wanted, |hard| hard.min(wanted)));
-            rustix::process::setrlimit(Resource::Nproc, Rlimit { current: limit, maximum: limit })?;
+            let limit = Some(
+                rustix::process::getrlimit(Resource::Nproc)
+                    .maximum
+                    .map_or(wanted, |hard| hard.min(wanted)),
+            );
+            rustix::process::setrlimit(
+                Resource::Nproc,
+                Rlimit {
+                    current: limit,
+                    maximum: limit,
+                },
+            )?;
         }
         Ok(())
     };

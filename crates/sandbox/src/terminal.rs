@@ -16,7 +16,9 @@ pub struct Raw {
 
 impl Raw {
     pub fn enter() -> io::Result<Self> {
-        let raw = Self { original: termios::tcgetattr(stdin())? };
+        let raw = Self {
+            original: termios::tcgetattr(stdin())?,
+        };
         raw.resume()?;
         Ok(raw)
     }
@@ -25,7 +27,11 @@ impl Raw {
     pub fn resume(&self) -> io::Result<()> {
         let mut raw = self.original.clone();
         raw.make_raw();
-        if in_foreground() { Ok(termios::tcsetattr(stdin(), OptionalActions::Drain, &raw)?) } else { Ok(()) }
+        if in_foreground() {
+            Ok(termios::tcsetattr(stdin(), OptionalActions::Drain, &raw)?)
+        } else {
+            Ok(())
+        }
     }
 
     pub fn suspend(&self) {
@@ -47,7 +53,11 @@ pub fn in_foreground() -> bool {
 
 pub fn setup(interactive: bool) -> TerminalSetup {
     let (rows, columns) = termios::tcgetwinsize(stdout()).map_or((24, 80), |size| (size.ws_row, size.ws_col));
-    TerminalSetup { rows, columns, interactive }
+    TerminalSetup {
+        rows,
+        columns,
+        interactive,
+    }
 }
 
 /// Gives the pty the terminal's size. The kernel then tells the command.

@@ -31,21 +31,39 @@ impl Checkout {
             }
             None => return None,
         };
-        let common_dir =
-            pointer(&git_dir.join("commondir"), b"").unwrap_or_else(|| git_dir.clone()).canonicalize().ok()?;
-        git_dir.join("HEAD").exists().then(|| Self { root: root.to_owned(), common_dir })
+        let common_dir = pointer(&git_dir.join("commondir"), b"")
+            .unwrap_or_else(|| git_dir.clone())
+            .canonicalize()
+            .ok()?;
+        git_dir.join("HEAD").exists().then(|| Self {
+            root: root.to_owned(),
+            common_dir,
+        })
     }
 
     /// The main working tree, or the git directory where there is no telling.
     pub fn main_root(&self) -> &Path {
-        self.common_dir.parent().filter(|_| self.common_dir.ends_with(".git")).unwrap_or(&self.common_dir)
+        self.common_dir
+            .parent()
+            .filter(|_| self.common_dir.ends_with(".git"))
+            .unwrap_or(&self.common_dir)
     }
 
     /// Everything of the user's repository that a sandbox must not show.
     pub fn private_paths(&self) -> Vec<PathBuf> {
-        let linked = self.common_dir.join("worktrees").read_dir().into_iter().flatten().flatten();
-        let linked =
-            linked.filter_map(|entry| pointer(&entry.path().join("gitdir"), b"")?.parent()?.canonicalize().ok());
+        let linked = self
+            .common_dir
+            .join("worktrees")
+            .read_dir()
+            .into_iter()
+            .flatten()
+            .flatten();
+        let linked = linked.filter_map(|entry| {
+            pointer(&entry.path().join("gitdir"), b"")?
+                .parent()?
+                .canonicalize()
+                .ok()
+        });
         let mut paths: Vec<PathBuf> = [self.root.clone(), self.main_root().to_owned(), self.common_dir.clone()]
             .into_iter()
             .chain(linked)
@@ -59,5 +77,8 @@ impl Checkout {
 /// The path written in `file` after `prefix`, taken from the file's directory if it is relative.
 pub fn pointer(file: &Path, prefix: &[u8]) -> Option<PathBuf> {
     let content = std::fs::read(file).ok()?;
-    Some(file.parent()?.join(OsStr::from_bytes(content.strip_prefix(prefix)?.trim_ascii_end())))
+    Some(
+        file.parent()?
+            .join(OsStr::from_bytes(content.strip_prefix(prefix)?.trim_ascii_end())),
+    )
 }

@@ -5,21 +5,34 @@ use std::io::Seek;
 use fs_err as fs;
 use sha2::{Digest, Sha256};
 
-use crate::{Access, Checkout, Error, Git, Inside, Oid, Project, Result, Ticket, lfs};
+use crate::{Access, Checkout, Error, Git, Oid, Project, Result, StepRunner, Ticket, lfs};
 
 impl Project {
     /// Sets `branch` in the user's repository to `tip`. It replaces a tip that an earlier call put there, and no other.
     pub fn deliver(&self, git: &Git, to: &Checkout, branch: &str, tip: &Oid) -> Result<()> {
-        let (repo, name, record) = (self.repo(), format!("refs/heads/{branch}"), format!("refs/orion/taken/{branch}"));
+        let (repo, name, record) = (
+            self.repo(),
+            format!("refs/heads/{branch}"),
+            format!("refs/orion/taken/{branch}"),
+        );
         let theirs = git.commit(&to.root, &name)?;
         if theirs.as_ref() == Some(tip) {
             return Ok(());
         }
-        let refuse = |problem| Err(Error::CannotDeliver { branch: branch.to_owned(), problem });
+        let refuse = |problem| {
+            Err(Error::CannotDeliver {
+                branch: branch.to_owned(),
+                problem,
+            })
+        };
         if let Some(theirs) = &theirs {
-            let worktrees =
-                git.call(&to.root, "listing your worktrees", &["worktree", "list", "--porcelain"]).text()?;
-            if worktrees.lines().any(|line| line.strip_prefix("branch ") == Some(&name)) {
+            let worktrees = git
+                .call(&to.root, "listing your worktrees", &["worktree", "list", "--porcelain"])
+                .text()?;
+            if worktrees
+                .lines()
+                .any(|line| line.strip_prefix("branch ") == Some(&name))
+            {
                 return refuse("it is checked out, and Orion changes no file of yours. Switch to another branch first");
             }
             let is_known = git.commit(&repo, theirs.as_str())?.is_some();
@@ -39,8 +52,12 @@ impl Project {
             .arg(tip.as_str())
             .run()?;
         let old = theirs.as_ref().map_or("", Oid::as_str);
-        git.call(&to.root, "writing the branch", &["update-ref", "-m", "orion take", &name, tip.as_str(), old])
-            .run()?;
+        git.call(
+            &to.root,
+            "writing the branch",
+            &["update-ref", "-m", "orion take", &name, tip.as_str(), old],
+        )
+        .run()?;
         git.set_ref(&repo, &record, tip)
     }
 
@@ -48,7 +65,7 @@ impl Project {
     pub fn deliver_lfs(
         &self,
         git: &Git,
-        inside: &dyn Inside,
+        inside: &dyn StepRunner,
         to: &Checkout,
         tip: &Oid,
         stores: &[Ticket],
@@ -57,7 +74,10 @@ impl Project {
             return Ok(0);
         }
         let mut missing = 0;
-        for id in lfs::objects_of(git, self, tip)?.iter().filter(|id| !lfs::object_path(&to.common_dir, id).exists()) {
+        for id in lfs::objects_of(git, self, tip)?
+            .iter()
+            .filter(|id| !lfs::object_path(&to.common_dir, id).exists())
+        {
             let read = |ticket: &Ticket| {
                 let path = lfs::object_path(&ticket.admin(), id);
                 let mut content = ticket
@@ -71,7 +91,9 @@ impl Project {
                     )
                     .ok()?;
                 let mut hasher = Hasher(Sha256::new());
-                std::io::copy(&mut content, &mut hasher).and_then(|_| content.rewind()).ok()?;
+                std::io::copy(&mut content, &mut hasher)
+                    .and_then(|_| content.rewind())
+                    .ok()?;
                 (hex::encode(hasher.0.finalize()) == id.as_str()).then_some(content)
             };
             let (Some(mut content), path) = (stores.iter().find_map(read), lfs::object_path(&to.common_dir, id)) else {
@@ -92,7 +114,15 @@ impl Project {
         let call = git.call(
             &from.root,
             "pushing",
-            &["push", "--quiet", "--no-verify", "--no-follow-tags", "--recurse-submodules=no", "--", url],
+            &[
+                "push",
+                "--quiet",
+                "--no-verify",
+                "--no-follow-tags",
+                "--recurse-submodules=no",
+                "--",
+                url,
+            ],
         );
         call.arg(format!("{tip}:refs/heads/{branch}"))
             .env("GIT_ALTERNATE_OBJECT_DIRECTORIES", self.git_dir().join("objects"))
@@ -123,10 +153,16 @@ impl Checkout {
 
     /// The user name and password that the operator's credential helpers have for `url`.
     pub fn login(&self, git: &Git, url: &str) -> Option<(String, String)> {
-        let call =
-            git.call(&self.root, "asking for your login", &["credential", "fill"]).env("GIT_TERMINAL_PROMPT", "0");
+        let call = git
+            .call(&self.root, "asking for your login", &["credential", "fill"])
+            .env("GIT_TERMINAL_PROMPT", "0");
         let answer = call.input(format!("url={url}\n\n")).text().ok()?;
-        let field = |name| answer.lines().find_map(|line| line.strip_prefix(name)).map(str::to_owned);
+        let field = |name| {
+            answer
+                .lines()
+                .find_map(|line| line.strip_prefix(name))
+                .map(str::to_owned)
+        };
         field("username=").zip(field("password="))
     }
 }

@@ -39,7 +39,11 @@ pub enum Error {
     #[error(
         "cannot {doing} in {key}'s private git store: {said}. Nothing was removed; look with: orion sandbox {key} --shell"
     )]
-    Store { doing: &'static str, key: TicketKey, said: String },
+    Store {
+        doing: &'static str,
+        key: TicketKey,
+        said: String,
+    },
     #[error("cannot update your branch {branch}: {problem}")]
     CannotDeliver { branch: String, problem: &'static str },
     #[error("{} has no remote named origin. Add one: git remote add origin URL", .0.display())]

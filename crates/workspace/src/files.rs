@@ -17,7 +17,9 @@ pub fn write_atomically(path: &Path, content: &[u8]) -> io::Result<()> {
 }
 
 fn replace(path: &Path, content: &[u8], durable: bool) -> io::Result<()> {
-    let mut draft = tempfile::Builder::new().prefix(".draft-").tempfile_in(path.parent().unwrap_or(path))?;
+    let mut draft = tempfile::Builder::new()
+        .prefix(".draft-")
+        .tempfile_in(path.parent().unwrap_or(path))?;
     draft.write_all(content)?;
     if durable {
         draft.as_file().sync_data()?;
@@ -40,10 +42,18 @@ pub fn read_json<T: DeserializeOwned>(path: &Path, supported: u64) -> Result<Opt
     struct Versioned {
         version: u64,
     }
-    let Some(bytes) = optional(fs::read(path))? else { return Ok(None) };
-    let damaged = |error: serde_json::Error| Error::Damaged { path: path.to_owned(), cause: error.to_string() };
+    let Some(bytes) = optional(fs::read(path))? else {
+        return Ok(None);
+    };
+    let damaged = |error: serde_json::Error| Error::Damaged {
+        path: path.to_owned(),
+        cause: error.to_string(),
+    };
     match serde_json::from_slice::<Versioned>(&bytes).map_err(damaged)?.version {
-        found if found > supported => Err(Error::Newer { path: path.to_owned(), found }),
+        found if found > supported => Err(Error::Newer {
+            path: path.to_owned(),
+            found,
+        }),
         _ => serde_json::from_slice(&bytes).map(Some).map_err(damaged),
     }
 }

@@ -82,23 +82,39 @@ pub struct Call<'a> {
 impl Git {
     /// `path` is the safe part of PATH, for git's helpers. `prepare` keeps each process from outliving Orion.
     pub fn new(program: Option<PathBuf>, path: OsString, prepare: fn(&mut Command)) -> Self {
-        Self { program, path, prepare, reads_operator_settings: true, guarded: true }
+        Self {
+            program,
+            path,
+            prepare,
+            reads_operator_settings: true,
+            guarded: true,
+        }
     }
 
     /// With hooks and monitors as configured, to see what the operator's own git would do.
     pub fn unguarded(&self) -> Self {
-        Self { guarded: false, ..self.clone() }
+        Self {
+            guarded: false,
+            ..self.clone()
+        }
     }
 
     /// For work on a run's commits, whose attributes could name the operator's filters and merge drivers.
     pub(crate) fn without_operator_settings(&self) -> Self {
-        Self { reads_operator_settings: false, ..self.clone() }
+        Self {
+            reads_operator_settings: false,
+            ..self.clone()
+        }
     }
 
     /// A git command in `dir`. `doing` completes "git failed while …".
     pub fn call(&self, dir: &Path, doing: &'static str, arguments: &[&str]) -> Call<'_> {
         let mut command = Command::new(self.program.as_deref().unwrap_or(Path::new("git")));
-        command.arg("-C").arg(dir).args(if self.guarded { &GUARDS[..] } else { &[] }).args(arguments);
+        command
+            .arg("-C")
+            .arg(dir)
+            .args(if self.guarded { &GUARDS[..] } else { &[] })
+            .args(arguments);
         for name in REDIRECTING {
             command.env_remove(name);
         }
@@ -113,12 +129,23 @@ impl Git {
         }
         command.stdin(Stdio::null());
         (self.prepare)(&mut command);
-        Call { git: self, command, doing, input: None }
+        Call {
+            git: self,
+            command,
+            doing,
+            input: None,
+        }
     }
 
     /// The commit that `revision` names, if any.
     pub fn commit(&self, dir: &Path, revision: &str) -> Result<Option<Oid>> {
-        let arguments = ["rev-parse", "--quiet", "--verify", "--end-of-options", &format!("{revision}^{{commit}}")];
+        let arguments = [
+            "rev-parse",
+            "--quiet",
+            "--verify",
+            "--end-of-options",
+            &format!("{revision}^{{commit}}"),
+        ];
         Ok(self
             .call(dir, "reading a ref", &arguments)
             .env("GIT_NO_LAZY_FETCH", "1")
@@ -128,19 +155,28 @@ impl Git {
 
     pub fn is_ancestor(&self, dir: &Path, older: &Oid, newer: &Oid) -> Result<bool> {
         Ok(self
-            .call(dir, "comparing commits", &["merge-base", "--is-ancestor", older.as_str(), newer.as_str()])
+            .call(
+                dir,
+                "comparing commits",
+                &["merge-base", "--is-ancestor", older.as_str(), newer.as_str()],
+            )
             .answer()?
             .is_some())
     }
 
     pub fn set_ref(&self, dir: &Path, name: &str, to: &Oid) -> Result<()> {
-        self.call(dir, "writing a ref", &["update-ref", name, to.as_str()]).run()
+        self.call(dir, "writing a ref", &["update-ref", name, to.as_str()])
+            .run()
     }
 
     /// Commits that `tip` has and none of `others` has.
     pub fn count(&self, dir: &Path, tip: &Oid, others: &[&Oid]) -> Result<u64> {
         let call = self.call(dir, "counting commits", &["rev-list", "--count", tip.as_str(), "--not"]);
-        Ok(call.args(others.iter().map(|oid| oid.as_str())).text()?.parse().unwrap_or(0))
+        Ok(call
+            .args(others.iter().map(|oid| oid.as_str()))
+            .text()?
+            .parse()
+            .unwrap_or(0))
     }
 }
 
@@ -191,7 +227,11 @@ impl Call<'_> {
                 let said = one_line(&String::from_utf8_lossy(&output.stderr), 600);
                 Err(Error::Git {
                     doing: self.doing,
-                    said: if said.is_empty() { output.status.to_string() } else { said },
+                    said: if said.is_empty() {
+                        output.status.to_string()
+                    } else {
+                        said
+                    },
                 })
             }
         }
@@ -231,15 +271,25 @@ pub fn records(bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
 
 /// One `[section]` of a git config file. `name` may have a subsection after a dot.
 pub fn config_section(name: &str, entries: &[(&str, &str)]) -> String {
-    let quote = |text: &str| format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n"));
-    let header =
-        name.split_once('.').map_or_else(|| name.to_owned(), |(section, sub)| format!("{section} {}", quote(sub)));
-    entries.iter().fold(format!("[{header}]\n"), |text, (key, value)| format!("{text}\t{key} = {}\n", quote(value)))
+    let quote = |text: &str| {
+        format!(
+            "\"{}\"",
+            text.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n")
+        )
+    };
+    let header = name
+        .split_once('.')
+        .map_or_else(|| name.to_owned(), |(section, sub)| format!("{section} {}", quote(sub)));
+    entries.iter().fold(format!("[{header}]\n"), |text, (key, value)| {
+        format!("{text}\t{key} = {}\n", quote(value))
+    })
 }
 
 /// `url` without the user name or token that an HTTP URL may carry, or the password of any other.
 pub fn without_login(url: &str) -> String {
-    let Some(mut parsed) = url::Url::parse(url).ok().filter(url::Url::has_host) else { return url.to_owned() };
+    let Some(mut parsed) = url::Url::parse(url).ok().filter(url::Url::has_host) else {
+        return url.to_owned();
+    };
     let _ = parsed.set_password(None);
     if parsed.scheme().starts_with("http") {
         let _ = (parsed.set_username(""), parsed.set_query(None));
@@ -253,8 +303,14 @@ mod tests {
 
     #[test]
     fn tokens_are_taken_out_of_urls() {
-        assert_eq!(without_login("https://token@forge.test/a.git"), "https://forge.test/a.git");
-        assert_eq!(without_login("ssh://git:pw@forge.test/a.git"), "ssh://git@forge.test/a.git");
+        assert_eq!(
+            without_login("https://token@forge.test/a.git"),
+            "https://forge.test/a.git"
+        );
+        assert_eq!(
+            without_login("ssh://git:pw@forge.test/a.git"),
+            "ssh://git@forge.test/a.git"
+        );
         assert_eq!(without_login("git@forge.test:a.git"), "git@forge.test:a.git");
     }
 }

@@ -16,8 +16,15 @@ const LIST: &str = ".worktreeinclude";
 
 /// Any write changes a file's ctime, and no run can set that.
 fn stamp(path: &Path) -> std::io::Result<String> {
-    fs::symlink_metadata(path)
-        .map(|found| format!("{} {} {} {}", found.ino(), found.size(), found.ctime(), found.ctime_nsec()))
+    fs::symlink_metadata(path).map(|found| {
+        format!(
+            "{} {} {} {}",
+            found.ino(),
+            found.size(),
+            found.ctime(),
+            found.ctime_nsec()
+        )
+    })
 }
 
 impl Ticket {
@@ -25,7 +32,11 @@ impl Ticket {
     pub(crate) fn unchanged_copies(&self) -> Result<HashSet<PathBuf>> {
         let list = optional(fs::read(self.dir().join("copied-in")))?.unwrap_or_default();
         let fields: Vec<&[u8]> = records(&list).collect();
-        let copies = fields.as_chunks().0.iter().map(|[then, path]| (then, PathBuf::from(OsStr::from_bytes(path))));
+        let copies = fields
+            .as_chunks()
+            .0
+            .iter()
+            .map(|[then, path]| (then, PathBuf::from(OsStr::from_bytes(path))));
         Ok(copies
             .filter(|(then, path)| stamp(&self.worktree().join(path)).is_ok_and(|now| now.as_bytes() == **then))
             .map(|(_, path)| path)
@@ -50,14 +61,19 @@ impl Ticket {
             )
             .bytes()?;
         let ignored = git
-            .call(&source.root, "reading .worktreeinclude", &["check-ignore", "-z", "--stdin"])
+            .call(
+                &source.root,
+                "reading .worktreeinclude",
+                &["check-ignore", "-z", "--stdin"],
+            )
             .input(named)
             .bytes_or_none()?;
         let (mut withheld, mut copied) = (Vec::<PathBuf>::new(), Vec::new());
         for path in records(&ignored).map(|path| Path::new(OsStr::from_bytes(path))) {
             let (from, to) = (source.root.join(path), self.worktree().join(path));
-            let is_credential =
-                CREDENTIAL_STORES.iter().any(|store| path.ancestors().any(|part| part.ends_with(store)));
+            let is_credential = CREDENTIAL_STORES
+                .iter()
+                .any(|store| path.ancestors().any(|part| part.ends_with(store)));
             if rules.secret(path).is_some() || (is_credential && !rules.is_revealed(path)) {
                 withheld.push(path.to_owned());
                 continue;
@@ -78,7 +94,11 @@ impl Ticket {
         }
         fs::write(self.dir().join("copied-in"), copied)?;
         if let [first, rest @ ..] = &withheld[..] {
-            let more = if rest.is_empty() { String::new() } else { format!(" and {} more", rest.len()) };
+            let more = if rest.is_empty() {
+                String::new()
+            } else {
+                format!(" and {} more", rest.len())
+            };
             notes.warn(format!(
                 "not copied from {LIST}, as secret: {}{more}. filesystem.reveal lets a file in",
                 first.display()

@@ -27,17 +27,25 @@ pub struct Listing {
 impl Listing {
     /// `prefix` is where the tree sits in the worktree, for a submodule.
     pub fn of(git: &Git, repo: &Path, commit: &Oid, prefix: &Path, is_secret: impl Fn(&Path) -> bool) -> Result<Self> {
-        let tree = git.call(repo, "listing files", &["ls-tree", "-r", "-z", "--full-tree", commit.as_str()]).bytes()?;
+        let tree = git
+            .call(
+                repo,
+                "listing files",
+                &["ls-tree", "-r", "-z", "--full-tree", commit.as_str()],
+            )
+            .bytes()?;
         let mut listing = Self::default();
         for record in records(&tree) {
             let mut halves = record.splitn(2, |byte| *byte == b'\t');
-            let (Some(about), Some(path)) =
-                (halves.next(), halves.next().map(|path| Path::new(OsStr::from_bytes(path))))
-            else {
+            let (Some(about), Some(path)) = (
+                halves.next(),
+                halves.next().map(|path| Path::new(OsStr::from_bytes(path))),
+            ) else {
                 continue;
             };
-            if let Some(oid) =
-                about.strip_prefix(b"160000 commit ").and_then(|oid| Oid::parse(str::from_utf8(oid).ok()?))
+            if let Some(oid) = about
+                .strip_prefix(b"160000 commit ")
+                .and_then(|oid| Oid::parse(str::from_utf8(oid).ok()?))
             {
                 listing.gitlinks.push((path.to_owned(), oid));
             } else if is_secret(path) || (prefix != Path::new("") && is_secret(&prefix.join(path))) {
@@ -78,7 +86,10 @@ pub fn sparse_settings(secrets: &[PathBuf]) -> String {
 }
 
 fn joined<'a>(paths: impl IntoIterator<Item = &'a PathBuf>) -> Vec<u8> {
-    paths.into_iter().flat_map(|path| path.as_os_str().as_bytes().iter().copied().chain([0])).collect()
+    paths
+        .into_iter()
+        .flat_map(|path| path.as_os_str().as_bytes().iter().copied().chain([0]))
+        .collect()
 }
 
 /// Writes the files of `commit` into a directory that no run has had yet.
@@ -95,18 +106,28 @@ pub fn check_out(
         .map(|(key, value)| format!("filter.lfs.{key}={}", if settings.has_lfs { value } else { "" }));
     let core = settings.core.iter().map(|(key, value)| format!("core.{key}={value}"));
     // An LFS object that is missing leaves its pointer, rather than being asked of a server that a file names.
-    let fixed =
-        ["checkout.workers=0", "filter.lfs.required=false", "lfs.url=file:///dev/null", "lfs.skipDownloadErrors=true"]
-            .map(str::to_owned);
-    let call = git
-        .call(worktree, "checking out", &[])
-        .args(lfs.chain(core).chain(fixed).flat_map(|setting| ["-c".to_owned(), setting]));
+    let fixed = [
+        "checkout.workers=0",
+        "filter.lfs.required=false",
+        "lfs.url=file:///dev/null",
+        "lfs.skipDownloadErrors=true",
+    ]
+    .map(str::to_owned);
+    let call = git.call(worktree, "checking out", &[]).args(
+        lfs.chain(core)
+            .chain(fixed)
+            .flat_map(|setting| ["-c".to_owned(), setting]),
+    );
     let call = call
         .env("GIT_DIR", git_dir)
         .env("GIT_WORK_TREE", worktree)
         .env("GIT_OBJECT_DIRECTORY", project.git_dir().join("objects"));
-    let call = call.args(["-c", &format!("lfs.storage={}", project.git_dir().join("lfs").display())]);
-    call.args(["read-tree", "--reset", "-u", "--no-recurse-submodules", commit.as_str()]).run()
+    let call = call.args([
+        "-c",
+        &format!("lfs.storage={}", project.git_dir().join("lfs").display()),
+    ]);
+    call.args(["read-tree", "--reset", "-u", "--no-recurse-submodules", commit.as_str()])
+        .run()
 }
 
 impl Ticket {
@@ -134,7 +155,8 @@ impl Ticket {
         if paths.is_empty() {
             Ok(())
         } else {
-            self.on_index(git, index, &["update-index", flag, "-z", "--stdin"], paths).map(drop)
+            self.on_index(git, index, &["update-index", flag, "-z", "--stdin"], paths)
+                .map(drop)
         }
     }
 
@@ -148,7 +170,9 @@ impl Ticket {
     fn on_index(&self, git: &Git, index: &Path, arguments: &[&str], input: Vec<u8>) -> Result<String> {
         let nowhere = self.dir().join("empty");
         fs::create_dir_all(&nowhere)?;
-        let call = git.call(&nowhere, "building the index", &["-c", "core.sparseCheckout=false"]).args(arguments);
+        let call = git
+            .call(&nowhere, "building the index", &["-c", "core.sparseCheckout=false"])
+            .args(arguments);
         call.env("GIT_DIR", self.admin())
             .env("GIT_WORK_TREE", &nowhere)
             .env("GIT_INDEX_FILE", index)
@@ -163,10 +187,20 @@ impl Ticket {
         optional(fs::remove_file(self.admin().join("index.orion.lock")))?;
         self.on_index(git, &draft, &["read-tree", tip.as_str()], Vec::new())?;
         let left_out: std::collections::HashSet<PathBuf> = self.left_out()?.into_iter().collect();
-        let listing = Listing::of(git, &self.project.repo(), tip, Path::new(""), |path| left_out.contains(path))?;
+        let listing = Listing::of(git, &self.project.repo(), tip, Path::new(""), |path| {
+            left_out.contains(path)
+        })?;
         self.flag(git, &draft, "--skip-worktree", &listing.secrets)?;
-        self.flag(git, &draft, "--assume-unchanged", listing.gitlinks.iter().map(|(path, _)| path))?;
-        Ok(DraftIndex { draft, index: self.admin().join("index") })
+        self.flag(
+            git,
+            &draft,
+            "--assume-unchanged",
+            listing.gitlinks.iter().map(|(path, _)| path),
+        )?;
+        Ok(DraftIndex {
+            draft,
+            index: self.admin().join("index"),
+        })
     }
 }
 

@@ -15,7 +15,7 @@ pub enum Access {
     Write,
 }
 
-pub struct Script<'a> {
+pub struct StepCall<'a> {
     /// For `sh -c`, in the worktree.
     pub text: String,
     pub arguments: Vec<OsString>,
@@ -23,13 +23,19 @@ pub struct Script<'a> {
     pub access: Access,
 }
 
-impl Script<'_> {
-    pub fn argv(&self) -> Vec<OsString> {
-        ["/bin/sh", "-c", &self.text, "orion"].map(OsString::from).into_iter().chain(self.arguments.clone()).collect()
+impl StepCall<'_> {
+    /// The command line that runs the step in a sandbox with these places.
+    pub fn argv(&self, places: &orion_policy::Places) -> Vec<OsString> {
+        let start = [&places.orion(), crate::steps::ARGUMENT, &self.text, "orion"];
+        start
+            .map(OsString::from)
+            .into_iter()
+            .chain(self.arguments.clone())
+            .collect()
     }
 }
 
-pub struct ScriptOutput {
+pub struct StepOutput {
     /// Positioned at its start.
     pub stdout: File,
     /// What it wrote to stderr, if it failed.
@@ -37,8 +43,8 @@ pub struct ScriptOutput {
 }
 
 /// Runs a script in a sandbox that has the ticket's git mounts and no network.
-pub trait Inside {
-    fn run(&self, ticket: &Ticket, script: Script<'_>) -> Result<ScriptOutput>;
+pub trait StepRunner {
+    fn run(&self, ticket: &Ticket, script: StepCall<'_>) -> Result<StepOutput>;
 }
 
 /// A path with uncommitted changes.
@@ -54,7 +60,7 @@ impl Ticket {
     /// `doing` completes "cannot … in the private git store".
     pub(crate) fn script(
         &self,
-        inside: &dyn Inside,
+        inside: &dyn StepRunner,
         doing: &'static str,
         access: Access,
         text: &str,
@@ -62,16 +68,27 @@ impl Ticket {
         input: impl Read,
     ) -> Result<File> {
         let (text, input) = ([include_str!("scripts/prelude.sh"), text].concat(), Box::new(input));
-        let output =
-            inside.run(self, Script { text, arguments: arguments.iter().map(Into::into).collect(), input, access })?;
+        let output = inside.run(
+            self,
+            StepCall {
+                text,
+                arguments: arguments.iter().map(Into::into).collect(),
+                input,
+                access,
+            },
+        )?;
         match output.failure {
             None => Ok(output.stdout),
-            Some(said) => Err(Error::Store { doing, key: self.key().clone(), said: one_line(&said, 400) }),
+            Some(said) => Err(Error::Store {
+                doing,
+                key: self.key().clone(),
+                said: one_line(&said, 400),
+            }),
         }
     }
 
     /// Commits everything that is not ignored, on whatever is checked out.
-    pub fn save_work(&self, inside: &dyn Inside, message: &str) -> Result<()> {
+    pub fn save_work(&self, inside: &dyn StepRunner, message: &str) -> Result<()> {
         self.script(
             inside,
             "commit the unfinished work",
@@ -84,7 +101,7 @@ impl Ticket {
     }
 
     /// The uncommitted changes. This only reads, so it is safe beside a run.
-    pub fn dirt(&self, inside: &dyn Inside) -> Result<Vec<Change>> {
+    pub fn uncommitted_changes(&self, inside: &dyn StepRunner) -> Result<Vec<Change>> {
         let script = r#"git -c lfs.storage="$scratch-lfs" status --porcelain -z --no-renames --untracked-files=normal"#;
         let mut listing = Vec::new();
         self.script(inside, "list the changes", Access::Read, script, &[], std::io::empty())?
@@ -92,7 +109,12 @@ impl Ticket {
             .read_to_end(&mut listing)?;
         let text = |bytes: &[u8]| printable(&String::from_utf8_lossy(bytes));
         Ok(records(&listing)
-            .filter_map(|record| Some(Change { status: text(record.get(..2)?), path: text(record.get(3..)?) }))
+            .filter_map(|record| {
+                Some(Change {
+                    status: text(record.get(..2)?),
+                    path: text(record.get(3..)?),
+                })
+            })
             .collect())
     }
 }

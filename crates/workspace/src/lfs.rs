@@ -7,8 +7,11 @@ use fs_err as fs;
 use crate::{Checkout, Git, Oid, Project, Result};
 
 /// What `git lfs install` would configure.
-pub const FILTER: [(&str, &str); 3] =
-    [("clean", "git-lfs clean -- %f"), ("smudge", "git-lfs smudge -- %f"), ("process", "git-lfs filter-process")];
+pub const FILTER: [(&str, &str); 3] = [
+    ("clean", "git-lfs clean -- %f"),
+    ("smudge", "git-lfs smudge -- %f"),
+    ("process", "git-lfs filter-process"),
+];
 
 pub fn object_path(git_dir: &Path, id: &Oid) -> PathBuf {
     let id = id.as_str();
@@ -17,14 +20,32 @@ pub fn object_path(git_dir: &Path, id: &Oid) -> PathBuf {
 
 /// The objects that the files of `commit` point to.
 pub fn objects_of(git: &Git, project: &Project, commit: &Oid) -> Result<Vec<Oid>> {
-    let listing =
-        git.call(&project.repo(), "listing LFS files", &["lfs", "ls-files", "--long", commit.as_str()]).text()?;
-    Ok(listing.lines().filter_map(|line| Oid::parse(line.split(' ').next()?)).collect())
+    let listing = git
+        .call(
+            &project.repo(),
+            "listing LFS files",
+            &["lfs", "ls-files", "--long", commit.as_str()],
+        )
+        .text()?;
+    Ok(listing
+        .lines()
+        .filter_map(|line| Oid::parse(line.split(' ').next()?))
+        .collect())
 }
 
 pub fn is_used(git: &Git, project: &Project, commit: &Oid) -> Result<bool> {
-    let arguments = ["grep", "--quiet", "filter=lfs", commit.as_str(), "--", ":(glob)**/.gitattributes"];
-    Ok(git.call(&project.repo(), "reading attributes", &arguments).answer()?.is_some())
+    let arguments = [
+        "grep",
+        "--quiet",
+        "filter=lfs",
+        commit.as_str(),
+        "--",
+        ":(glob)**/.gitattributes",
+    ];
+    Ok(git
+        .call(&project.repo(), "reading attributes", &arguments)
+        .answer()?
+        .is_some())
 }
 
 /// Returns how many objects the user's repository does not have either.

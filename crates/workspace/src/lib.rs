@@ -1,7 +1,7 @@
 //! A project's workspace: its clone, each ticket's worktree and private git store, and the way commits come back.
 //!
 //! Two kinds of git run here. The host's ([`Git`]) touches only the user's repository and the workspace's clone. Any
-//! git that reads a private store or walks a worktree that a run has had goes through [`Inside`], in a sandbox.
+//! git that reads a private store or walks a worktree that a run has had goes through [`StepRunner`], in a sandbox.
 
 mod checkout;
 mod create;
@@ -23,6 +23,7 @@ mod prune;
 mod review;
 mod seatbelt;
 mod source;
+pub mod steps;
 mod store;
 mod submodules;
 mod task;
@@ -32,7 +33,7 @@ pub use checkout::Checkout;
 pub use error::{Error, Result};
 pub use files::{read_json, write_atomically, write_json};
 pub use git::{Git, Oid, without_login};
-pub use inside::{Access, Change, Inside, Script, ScriptOutput};
+pub use inside::{Access, Change, StepCall, StepOutput, StepRunner};
 pub use lock::{Holder, Lock};
 pub use project::Project;
 pub use review::{FileChange, Flag, Range};

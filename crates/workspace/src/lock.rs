@@ -68,16 +68,29 @@ impl Lock {
     pub fn take(project: &Project, key: &TicketKey) -> Result<Self> {
         let path = path(project, key);
         fs::create_dir_all(path.parent().unwrap_or(&path))?;
-        let file = fs::OpenOptions::new().write(true).create(true).truncate(false).open(&path)?.into_file();
+        let file = fs::OpenOptions::new()
+            .write(true)
+            .create(true)
+            .truncate(false)
+            .open(&path)?
+            .into_file();
         // A listing holds the lock for an instant to see whether it is free.
         for _ in 0..40 {
             match file.try_lock() {
-                Ok(()) => return Ok(Self { file, abandoned_by: named_in(&path) }),
+                Ok(()) => {
+                    return Ok(Self {
+                        file,
+                        abandoned_by: named_in(&path),
+                    });
+                }
                 Err(TryLockError::WouldBlock) => std::thread::sleep(Duration::from_millis(5)),
                 Err(TryLockError::Error(error)) => return Err(error.into()),
             }
         }
-        Err(Error::Busy { key: key.clone(), holder: named_in(&path).unwrap_or_default() })
+        Err(Error::Busy {
+            key: key.clone(),
+            holder: named_in(&path).unwrap_or_default(),
+        })
     }
 
     /// Who holds the ticket now.

@@ -11,7 +11,7 @@ use orion_policy::{Filesystem, paths::PathRules};
 use sha2::{Digest, Sha256};
 
 use crate::{
-    Access, Checkout, Error, Git, Inside, Lock, Oid, Result, Ticket,
+    Access, Checkout, Error, Git, Lock, Oid, Result, StepRunner, Ticket,
     create::Notes,
     files::optional,
     index::{Listing, sparse_patterns},
@@ -32,7 +32,7 @@ impl Ticket {
     pub fn prepare(
         &mut self,
         git: &Git,
-        inside: &dyn Inside,
+        inside: &dyn StepRunner,
         _held: &Lock,
         source: Option<&Checkout>,
         filesystem: &Filesystem,
@@ -43,7 +43,14 @@ impl Ticket {
         self.check_worktree()?;
         if self.look()?.has_locks {
             let script = r#"find "${GIT_DIR:-$(sed 's/^gitdir: //' .git)}" -name '*.lock' -type f -delete"#;
-            self.script(inside, "remove old lock files", Access::Write, script, &[], std::io::empty())?;
+            self.script(
+                inside,
+                "remove old lock files",
+                Access::Write,
+                script,
+                &[],
+                std::io::empty(),
+            )?;
         }
         if let Some(source) = source {
             self.follow_base(git, source)?;
@@ -73,7 +80,9 @@ impl Ticket {
             let listing = Listing::of(git, &self.project.repo(), &tip, Path::new(""), |_| false)?;
             // The operator may have staged a gitlink, which their git does not mark.
             if !listing.gitlinks.is_empty() {
-                self.keep_staged(git, &tip)?.into_iter().for_each(|kept| notes.warn(format!("kept {kept}")));
+                self.keep_staged(git, &tip)?
+                    .into_iter()
+                    .for_each(|kept| notes.warn(format!("kept {kept}")));
                 self.draft_index(git, &tip)?.install()?;
             }
         }
@@ -98,19 +107,25 @@ impl Ticket {
         let listing = Listing::with_rules(git, &repo, &tip, Path::new(""), &path_rules(filesystem)?)?;
         optional(fs::remove_file(self.admin().join("index")))?;
         // The commit's attributes are a run's, so no filter of the operator's may be applied to it.
-        let settings = Settings { has_lfs: false, ..Settings::read(git, &repo)? };
+        let settings = Settings {
+            has_lfs: false,
+            ..Settings::read(git, &repo)?
+        };
         self.add_worktree(&git.without_operator_settings(), &tip, &listing, &settings)?;
         self.draft_index(git, &tip)?.install().map(|()| true)
     }
 
     fn follow_base(&mut self, git: &Git, source: &Checkout) -> Result<()> {
-        let Some(branch) = self.state.base_branch.clone() else { return Ok(()) };
+        let Some(branch) = self.state.base_branch.clone() else {
+            return Ok(());
+        };
         let stamp = source::branch_stamp(source, &branch);
         if stamp == self.state.upstream_stamp {
             return Ok(());
         }
-        if let Some(tip) =
-            git.commit(&source.root, &format!("refs/heads/{branch}"))?.filter(|tip| *tip != self.state.upstream)
+        if let Some(tip) = git
+            .commit(&source.root, &format!("refs/heads/{branch}"))?
+            .filter(|tip| *tip != self.state.upstream)
         {
             let settings = Settings::read(git, &source.root)?;
             source::fetch(
@@ -138,15 +153,21 @@ impl Ticket {
     fn leave_out_secrets(
         &mut self,
         git: &Git,
-        inside: &dyn Inside,
+        inside: &dyn StepRunner,
         tip: &Oid,
         with_tip: bool,
         filesystem: &Filesystem,
         notes: &mut Notes,
     ) -> Result<()> {
-        let (rules, before) = (path_rules(filesystem)?, self.left_out()?.into_iter().collect::<BTreeSet<_>>());
-        let mut secrets: BTreeSet<PathBuf> =
-            before.iter().filter(|path| rules.secret(path).is_some()).cloned().collect();
+        let (rules, before) = (
+            path_rules(filesystem)?,
+            self.left_out()?.into_iter().collect::<BTreeSet<_>>(),
+        );
+        let mut secrets: BTreeSet<PathBuf> = before
+            .iter()
+            .filter(|path| rules.secret(path).is_some())
+            .cloned()
+            .collect();
         for commit in [&self.state.upstream].into_iter().chain(with_tip.then_some(tip)) {
             secrets.extend(Listing::with_rules(git, &self.project.repo(), commit, Path::new(""), &rules)?.secrets);
         }
@@ -161,7 +182,9 @@ impl Ticket {
                 &sparse_patterns(&secrets)[..],
             )?;
             self.set_left_out(&secrets)?;
-            self.keep_staged(git, tip)?.into_iter().for_each(|kept| notes.warn(format!("kept {kept}")));
+            self.keep_staged(git, tip)?
+                .into_iter()
+                .for_each(|kept| notes.warn(format!("kept {kept}")));
             self.draft_index(git, tip)?.install()?;
             for path in secrets.into_iter().filter(|path| !before.contains(path)) {
                 match self.worktree().join(&path).symlink_metadata() {

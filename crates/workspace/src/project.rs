@@ -26,8 +26,22 @@ pub struct Project {
 fn guard_settings() -> String {
     [
         // Private stores borrow these objects, so none may ever be pruned.
-        config_section("core", &[("repositoryFormatVersion", "1"), ("hooksPath", "/dev/null"), ("fsmonitor", "false")]),
-        config_section("core", &[("splitIndex", "false"), ("untrackedCache", "false"), ("logAllRefUpdates", "true")]),
+        config_section(
+            "core",
+            &[
+                ("repositoryFormatVersion", "1"),
+                ("hooksPath", "/dev/null"),
+                ("fsmonitor", "false"),
+            ],
+        ),
+        config_section(
+            "core",
+            &[
+                ("splitIndex", "false"),
+                ("untrackedCache", "false"),
+                ("logAllRefUpdates", "true"),
+            ],
+        ),
         config_section("extensions", &[("preciousObjects", "true"), ("worktreeConfig", "true")]),
         config_section("gc", &[("auto", "0")]),
         config_section("maintenance", &[("auto", "false")]),
@@ -43,34 +57,57 @@ fn guard_settings() -> String {
 
 fn name(words: &str, identity: &[u8]) -> String {
     let lower = words.to_lowercase();
-    let words: Vec<&str> = lower.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).collect();
+    let words: Vec<&str> = lower
+        .split(|c: char| !c.is_ascii_alphanumeric())
+        .filter(|word| !word.is_empty())
+        .collect();
     let slug: String = words.join("-").chars().take(32).collect();
     format!(
         "{}-{}",
-        if slug.is_empty() { "project" } else { slug.trim_end_matches('-') },
+        if slug.is_empty() {
+            "project"
+        } else {
+            slug.trim_end_matches('-')
+        },
         hex::encode(&Sha256::digest(identity)[..4])
     )
 }
 
 impl Project {
     fn named(orion_home: &Path, name: &str) -> Self {
-        Self { dir: orion_home.join("projects").join(name) }
+        Self {
+            dir: orion_home.join("projects").join(name),
+        }
     }
 
     /// Where the workspace of `checkout` is or would be.
     pub fn of(orion_home: &Path, checkout: &Checkout) -> Self {
         let words = checkout.main_root().file_name().unwrap_or_default().to_string_lossy();
-        Self::named(orion_home, &name(words.trim_end_matches(".git"), checkout.common_dir.as_os_str().as_bytes()))
+        Self::named(
+            orion_home,
+            &name(
+                words.trim_end_matches(".git"),
+                checkout.common_dir.as_os_str().as_bytes(),
+            ),
+        )
     }
 
     /// The project whose directory holds `path`.
     pub fn containing(orion_home: &Path, path: &Path) -> Option<Self> {
-        let name = path.strip_prefix(orion_home.join("projects")).ok()?.iter().next()?.to_str()?;
+        let name = path
+            .strip_prefix(orion_home.join("projects"))
+            .ok()?
+            .iter()
+            .next()?
+            .to_str()?;
         Some(Self::named(orion_home, name)).filter(Self::exists)
     }
 
     pub fn all(orion_home: &Path) -> Result<Vec<Self>> {
-        let entries = optional(fs::read_dir(orion_home.join("projects")))?.into_iter().flatten().flatten();
+        let entries = optional(fs::read_dir(orion_home.join("projects")))?
+            .into_iter()
+            .flatten()
+            .flatten();
         let mut all: Vec<Self> = entries
             .map(|entry| Self { dir: entry.path() })
             .filter(|it| it.exists() && !it.name().starts_with('.'))
@@ -81,53 +118,89 @@ impl Project {
 
     /// Makes the workspace of `checkout` unless it exists. Commits are fetched when a ticket needs them.
     pub fn ensure(&self, git: &Git, checkout: &Checkout) -> Result<()> {
-        self.create(Task::new(None, Origin::Checkout { path: checkout.root.clone() }), |repo| {
-            let format =
-                git.call(&checkout.root, "reading your repository", &["rev-parse", "--show-object-format"]).text()?;
-            git.call(
-                repo,
-                "making the clone",
-                &["init", "--quiet", "--template=", &format!("--object-format={format}")],
-            )
-            .run()?;
-            // The clone has no files of its own, so its HEAD names no branch that could ever exist.
-            Ok(fs::write(repo.join(".git/HEAD"), "ref: refs/heads/unused\n")?)
-        })
+        self.create(
+            Task::new(
+                None,
+                Origin::Checkout {
+                    path: checkout.root.clone(),
+                },
+            ),
+            |repo| {
+                let format = git
+                    .call(
+                        &checkout.root,
+                        "reading your repository",
+                        &["rev-parse", "--show-object-format"],
+                    )
+                    .text()?;
+                git.call(
+                    repo,
+                    "making the clone",
+                    &["init", "--quiet", "--template=", &format!("--object-format={format}")],
+                )
+                .run()?;
+                // The clone has no files of its own, so its HEAD names no branch that could ever exist.
+                Ok(fs::write(repo.join(".git/HEAD"), "ref: refs/heads/unused\n")?)
+            },
+        )
     }
 
     pub fn clone_url(orion_home: &Path, git: &Git, idea: &str, url: &str) -> Result<Self> {
         let public = without_login(url);
-        let last = public.trim_end_matches('/').rsplit(['/', ':']).next().unwrap_or_default().trim_end_matches(".git");
+        let last = public
+            .trim_end_matches('/')
+            .rsplit(['/', ':'])
+            .next()
+            .unwrap_or_default()
+            .trim_end_matches(".git");
         let project = Self::named(orion_home, &name(last, public.as_bytes()));
-        project.create(Task::new(Some(idea.to_owned()), Origin::Url { url: public.clone() }), |repo| {
-            // The login is supplied by rewriting for this one command, so that no file ever has it.
-            let rewrite = [
-                ("GIT_CONFIG_COUNT", "1".to_owned()),
-                ("GIT_CONFIG_KEY_0", format!("url.{url}.insteadOf")),
-                ("GIT_CONFIG_VALUE_0", public.clone()),
-            ];
-            let clone = git.call(
-                repo,
-                "cloning",
-                &["clone", "--quiet", "--no-local", "--template=", "--recurse-submodules", "--", &public, "."],
-            );
-            rewrite
-                .iter()
-                .filter(|_| public != url)
-                .fold(clone, |clone, (name, value)| clone.env(name, value))
-                .run()?;
-            first_commit_if_empty(git, repo, idea)
-        })?;
+        project.create(
+            Task::new(Some(idea.to_owned()), Origin::Url { url: public.clone() }),
+            |repo| {
+                // The login is supplied by rewriting for this one command, so that no file ever has it.
+                let rewrite = [
+                    ("GIT_CONFIG_COUNT", "1".to_owned()),
+                    ("GIT_CONFIG_KEY_0", format!("url.{url}.insteadOf")),
+                    ("GIT_CONFIG_VALUE_0", public.clone()),
+                ];
+                let clone = git.call(
+                    repo,
+                    "cloning",
+                    &[
+                        "clone",
+                        "--quiet",
+                        "--no-local",
+                        "--template=",
+                        "--recurse-submodules",
+                        "--",
+                        &public,
+                        ".",
+                    ],
+                );
+                rewrite
+                    .iter()
+                    .filter(|_| public != url)
+                    .fold(clone, |clone, (name, value)| clone.env(name, value))
+                    .run()?;
+                first_commit_if_empty(git, repo, idea)
+            },
+        )?;
         Ok(project)
     }
 
     pub fn start_new(orion_home: &Path, git: &Git, idea: &str) -> Result<Self> {
         let task = Task::new(Some(idea.to_owned()), Origin::New);
-        let project =
-            Self::named(orion_home, &name(idea, format!("{} {}", task.created, std::process::id()).as_bytes()));
+        let project = Self::named(
+            orion_home,
+            &name(idea, format!("{} {}", task.created, std::process::id()).as_bytes()),
+        );
         project.create(task, |repo| {
-            git.call(repo, "making the repository", &["init", "--quiet", "--template=", "--initial-branch=main"])
-                .run()?;
+            git.call(
+                repo,
+                "making the repository",
+                &["init", "--quiet", "--template=", "--initial-branch=main"],
+            )
+            .run()?;
             first_commit_if_empty(git, repo, idea)
         })?;
         Ok(project)
@@ -137,7 +210,9 @@ impl Project {
     pub(crate) fn replica(dir: &Path) -> Result<Self> {
         let project = Self { dir: dir.to_owned() };
         if !project.exists() {
-            [project.tickets_dir(), project.journal().logs()].iter().try_for_each(fs::create_dir_all)?;
+            [project.tickets_dir(), project.journal().logs()]
+                .iter()
+                .try_for_each(fs::create_dir_all)?;
             write_json(&project.task_file(), &Task::new(None, Origin::New))?;
         }
         Ok(project)
@@ -155,11 +230,22 @@ impl Project {
             return Ok(());
         }
         if self.dir.exists() {
-            return Err(Error::Damaged { path: self.dir.clone(), cause: "its .orion/task.json is missing".to_owned() });
+            return Err(Error::Damaged {
+                path: self.dir.clone(),
+                cause: "its .orion/task.json is missing".to_owned(),
+            });
         }
-        let draft = Self { dir: parent.join(".draft") };
+        let draft = Self {
+            dir: parent.join(".draft"),
+        };
         optional(fs::remove_dir_all(&draft.dir))?;
-        for dir in [draft.repo(), draft.worktrees(), draft.cache(), draft.tickets_dir(), draft.journal().logs()] {
+        for dir in [
+            draft.repo(),
+            draft.worktrees(),
+            draft.cache(),
+            draft.tickets_dir(),
+            draft.journal().logs(),
+        ] {
             fs::create_dir_all(dir)?;
         }
         fill_repo(&draft.repo()).inspect_err(|_| drop(fs::remove_dir_all(&draft.dir)))?;
@@ -181,7 +267,9 @@ impl Project {
 
     /// The name without its id.
     pub fn slug(&self) -> String {
-        self.name().rsplit_once('-').map_or_else(|| self.name(), |(slug, _)| slug.to_owned())
+        self.name()
+            .rsplit_once('-')
+            .map_or_else(|| self.name(), |(slug, _)| slug.to_owned())
     }
 
     pub fn dir(&self) -> &Path {
@@ -225,7 +313,10 @@ impl Project {
     }
 
     pub fn task(&self) -> Result<Task> {
-        let missing = || Error::Damaged { path: self.task_file(), cause: "it is missing".to_owned() };
+        let missing = || Error::Damaged {
+            path: self.task_file(),
+            cause: "it is missing".to_owned(),
+        };
         read_json(&self.task_file(), task::VERSION)?.ok_or_else(missing)
     }
 
@@ -256,10 +347,12 @@ impl Project {
 
     /// Oldest first.
     pub fn tickets(&self) -> Result<Vec<Ticket>> {
-        let names =
-            fs::read_dir(self.tickets_dir())?.flatten().filter_map(|entry| entry.file_name().into_string().ok());
-        let mut tickets: Vec<Ticket> =
-            names.filter_map(|name| Ticket::open(self, &name).transpose()).collect::<Result<_>>()?;
+        let names = fs::read_dir(self.tickets_dir())?
+            .flatten()
+            .filter_map(|entry| entry.file_name().into_string().ok());
+        let mut tickets: Vec<Ticket> = names
+            .filter_map(|name| Ticket::open(self, &name).transpose())
+            .collect::<Result<_>>()?;
         tickets.sort_by_key(|ticket| ticket.state.created);
         Ok(tickets)
     }
@@ -270,9 +363,22 @@ fn first_commit_if_empty(git: &Git, repo: &Path, idea: &str) -> Result<()> {
         return Ok(());
     }
     let identity = crate::source::Settings::read(git, repo)?;
-    let settings = ["-c", &format!("user.name={}", identity.name), "-c", &format!("user.email={}", identity.email)];
+    let settings = [
+        "-c",
+        &format!("user.name={}", identity.name),
+        "-c",
+        &format!("user.email={}", identity.email),
+    ];
     let call = git.call(repo, "making the first commit", &settings);
-    call.args(["commit", "--quiet", "--allow-empty", "--no-gpg-sign", "--message", &format!("Start: {idea}")]).run()
+    call.args([
+        "commit",
+        "--quiet",
+        "--allow-empty",
+        "--no-gpg-sign",
+        "--message",
+        &format!("Start: {idea}"),
+    ])
+    .run()
 }
 
 #[cfg(test)]

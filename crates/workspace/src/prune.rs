@@ -11,7 +11,9 @@ use std::{
 use fs_err as fs;
 use orion_policy::text::one_line;
 
-use crate::{Access, Checkout, Git, Inside, Lock, Oid, Project, Result, Ticket, files::optional, git::records, source};
+use crate::{
+    Access, Checkout, Git, Lock, Oid, Project, Result, StepRunner, Ticket, files::optional, git::records, source,
+};
 
 /// Ignored directories with these names can be made again, so they are not work.
 pub const BUILD_DIRECTORIES: [&str; 14] = [
@@ -39,7 +41,9 @@ pub fn build_excludes() -> [String; BUILD_DIRECTORIES.len()] {
 impl Project {
     /// Brings the tip of one of the user's branches into the clone, if it exists.
     pub fn fetch_branch(&self, git: &Git, source: &Checkout, name: &str) -> Result<Option<Oid>> {
-        let Some(tip) = git.commit(&source.root, name)? else { return Ok(None) };
+        let Some(tip) = git.commit(&source.root, name)? else {
+            return Ok(None);
+        };
         if git.commit(&self.repo(), tip.as_str())?.is_none() {
             source::fetch(
                 git,
@@ -60,9 +64,14 @@ impl Project {
         if git.is_ancestor(&repo, tip, target)? {
             return Ok(true);
         }
-        let ask =
-            |arguments: &[&str]| git.without_operator_settings().call(&repo, "looking for a merge", arguments).answer();
-        let Some(fork) = ask(&["merge-base", target.as_str(), tip.as_str()])? else { return Ok(false) };
+        let ask = |arguments: &[&str]| {
+            git.without_operator_settings()
+                .call(&repo, "looking for a merge", arguments)
+                .answer()
+        };
+        let Some(fork) = ask(&["merge-base", target.as_str(), tip.as_str()])? else {
+            return Ok(false);
+        };
         let tree = |commit: &dyn std::fmt::Display| ask(&["rev-parse", &format!("{commit}^{{tree}}")]);
         // Commits that cancel out would look merged everywhere.
         if tree(tip)? == tree(&fork)? {
@@ -85,17 +94,37 @@ impl Project {
 
     /// Unlike `git cherry`, these tell patches apart that differ only in white space.
     fn patch_ids(&self, git: &Git, listing: &[&str]) -> Result<HashSet<String>> {
-        let (git, repo, mut patches) =
-            (git.without_operator_settings(), self.repo(), tempfile::tempfile_in(self.state())?);
-        let plain =
-            ["--patch", "--full-index", "--no-renames", "--no-ext-diff", "--no-textconv", "--ignore-submodules=none"];
-        git.call(&repo, "looking for a merge", listing).args(plain).stdout(patches.try_clone()?).run()?;
+        let (git, repo, mut patches) = (
+            git.without_operator_settings(),
+            self.repo(),
+            tempfile::tempfile_in(self.state())?,
+        );
+        let plain = [
+            "--patch",
+            "--full-index",
+            "--no-renames",
+            "--no-ext-diff",
+            "--no-textconv",
+            "--ignore-submodules=none",
+        ];
+        git.call(&repo, "looking for a merge", listing)
+            .args(plain)
+            .stdout(patches.try_clone()?)
+            .run()?;
         patches.rewind()?;
         let ids = git
-            .call(&repo, "comparing patches (git 2.39 or later can)", &["patch-id", "--verbatim"])
+            .call(
+                &repo,
+                "comparing patches (git 2.39 or later can)",
+                &["patch-id", "--verbatim"],
+            )
             .stdin(patches)
             .text()?;
-        Ok(ids.lines().filter_map(|line| line.split(' ').next()).map(str::to_owned).collect())
+        Ok(ids
+            .lines()
+            .filter_map(|line| line.split(' ').next())
+            .map(str::to_owned)
+            .collect())
     }
 }
 
@@ -104,7 +133,7 @@ impl Ticket {
     pub fn unsaved_work(
         &self,
         git: &Git,
-        inside: &dyn Inside,
+        inside: &dyn StepRunner,
         _held: &Lock,
         targets: &[Oid],
     ) -> Result<Option<String>> {
@@ -122,7 +151,10 @@ impl Ticket {
             return Ok(Some("its commits are not merged".to_owned()));
         }
         for stray in &self.state.stray {
-            if !git.commit(&repo, &stray.reference)?.map_or(Ok(false), |commit| is_merged(&commit))? {
+            if !git
+                .commit(&repo, &stray.reference)?
+                .map_or(Ok(false), |commit| is_merged(&commit))?
+            {
                 return Ok(Some(format!("it has {}", stray.found)));
             }
         }
@@ -134,20 +166,32 @@ impl Ticket {
             .filter_map(|rest| Oid::parse(rest.split(' ').next()?))
         {
             if git
-                .call(&repo, "looking for stray commits", &["for-each-ref", "--count=1", "--contains", left.as_str()])
+                .call(
+                    &repo,
+                    "looking for stray commits",
+                    &["for-each-ref", "--count=1", "--contains", left.as_str()],
+                )
                 .text()?
                 .is_empty()
             {
-                return Ok(Some(format!("you left the commit {} on a detached HEAD in it", left.short())));
+                return Ok(Some(format!(
+                    "you left the commit {} on a detached HEAD in it",
+                    left.short()
+                )));
             }
         }
         if self.staged_tree(git).map(|tree| tree.to_string())
-            != git.call(&repo, "reading a tree", &["rev-parse", &format!("{tip}^{{tree}}")]).answer()?
+            != git
+                .call(&repo, "reading a tree", &["rev-parse", &format!("{tip}^{{tree}}")])
+                .answer()?
         {
             return Ok(Some("you have staged changes in it".to_owned()));
         }
         let excludes = build_excludes();
-        let arguments: Vec<&str> = [tip.as_str()].into_iter().chain(excludes.iter().map(String::as_str)).collect();
+        let arguments: Vec<&str> = [tip.as_str()]
+            .into_iter()
+            .chain(excludes.iter().map(String::as_str))
+            .collect();
         let mut listing = Vec::new();
         self.script(
             inside,
@@ -160,17 +204,24 @@ impl Ticket {
         .take(MAX_LISTING)
         .read_to_end(&mut listing)?;
         let copied = self.unchanged_copies()?;
-        let loose =
-            records(&listing).map(|path| Path::new(OsStr::from_bytes(path))).find(|path| !copied.contains(*path));
+        let loose = records(&listing)
+            .map(|path| Path::new(OsStr::from_bytes(path)))
+            .find(|path| !copied.contains(*path));
         Ok(loose.map(|path| {
-            format!("it has files that are in no commit, such as {}", one_line(&path.to_string_lossy(), 80))
+            format!(
+                "it has files that are in no commit, such as {}",
+                one_line(&path.to_string_lossy(), 80)
+            )
         }))
     }
 
     /// Packs the worktree and the private store into `.orion/recovery`.
-    pub fn archive(&self, inside: &dyn Inside) -> Result<PathBuf> {
-        let arguments = [&BUILD_DIRECTORIES.join("|").replace('.', "\\."), &*self.git_dir_inside().to_string_lossy()]
-            .map(str::to_owned);
+    pub fn archive(&self, inside: &dyn StepRunner) -> Result<PathBuf> {
+        let arguments = [
+            &BUILD_DIRECTORIES.join("|").replace('.', "\\."),
+            &*self.git_dir_inside().to_string_lossy(),
+        ]
+        .map(str::to_owned);
         let mut packed = self.script(
             inside,
             "archive the files",
@@ -181,7 +232,11 @@ impl Ticket {
         )?;
         let dir = self.project.dir().join(".orion/recovery");
         fs::create_dir_all(&dir)?;
-        let path = dir.join(format!("{}-{}.tar.gz", self.key(), jiff::Timestamp::now().strftime("%Y%m%d-%H%M%S%.3f")));
+        let path = dir.join(format!(
+            "{}-{}.tar.gz",
+            self.key(),
+            jiff::Timestamp::now().strftime("%Y%m%d-%H%M%S%.3f")
+        ));
         let mut file = fs::File::create_new(&path)?;
         io::copy(&mut packed, &mut file).and_then(|_| file.sync_all())?;
         Ok(path)

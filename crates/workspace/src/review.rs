@@ -19,7 +19,13 @@ use serde::Serialize;
 use crate::{Git, Oid, Project, Result, Ticket, git::records, prepare::path_rules};
 
 const MAX_LINE: u64 = 64 << 10;
-const PLAIN: [&str; 5] = ["--no-ext-diff", "--no-textconv", "--no-renames", "--no-color", "--ignore-submodules=none"];
+const PLAIN: [&str; 5] = [
+    "--no-ext-diff",
+    "--no-textconv",
+    "--no-renames",
+    "--no-color",
+    "--ignore-submodules=none",
+];
 
 /// The commits of `tip` that `base` lacks.
 pub struct Range<'a> {
@@ -45,7 +51,13 @@ pub struct Flag {
 
 impl Ticket {
     pub fn range<'a>(&'a self, git: &'a Git) -> Result<Range<'a>> {
-        Range::new(git, &self.project, &self.state.upstream, self.tip(git)?, &self.state.base)
+        Range::new(
+            git,
+            &self.project,
+            &self.state.upstream,
+            self.tip(git)?,
+            &self.state.base,
+        )
     }
 
     /// What the operator should hear after a hand-back.
@@ -69,14 +81,22 @@ impl<'a> Range<'a> {
         Ok(if git.is_ancestor(&project.repo(), floor, &range.from)? {
             range
         } else {
-            Self { from: floor.clone(), ..range }
+            Self {
+                from: floor.clone(),
+                ..range
+            }
         })
     }
 
     /// What `tip` has changed since it parted from `other`.
     pub fn fork_to(git: &'a Git, project: &'a Project, other: &Oid, tip: &Oid) -> Result<Self> {
-        let fork =
-            git.call(&project.repo(), "finding the base", &["merge-base", other.as_str(), tip.as_str()]).answer()?;
+        let fork = git
+            .call(
+                &project.repo(),
+                "finding the base",
+                &["merge-base", other.as_str(), tip.as_str()],
+            )
+            .answer()?;
         Ok(Self {
             git,
             project,
@@ -94,14 +114,20 @@ impl<'a> Range<'a> {
     }
 
     pub fn paths(&self) -> Result<Vec<PathBuf>> {
-        Ok(records(&self.diff(&["-z", "--name-only"]).bytes()?).map(|path| OsStr::from_bytes(path).into()).collect())
+        Ok(records(&self.diff(&["-z", "--name-only"]).bytes()?)
+            .map(|path| OsStr::from_bytes(path).into())
+            .collect())
     }
 
     /// The protected paths that it changes, in words.
     pub fn protected(&self, filesystem: &Filesystem) -> Result<Option<String>> {
         let rules = path_rules(filesystem)?;
-        let paths: Vec<String> =
-            self.paths()?.iter().filter(|path| rules.protected(path).is_some()).map(|path| shown(path)).collect();
+        let paths: Vec<String> = self
+            .paths()?
+            .iter()
+            .filter(|path| rules.protected(path).is_some())
+            .map(|path| shown(path))
+            .collect();
         Ok((!paths.is_empty()).then(|| one_line(&paths.join(", "), 300)))
     }
 
@@ -115,7 +141,9 @@ impl<'a> Range<'a> {
                 path: printable(fields.next()?),
             })
         };
-        Ok(records(&self.diff(&["-z", "--numstat"]).bytes()?).filter_map(change).collect())
+        Ok(records(&self.diff(&["-z", "--numstat"]).bytes()?)
+            .filter_map(change)
+            .collect())
     }
 
     /// The patch's lines. They are a run's text, so they must be made printable or escaped.
@@ -130,7 +158,12 @@ impl<'a> Range<'a> {
         let mut reader = BufReader::new(file);
         Ok(std::iter::from_fn(move || {
             let mut line = Vec::new();
-            reader.by_ref().take(MAX_LINE).read_until(b'\n', &mut line).ok().filter(|length| *length > 0)?;
+            reader
+                .by_ref()
+                .take(MAX_LINE)
+                .read_until(b'\n', &mut line)
+                .ok()
+                .filter(|length| *length > 0)?;
             Some(String::from_utf8_lossy(line.strip_suffix(b"\n").unwrap_or(&line)).into_owned())
         }))
     }
@@ -145,28 +178,43 @@ impl<'a> Range<'a> {
                 [old, "100755", ..] if old != ":100755" => Some(Risk::Executable),
                 [_, "160000", ..] => Some(Risk::Submodule),
                 [_, "120000", _, blob, _] => {
-                    let target = self.git.call(&repo, "reading a link", &["cat-file", "blob", blob]).bytes()?;
+                    let target = self
+                        .git
+                        .call(&repo, "reading a link", &["cat-file", "blob", blob])
+                        .bytes()?;
                     risk::link_leaves(path, Path::new(OsStr::from_bytes(&target))).then_some(Risk::OutwardLink)
                 }
                 _ => None,
             };
-            flags.extend(
-                risk::of_path(path, &rules).into_iter().chain(by_mode).map(|risk| Flag { risk, path: shown(path) }),
-            );
+            flags.extend(risk::of_path(path, &rules).into_iter().chain(by_mode).map(|risk| Flag {
+                risk,
+                path: shown(path),
+            }));
         }
         // Every commit is searched: a secret that a later one removes is still handed over.
         let range = format!("{}..{}", self.from, self.tip);
         let log = self.git.call(
             &repo,
             "searching the commits",
-            &["log", "--patch", "--text", "--no-show-signature", "--no-prefix", "--format=", "--cc", &range],
+            &[
+                "log",
+                "--patch",
+                "--text",
+                "--no-show-signature",
+                "--no-prefix",
+                "--format=",
+                "--cc",
+                &range,
+            ],
         );
         let mut path = String::new();
         for line in self.lines(log.args(PLAIN))? {
             line.strip_prefix("+++ ").inspect(|name| path = one_line(name, 200));
             flags.extend(
-                (line.trim_start().starts_with('+') && risk::looks_secret(&line))
-                    .then(|| Flag { risk: Risk::Secret, path: path.clone() }),
+                (line.trim_start().starts_with('+') && risk::looks_secret(&line)).then(|| Flag {
+                    risk: Risk::Secret,
+                    path: path.clone(),
+                }),
             );
         }
         Ok(flags)

@@ -91,6 +91,9 @@ fn own_directory(dir: &Path, owner: u32) -> io::Result<()> {
     let _ = std::fs::DirBuilder::new().mode(0o700).create(dir);
     match fs::symlink_metadata(dir)? {
         found if found.is_dir() && found.uid() == owner && found.mode() & 0o077 == 0 => Ok(()),
-        _ => Err(io::Error::other(format!("{} is not a private directory of yours", dir.display()))),
+        _ => Err(io::Error::other(format!(
+            "{} is not a private directory of yours",
+            dir.display()
+        ))),
     }
 }

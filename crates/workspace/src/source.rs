@@ -30,9 +30,17 @@ pub struct Settings {
 
 impl Settings {
     pub fn read(git: &Git, dir: &Path) -> Result<Self> {
-        let listing = git.call(dir, "reading your git settings", &["config", "--list", "--null"]).text()?;
+        let listing = git
+            .call(dir, "reading your git settings", &["config", "--list", "--null"])
+            .text()?;
         let entries: Vec<(&str, &str)> = listing.split('\0').filter_map(|entry| entry.split_once('\n')).collect();
-        let get = |key: &str| entries.iter().rev().find(|(name, _)| *name == key).map(|(_, value)| (*value).to_owned());
+        let get = |key: &str| {
+            entries
+                .iter()
+                .rev()
+                .find(|(name, _)| *name == key)
+                .map(|(_, value)| (*value).to_owned())
+        };
         let author = |variable: &str, key: &str| {
             std::env::var(variable)
                 .ok()
@@ -41,7 +49,9 @@ impl Settings {
                 .filter(|it| !it.is_empty())
         };
         let promises = |(name, value): &(&str, &str)| {
-            name.strip_suffix(".promisor").filter(|_| *value == "true").map(str::to_owned)
+            name.strip_suffix(".promisor")
+                .filter(|_| *value == "true")
+                .map(str::to_owned)
         };
         let promisor = entries
             .iter()
@@ -49,8 +59,10 @@ impl Settings {
             .or_else(|| get("extensions.partialclone").map(|name| format!("remote.{name}")));
         let home = std::env::home_dir().unwrap_or_default();
         let config_home = std::env::var_os("XDG_CONFIG_HOME").map_or_else(|| home.join(".config"), PathBuf::from);
-        let excludes = get("core.excludesfile")
-            .map(|path| path.strip_prefix("~/").map_or_else(|| PathBuf::from(&path), |rest| home.join(rest)));
+        let excludes = get("core.excludesfile").map(|path| {
+            path.strip_prefix("~/")
+                .map_or_else(|| PathBuf::from(&path), |rest| home.join(rest))
+        });
         Ok(Self {
             name: author("GIT_AUTHOR_NAME", "name").unwrap_or_else(|| "Orion".to_owned()),
             email: author("GIT_AUTHOR_EMAIL", "email").unwrap_or_else(|| "orion@localhost".to_owned()),
@@ -59,8 +71,12 @@ impl Settings {
                 .filter_map(|key| Some(((*key).to_owned(), get(&format!("core.{key}"))?)))
                 .collect(),
             default_branch: get("init.defaultbranch"),
-            excludes_file: excludes.or_else(|| Some(config_home.join("git/ignore"))).filter(|path| path.is_absolute()),
-            promisor: promisor.and_then(|remote| get(&format!("{remote}.url"))).map(|url| without_login(&url)),
+            excludes_file: excludes
+                .or_else(|| Some(config_home.join("git/ignore")))
+                .filter(|path| path.is_absolute()),
+            promisor: promisor
+                .and_then(|remote| get(&format!("{remote}.url")))
+                .map(|url| without_login(&url)),
             has_lfs: std::env::split_paths(&git.path).any(|dir| dir.join("git-lfs").exists()),
         })
     }
@@ -113,7 +129,11 @@ pub fn fetch(
     let call = call
         .args([
             "--quiet",
-            if has_deepened { "--unshallow" } else { "--update-shallow" },
+            if has_deepened {
+                "--unshallow"
+            } else {
+                "--update-shallow"
+            },
             "--no-write-fetch-head",
             "--no-prune",
         ])
@@ -135,24 +155,45 @@ fn copy_partial(
         .call(
             &repo,
             "listing refs",
-            &["for-each-ref", "--format=^%(objectname)", "--count=1", "--sort=-committerdate", "refs/orion/base"],
+            &[
+                "for-each-ref",
+                "--format=^%(objectname)",
+                "--count=1",
+                "--sort=-committerdate",
+                "refs/orion/base",
+            ],
         )
         .text()?;
-    let known = Some(known)
-        .filter(|known| known.get(1..).is_some_and(|oid| git.commit(from, oid).is_ok_and(|found| found.is_some())));
+    let known = Some(known).filter(|known| {
+        known
+            .get(1..)
+            .is_some_and(|oid| git.commit(from, oid).is_ok_and(|found| found.is_some()))
+    });
     let mut pack = tempfile::tempfile_in(project.state())?;
     let call = git.call(
         from,
         "packing your partial clone",
-        &["pack-objects", "--quiet", "--revs", "--stdout", "--missing=allow-promisor"],
+        &[
+            "pack-objects",
+            "--quiet",
+            "--revs",
+            "--stdout",
+            "--missing=allow-promisor",
+        ],
     );
     call.env("GIT_NO_LAZY_FETCH", "1")
-        .input(format!("{commit}\n{}", known.map(|known| known + "\n").unwrap_or_default()))
+        .input(format!(
+            "{commit}\n{}",
+            known.map(|known| known + "\n").unwrap_or_default()
+        ))
         .stdout(pack.try_clone()?)
         .run()?;
     pack.rewind()?;
     if !fs::read_to_string(&config)?.contains("[remote \"promisor\"]") {
-        fs::OpenOptions::new().append(true).open(&config)?.write_all(settings.promisor_section().as_bytes())?;
+        fs::OpenOptions::new()
+            .append(true)
+            .open(&config)?
+            .write_all(settings.promisor_section().as_bytes())?;
     }
     if let Some(shallow) = Checkout::at(from).and_then(|checkout| fs::read(checkout.common_dir.join("shallow")).ok()) {
         fs::OpenOptions::new()
@@ -161,13 +202,23 @@ fn copy_partial(
             .open(project.git_dir().join("shallow"))?
             .write_all(&shallow)?;
     }
-    git.call(&repo, "copying your partial clone", &["index-pack", "--stdin", "--promisor"]).stdin(pack).run()?;
+    git.call(
+        &repo,
+        "copying your partial clone",
+        &["index-pack", "--stdin", "--promisor"],
+    )
+    .stdin(pack)
+    .run()?;
     git.set_ref(&repo, name, commit)
 }
 
 /// Changes whenever `branch` may have moved, and costs three `stat` calls.
 pub fn branch_stamp(checkout: &Checkout, branch: &str) -> String {
-    let files = [format!("refs/heads/{branch}"), "packed-refs".to_owned(), "reftable/tables.list".to_owned()];
+    let files = [
+        format!("refs/heads/{branch}"),
+        "packed-refs".to_owned(),
+        "reftable/tables.list".to_owned(),
+    ];
     let stamp = |file: &String| {
         checkout
             .common_dir
@@ -175,5 +226,9 @@ pub fn branch_stamp(checkout: &Checkout, branch: &str) -> String {
             .metadata()
             .map(|found| format!("{}.{}.{}", found.ino(), found.ctime(), found.ctime_nsec()))
     };
-    files.iter().map(|file| stamp(file).unwrap_or_default()).collect::<Vec<_>>().join("/")
+    files
+        .iter()
+        .map(|file| stamp(file).unwrap_or_default())
+        .collect::<Vec<_>>()
+        .join("/")
 }

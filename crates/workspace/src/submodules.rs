@@ -55,8 +55,17 @@ impl Ticket {
             &format!("refs/orion/modules/{commit}"),
             false,
         )?;
-        store::skeleton(&dir, self, commit.as_str(), commit, &config_section("core", &[("bare", "true")]))?;
-        write_new(&dir.join("refs/heads").join(format!("at-{commit}")), format!("{commit}\n"))?;
+        store::skeleton(
+            &dir,
+            self,
+            commit.as_str(),
+            commit,
+            &config_section("core", &[("bare", "true")]),
+        )?;
+        write_new(
+            &dir.join("refs/heads").join(format!("at-{commit}")),
+            format!("{commit}\n"),
+        )?;
         Ok(settings)
     }
 
@@ -73,7 +82,10 @@ impl Ticket {
 }
 
 fn having(git: &Git, dir: &Path, commit: &Oid) -> Option<Checkout> {
-    Checkout::at(dir).filter(|from| git.commit(&from.root, commit.as_str()).is_ok_and(|found| found.is_some()))
+    Checkout::at(dir).filter(|from| {
+        git.commit(&from.root, commit.as_str())
+            .is_ok_and(|found| found.is_some())
+    })
 }
 
 impl Filler<'_> {
@@ -91,14 +103,24 @@ impl Filler<'_> {
         let blob = format!("--blob={}:.gitmodules", parent.commit);
         let listed = self
             .git
-            .call(&repo, "reading .gitmodules", &["config", "--null", &blob, "--get-regexp", r"^submodule\..*\.path$"])
+            .call(
+                &repo,
+                "reading .gitmodules",
+                &["config", "--null", &blob, "--get-regexp", r"^submodule\..*\.path$"],
+            )
             .answer();
         let listed = listed.ok().flatten().unwrap_or_default();
-        let names = listed.split('\0').filter_map(|entry| entry.strip_prefix("submodule.")?.split_once(".path\n"));
-        for (name, path) in
-            names.filter(|(name, _)| Path::new(name).components().all(|part| matches!(part, Component::Normal(_))))
-        {
-            let Some((_, commit)) = gitlinks.iter().find(|(link, _)| link == Path::new(path)) else { continue };
+        let names = listed
+            .split('\0')
+            .filter_map(|entry| entry.strip_prefix("submodule.")?.split_once(".path\n"));
+        for (name, path) in names.filter(|(name, _)| {
+            Path::new(name)
+                .components()
+                .all(|part| matches!(part, Component::Normal(_)))
+        }) {
+            let Some((_, commit)) = gitlinks.iter().find(|(link, _)| link == Path::new(path)) else {
+                continue;
+            };
             let (path, git_dir) = (parent.path.join(path), parent.git_dir.join("modules").join(name));
             let Some(from) = having(self.git, &self.source.join(&path), commit) else {
                 self.notes.warn(format!(
@@ -107,7 +129,14 @@ impl Filler<'_> {
                 ));
                 continue;
             };
-            self.fill_one(&from, &Parent { path: &path, git_dir: &git_dir, commit })?;
+            self.fill_one(
+                &from,
+                &Parent {
+                    path: &path,
+                    git_dir: &git_dir,
+                    commit,
+                },
+            )?;
             let url = origin(self.ticket);
             let config = self.ticket.store().join(parent.git_dir).join("config");
             write_new(
@@ -125,22 +154,44 @@ impl Filler<'_> {
         let listing = Listing::with_rules(git, &project.repo(), commit, module.path, self.rules)?;
         self.notes.copy_lfs(git, project, from, commit, &listing, &settings)?;
 
-        let (git_dir, worktree) = (self.ticket.store().join(module.git_dir), self.ticket.worktree().join(module.path));
+        let (git_dir, worktree) = (
+            self.ticket.store().join(module.git_dir),
+            self.ticket.worktree().join(module.path),
+        );
         let remote = config_section(
             "remote.origin",
-            &[("url", &origin(self.ticket)), ("fetch", "+refs/heads/*:refs/remotes/origin/*")],
+            &[
+                ("url", &origin(self.ticket)),
+                ("fetch", "+refs/heads/*:refs/remotes/origin/*"),
+            ],
         );
-        store::create(&git_dir, self.ticket, commit.as_str(), commit, &settings, &listing.secrets, &remote)?;
-        write_new(&git_dir.join("refs/remotes/origin").join(format!("at-{commit}")), format!("{commit}\n"))?;
+        store::create(
+            &git_dir,
+            self.ticket,
+            commit.as_str(),
+            commit,
+            &settings,
+            &listing.secrets,
+            &remote,
+        )?;
+        write_new(
+            &git_dir.join("refs/remotes/origin").join(format!("at-{commit}")),
+            format!("{commit}\n"),
+        )?;
         self.notes.modules.push(module.git_dir.to_string_lossy().into_owned());
         // Where the store appears inside, from the submodule's directory.
         let admin = self.ticket.admin().join(module.git_dir);
         let link: PathBuf = std::iter::repeat_n(Path::new(".."), module.path.iter().count() + 2)
             .chain(admin.strip_prefix(project.dir()))
             .collect();
-        write_new(&worktree.join(".git"), [b"gitdir: ", link.as_os_str().as_bytes(), b"\n"].concat())?;
+        write_new(
+            &worktree.join(".git"),
+            [b"gitdir: ", link.as_os_str().as_bytes(), b"\n"].concat(),
+        )?;
         index::check_out(git, project, &git_dir, &worktree, commit, &settings)?;
-        self.notes.left_out.extend(listing.secrets.iter().map(|path| module.path.join(path)));
+        self.notes
+            .left_out
+            .extend(listing.secrets.iter().map(|path| module.path.join(path)));
         self.fill(module, &listing.gitlinks)
     }
 }

@@ -7,7 +7,7 @@ use std::{
 
 use fs_err as fs;
 use jiff::Timestamp;
-use orion_journal::Kept;
+use orion_journal::{Kept, TicketOrigin};
 use orion_policy::{
     Places, TicketKey,
     mounts::{Mount, Source},
@@ -76,7 +76,10 @@ pub struct Commit {
 impl Ticket {
     pub(crate) fn open(project: &Project, folded_key: &str) -> Result<Option<Self>> {
         let state = read_json(&project.tickets_dir().join(folded_key).join("ticket.json"), VERSION)?;
-        Ok(state.map(|state| Self { project: project.clone(), state }))
+        Ok(state.map(|state| Self {
+            project: project.clone(),
+            state,
+        }))
     }
 
     pub fn save(&self) -> Result<()> {
@@ -85,6 +88,16 @@ impl Ticket {
 
     pub fn key(&self) -> &TicketKey {
         &self.state.key
+    }
+
+    /// What each run records of the ticket, so that its state can be rebuilt from the log.
+    pub fn origin(&self) -> TicketOrigin {
+        TicketOrigin {
+            created: self.state.created,
+            base: self.state.base.as_str().to_owned(),
+            base_branch: self.state.base_branch.clone(),
+            default_branch: self.state.default_branch.clone(),
+        }
     }
 
     pub fn branch_ref(&self) -> String {
@@ -129,12 +142,22 @@ impl Ticket {
 
     /// Where a run finds the private store.
     pub fn git_dir_inside(&self) -> PathBuf {
-        if self.places().are_mounted() { self.admin() } else { self.store() }
+        if self.places().are_mounted() {
+            self.admin()
+        } else {
+            self.store()
+        }
     }
 
     /// What git needs inside. The `.git` file is read-only, so host git at the worktree's root cannot be redirected.
     pub fn mounts(&self, access: Access) -> Vec<Mount> {
-        let own = |path: PathBuf| if access == Access::Write { Source::Writable(path) } else { Source::ReadOnly(path) };
+        let own = |path: PathBuf| {
+            if access == Access::Write {
+                Source::Writable(path)
+            } else {
+                Source::ReadOnly(path)
+            }
+        };
         let (clone, places) = (self.project.git_dir(), self.places());
         let borrowed = |part| {
             Mount::new(
@@ -145,15 +168,34 @@ impl Ticket {
         };
         let mut mounts = vec![
             Mount::new(self.worktree(), own(self.worktree()), "the ticket's worktree"),
-            Mount::read_only(&self.worktree().join(".git"), "the worktree's link to its git directory"),
-            Mount::new(self.git_dir_inside(), own(self.store()), "the ticket's private git store"),
+            Mount::read_only(
+                &self.worktree().join(".git"),
+                "the worktree's link to its git directory",
+            ),
+            Mount::new(
+                self.git_dir_inside(),
+                own(self.store()),
+                "the ticket's private git store",
+            ),
             borrowed("objects"),
-            Mount::new(places.ticket(), Source::ReadOnly(self.shown()), "Orion's files for the ticket"),
+            Mount::new(
+                places.ticket(),
+                Source::ReadOnly(self.shown()),
+                "Orion's files for the ticket",
+            ),
         ];
         mounts.extend(clone.join("lfs/objects").is_dir().then(|| borrowed("lfs/objects")));
         if !places.are_mounted() {
-            mounts.push(Mount::new(self.store().join(STORE_GUARD), Source::EmptyFile, "keeps the host's git out"));
-            mounts.push(Mount::new(places.temporary(), Source::Writable(self.temporary()), "temporary files"));
+            mounts.push(Mount::new(
+                self.store().join(STORE_GUARD),
+                Source::EmptyFile,
+                "keeps the host's git out",
+            ));
+            mounts.push(Mount::new(
+                places.temporary(),
+                Source::Writable(self.temporary()),
+                "temporary files",
+            ));
         }
         mounts
     }
@@ -167,7 +209,10 @@ impl Ticket {
             .filter(|found| found.is_file())
             .and_then(|_| pointer(&dot_git, b"gitdir: "));
         if target != Some(self.admin()) {
-            return Err(Error::GitFileChanged { path: dot_git, admin: self.admin() });
+            return Err(Error::GitFileChanged {
+                path: dot_git,
+                admin: self.admin(),
+            });
         }
         if self.is_being_merged() {
             return Err(Error::Unfinished(self.worktree()));
@@ -175,22 +220,34 @@ impl Ticket {
         if self.is_on_branch() {
             Ok(())
         } else {
-            Err(Error::OffBranch { path: self.worktree(), branch: self.key().branch() })
+            Err(Error::OffBranch {
+                path: self.worktree(),
+                branch: self.key().branch(),
+            })
         }
     }
 
     /// True while the operator is halfway through a merge or its like, whose state is in the host's index.
     pub(crate) fn is_being_merged(&self) -> bool {
-        ["MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply"]
-            .iter()
-            .any(|name| self.admin().join(name).exists())
+        [
+            "MERGE_HEAD",
+            "CHERRY_PICK_HEAD",
+            "REVERT_HEAD",
+            "rebase-merge",
+            "rebase-apply",
+        ]
+        .iter()
+        .any(|name| self.admin().join(name).exists())
     }
 
     /// Points the worktree and the clone at each other, by whole paths.
     pub(crate) fn link(&self) -> Result<()> {
         let (admin, dot_git) = (self.admin(), self.worktree().join(".git"));
         write_new(&dot_git, [b"gitdir: ", admin.as_os_str().as_bytes(), b"\n"].concat())?;
-        Ok(write_new(&admin.join("gitdir"), [dot_git.as_os_str().as_bytes(), b"\n"].concat())?)
+        Ok(write_new(
+            &admin.join("gitdir"),
+            [dot_git.as_os_str().as_bytes(), b"\n"].concat(),
+        )?)
     }
 
     /// Mends those links after a crash under Seatbelt, or after `ORION_HOME` has been moved or copied.
@@ -198,7 +255,11 @@ impl Ticket {
         self.end_redirect()?;
         let dot_git = self.worktree().join(".git");
         let has_moved = pointer(&self.admin().join("gitdir"), b"").is_some_and(|known| known != dot_git);
-        if has_moved && dot_git.symlink_metadata().is_ok_and(|found| found.is_file()) { self.link() } else { Ok(()) }
+        if has_moved && dot_git.symlink_metadata().is_ok_and(|found| found.is_file()) {
+            self.link()
+        } else {
+            Ok(())
+        }
     }
 
     /// What to say while the store has something other than the ticket's branch checked out.
@@ -221,8 +282,13 @@ impl Ticket {
 
     /// The branch's tip in the clone. Git is started only if the ref has been packed.
     pub fn tip(&self, git: &Git) -> Result<Oid> {
-        let loose =
-            |git_dir: &Path| Oid::parse(std::fs::read_to_string(git_dir.join(self.branch_ref())).ok()?.trim_end());
+        let loose = |git_dir: &Path| {
+            Oid::parse(
+                std::fs::read_to_string(git_dir.join(self.branch_ref()))
+                    .ok()?
+                    .trim_end(),
+            )
+        };
         match loose(&self.project.git_dir()) {
             Some(tip) => Ok(tip),
             None => match git.commit(&self.project.repo(), &self.branch_ref())? {
@@ -237,9 +303,18 @@ impl Ticket {
     /// The ticket's own commits, newest first. The text is safe to print.
     pub fn commits(&self, git: &Git) -> Result<Vec<Commit>> {
         let tip = self.tip(git)?;
-        let arguments = ["log", "-z", "--no-show-signature", "--format=%H%x1f%an%x1f%s", tip.as_str(), "--not"];
+        let arguments = [
+            "log",
+            "-z",
+            "--no-show-signature",
+            "--format=%H%x1f%an%x1f%s",
+            tip.as_str(),
+            "--not",
+        ];
         let call = git.call(&self.project.repo(), "listing commits", &arguments);
-        let log = call.args([self.state.base.as_str(), self.state.upstream.as_str()]).text()?;
+        let log = call
+            .args([self.state.base.as_str(), self.state.upstream.as_str()])
+            .text()?;
         let commit = |record: &str| {
             let mut fields = record.splitn(3, '\x1f');
             Some(Commit {

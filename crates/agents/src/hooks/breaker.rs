@@ -84,8 +84,11 @@ impl Breaker {
 
         let edits = self.counters.edits_without_check;
         let reminds = !call.writes.is_empty() && edits >= self.limits.edits_without_check.value.get();
-        self.counters.edits_without_check =
-            if effects.checks || reminds { 0 } else { edits + u64::from(!call.writes.is_empty()) };
+        self.counters.edits_without_check = if effects.checks || reminds {
+            0
+        } else {
+            edits + u64::from(!call.writes.is_empty())
+        };
         if reminds {
             return Err(Block::new(
                 "breaker.reminder",
@@ -101,31 +104,43 @@ impl Breaker {
         }
         let mut repeats = self.repeats.remove(&call.identity).unwrap_or_default();
         // A test prints other timings every time.
-        let output = call
-            .output
-            .as_ref()
-            .map(|text| if effects.checks { hash(text.replace(|c: char| c.is_ascii_digit(), "")) } else { hash(text) });
+        let output = call.output.as_ref().map(|text| {
+            if effects.checks {
+                hash(text.replace(|c: char| c.is_ascii_digit(), ""))
+            } else {
+                hash(text)
+            }
+        });
         if repeats.output.is_some() && output != repeats.output {
             repeats.calls = repeats.calls.min(1);
         }
         repeats.output = output;
-        repeats.failures = if failed && call.command.is_some() { repeats.failures + 1 } else { 0 };
+        repeats.failures = if failed && call.command.is_some() {
+            repeats.failures + 1
+        } else {
+            0
+        };
         self.counters.failures_in_a_row = if failed { self.counters.failures_in_a_row + 1 } else { 0 };
 
         let (failures, in_a_row) = (repeats.failures, self.counters.failures_in_a_row);
-        self.trip(failures >= self.limits.command_failures.value.get(), "breaker.command-failures", || {
-            format!("one command failed {failures} times with no edit between them (breaker.command_failures)")
-        });
-        self.trip(in_a_row >= self.limits.failures_in_a_row.value.get(), "breaker.failures-in-a-row", || {
-            format!("{in_a_row} tool calls failed in a row (breaker.failures_in_a_row)")
-        });
+        self.trip(
+            failures >= self.limits.command_failures.value.get(),
+            "breaker.command-failures",
+            || format!("one command failed {failures} times with no edit between them (breaker.command_failures)"),
+        );
+        self.trip(
+            in_a_row >= self.limits.failures_in_a_row.value.get(),
+            "breaker.failures-in-a-row",
+            || format!("{in_a_row} tool calls failed in a row (breaker.failures_in_a_row)"),
+        );
 
         // A script that edits and then tests may have made its edit although it failed.
         let may_have_changed =
             (effects.is_opaque && !failed) || (!effects.writes.is_empty() && (!failed || call.command.is_some()));
         if may_have_changed && self.tried.insert(call.identity) {
             self.repeats.clear();
-            self.tried.retain(|tried| call.writes.is_empty() || *tried == call.identity);
+            self.tried
+                .retain(|tried| call.writes.is_empty() || *tried == call.identity);
         }
         self.repeats.insert(call.identity, repeats);
     }

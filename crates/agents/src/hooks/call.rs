@@ -12,9 +12,22 @@ use serde_json::Value;
 const EDITING: [&str; 5] = ["edit", "multiedit", "write", "notebookedit", "apply_patch"];
 const LISTING: [&str; 3] = ["glob", "ls", "find"];
 const WEB: [&str; 4] = ["webfetch", "websearch", "web_fetch", "web_search"];
-const WAITING: [&str; 8] =
-    ["bashoutput", "taskoutput", "monitor", "write_stdin", "wait", "wait_agent", "sleep", "schedulewakeup"];
-const PATCH_HEADERS: [&str; 4] = ["*** Add File: ", "*** Update File: ", "*** Delete File: ", "*** Move to: "];
+const WAITING: [&str; 8] = [
+    "bashoutput",
+    "taskoutput",
+    "monitor",
+    "write_stdin",
+    "wait",
+    "wait_agent",
+    "sleep",
+    "schedulewakeup",
+];
+const PATCH_HEADERS: [&str; 4] = [
+    "*** Add File: ",
+    "*** Update File: ",
+    "*** Delete File: ",
+    "*** Move to: ",
+];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Phase {
@@ -62,17 +75,28 @@ impl Call {
             Some("PostToolUseFailure") => Phase::After { failed: true },
             _ => return Err("it names no known event".to_owned()),
         };
-        let (tool, input) = (payload["tool_name"].as_str().ok_or("it names no tool")?, &payload["tool_input"]);
+        let (tool, input) = (
+            payload["tool_name"].as_str().ok_or("it names no tool")?,
+            &payload["tool_input"],
+        );
         let name = tool.to_ascii_lowercase();
-        let text = ["command", "cmd"].iter().map(|key| &input[key]).find(|value| !value.is_null());
-        let text = text.map(|value| value.as_str().ok_or("its command is not text")).transpose()?;
+        let text = ["command", "cmd"]
+            .iter()
+            .map(|key| &input[key])
+            .find(|value| !value.is_null());
+        let text = text
+            .map(|value| value.as_str().ok_or("its command is not text"))
+            .transpose()?;
         // Pi takes a leading @ off a path.
         let named = ["file_path", "notebook_path", "path"]
             .iter()
             .filter_map(|key| input[key].as_str())
             .map(|path| PathBuf::from(path.trim_start_matches('@')));
 
-        let mut call = Self { identity: hash((&name, input.to_string())), ..Self::default() };
+        let mut call = Self {
+            identity: hash((&name, input.to_string())),
+            ..Self::default()
+        };
         match text {
             Some(patch) if name == "apply_patch" => call.writes.extend(patched_files(patch)),
             Some(command) => call = Self::of_command(command),

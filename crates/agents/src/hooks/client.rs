@@ -47,7 +47,9 @@ fn ask() -> io::Result<String> {
     let mut supervisor = TcpStream::connect_timeout(&SocketAddrV4::new(Ipv4Addr::LOCALHOST, port).into(), PATIENCE)?;
     supervisor.set_write_timeout(Some(PATIENCE))?;
     supervisor.set_read_timeout(Some(PATIENCE))?;
-    supervisor.write_all(secret.as_bytes()).and_then(|()| supervisor.write_all(&payload))?;
+    supervisor
+        .write_all(secret.as_bytes())
+        .and_then(|()| supervisor.write_all(&payload))?;
     supervisor.shutdown(Shutdown::Write)?;
     let mut answer = String::new();
     supervisor.take(1 << 16).read_to_string(&mut answer).map(|_| answer)

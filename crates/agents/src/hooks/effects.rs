@@ -39,22 +39,37 @@ pub struct Effects {
 impl Effects {
     pub fn of(call: &Call, commands: &[Command], home: &Path) -> Self {
         let mut cwd = call.cwd.clone();
-        let place =
-            |cwd: &Path, path: &Path| path.strip_prefix("~").map_or_else(|_| cwd.join(path), |rest| home.join(rest));
-        let mut effects = Self { waits: call.is_waiting(), ..Self::default() };
+        let place = |cwd: &Path, path: &Path| {
+            path.strip_prefix("~")
+                .map_or_else(|_| cwd.join(path), |rest| home.join(rest))
+        };
+        let mut effects = Self {
+            waits: call.is_waiting(),
+            ..Self::default()
+        };
         effects.reads.extend(call.reads.iter().map(|path| place(&cwd, path)));
         effects.writes.extend(call.writes.iter().map(|path| place(&cwd, path)));
         for command in commands {
             let (reads, writes) = files(command);
             effects.reads.extend(reads.iter().map(|path| place(&cwd, path)));
-            effects.writes.extend(writes.iter().map(|path| place(&cwd, path)).filter(|path| !path.starts_with("/dev")));
+            effects.writes.extend(
+                writes
+                    .iter()
+                    .map(|path| place(&cwd, path))
+                    .filter(|path| !path.starts_with("/dev")),
+            );
             let (program, first) = (command.program(), command.operands().next().unwrap_or_default());
             if matches!(program, "cd" | "pushd") {
                 cwd = place(&cwd, Path::new(first));
             }
-            let looks =
-                [READERS, SEARCHERS, LOOKERS, WAITERS].iter().any(|list| among(list, program)) || program.is_empty();
-            let is_plain = looks || [REMOVERS, COPIERS, "git mv mkdir"].iter().any(|list| among(list, program));
+            let looks = [READERS, SEARCHERS, LOOKERS, WAITERS]
+                .iter()
+                .any(|list| among(list, program))
+                || program.is_empty();
+            let is_plain = looks
+                || [REMOVERS, COPIERS, "git mv mkdir"]
+                    .iter()
+                    .any(|list| among(list, program));
             let names_a_check = [program]
                 .into_iter()
                 .chain(command.operands().take(2))
@@ -69,28 +84,51 @@ impl Effects {
 }
 
 fn files(command: &Command) -> (Vec<PathBuf>, Vec<PathBuf>) {
-    let (program, operands) = (command.program(), command.operands().map(PathBuf::from).collect::<Vec<_>>());
+    let (program, operands) = (
+        command.program(),
+        command.operands().map(PathBuf::from).collect::<Vec<_>>(),
+    );
     let mut reads: Vec<PathBuf> = command.reads.iter().map(Into::into).collect();
     let mut writes: Vec<PathBuf> = command.writes.iter().map(Into::into).collect();
     // The last operand may be a directory, which takes the others' names.
     let destinations = |operands: &[PathBuf]| match operands {
-        [sources @ .., target] => {
-            sources.iter().filter_map(|source| Some(target.join(source.file_name()?))).chain([target.clone()]).collect()
-        }
+        [sources @ .., target] => sources
+            .iter()
+            .filter_map(|source| Some(target.join(source.file_name()?)))
+            .chain([target.clone()])
+            .collect(),
         [] => Vec::new(),
     };
     let sources = || operands.iter().rev().skip(1).cloned();
     match program {
         "sed" | "perl" if command.has_option('i', "in-place") => writes.extend(operands.into_iter().skip(1)),
-        "apply_patch" => {
-            writes.extend(command.input.iter().chain(command.arguments()).flat_map(|patch| patched_files(patch)))
-        }
-        "git" if operands.first().is_some_and(|verb| verb == Path::new("rm") || verb == Path::new("mv")) => {
+        "apply_patch" => writes.extend(
+            command
+                .input
+                .iter()
+                .chain(command.arguments())
+                .flat_map(|patch| patched_files(patch)),
+        ),
+        "git"
+            if operands
+                .first()
+                .is_some_and(|verb| verb == Path::new("rm") || verb == Path::new("mv")) =>
+        {
             writes.extend(operands.into_iter().skip(1))
         }
         "dd" => {
-            reads.extend(command.operands().filter_map(|word| word.strip_prefix("if=")).map(Into::into));
-            writes.extend(command.operands().filter_map(|word| word.strip_prefix("of=")).map(Into::into));
+            reads.extend(
+                command
+                    .operands()
+                    .filter_map(|word| word.strip_prefix("if="))
+                    .map(Into::into),
+            );
+            writes.extend(
+                command
+                    .operands()
+                    .filter_map(|word| word.strip_prefix("of="))
+                    .map(Into::into),
+            );
         }
         "mv" => {
             reads.extend(sources());

@@ -6,7 +6,7 @@ use orion_policy::{
 };
 
 use super::{
-    Block, Sight,
+    Block, SandboxView,
     shell::{Command, UNKNOWN},
 };
 
@@ -45,7 +45,14 @@ const DOWNLOAD: &[&str] = &["curl|wget"];
 /// Options of git, before its verb, that take the next word.
 const GIT_VALUED: [&str; 5] = ["-C", "-c", "--git-dir", "--work-tree", "--namespace"];
 const PUSH_VALUED: [&str; 5] = ["-o", "--push-option", "--repo", "--receive-pack", "--exec"];
-const REMOTES: [&str; 6] = ["origin/*", "upstream/*", "remotes/*", "refs/remotes/*", "*@{u*}*", "FETCH_HEAD"];
+const REMOTES: [&str; 6] = [
+    "origin/*",
+    "upstream/*",
+    "remotes/*",
+    "refs/remotes/*",
+    "*@{u*}*",
+    "FETCH_HEAD",
+];
 
 pub struct Gate {
     protected: Vec<String>,
@@ -55,10 +62,13 @@ pub struct Gate {
 impl Gate {
     pub fn new(policy: &Policy, mut protected: Vec<String>) -> Self {
         protected.extend(policy.gate.protected_branches.iter().map(|branch| branch.value.clone()));
-        Self { protected, denied: policy.gate.deny.iter().map(|rule| rule.value.clone()).collect() }
+        Self {
+            protected,
+            denied: policy.gate.deny.iter().map(|rule| rule.value.clone()).collect(),
+        }
     }
 
-    pub fn judge(&self, commands: &[Command], sight: &dyn Sight) -> Result<(), Block> {
+    pub fn judge(&self, commands: &[Command], sight: &dyn SandboxView) -> Result<(), Block> {
         let (mut switched_to, mut remotes) = (None, REMOTES.map(str::to_owned).to_vec());
         for command in commands {
             let shown = one_line(&command.words.join(" ").replace(UNKNOWN, "…"), 80);
@@ -69,7 +79,11 @@ impl Gate {
             let listed = |rules: &[&str]| !is_trial && rules.iter().any(|rule| matches(rule, command));
             let block = |rule, what: &str, instead: &str| Err(Block::new(rule, format!("`{shown}` {what}. {instead}")));
             if let Some(rule) = self.denied.iter().find(|rule| matches(rule, command)) {
-                return block("gate.deny", &format!("matches \"{rule}\" in gate.deny"), "Leave it to the operator");
+                return block(
+                    "gate.deny",
+                    &format!("matches \"{rule}\" in gate.deny"),
+                    "Leave it to the operator",
+                );
             } else if listed(PUBLISH) {
                 return block(
                     "gate.publish",
@@ -98,7 +112,9 @@ impl Gate {
                 ("remote", ["add", name, ..]) => remotes.push(format!("{name}/*")),
                 ("reset", targets)
                     if git.has_option('\0', "hard")
-                        && remotes.iter().any(|remote| targets.iter().any(|target| fits(remote, target))) =>
+                        && remotes
+                            .iter()
+                            .any(|remote| targets.iter().any(|target| fits(remote, target))) =>
                 {
                     return block(
                         "gate.hard-reset",
@@ -110,7 +126,11 @@ impl Gate {
                     if let Err((rule, what)) =
                         self.judge_push(&git, || switched_to.clone().or_else(|| sight.current_branch()))
                     {
-                        return block(rule, &what, "Commit on the ticket's branch; the operator takes it from there");
+                        return block(
+                            rule,
+                            &what,
+                            "Commit on the ticket's branch; the operator takes it from there",
+                        );
                     }
                 }
                 _ => {}
@@ -121,7 +141,9 @@ impl Gate {
 
     fn judge_push(&self, push: &Command, current: impl Fn() -> Option<String>) -> Result<(), (&'static str, String)> {
         let mut refspecs: Vec<&str> = push.operands().skip(1).collect();
-        let forces = ["force", "force-with-lease", "mirror"].iter().any(|long| push.has_option('f', long));
+        let forces = ["force", "force-with-lease", "mirror"]
+            .iter()
+            .any(|long| push.has_option('f', long));
         if forces || refspecs.iter().any(|refspec| refspec.starts_with('+')) {
             return Err(("gate.force-push", "is a force push".to_owned()));
         }
@@ -141,7 +163,10 @@ impl Gate {
             {
                 "HEAD" | "@" => current().unwrap_or_default(),
                 name if name.is_empty() || name.contains([UNKNOWN, '*']) => {
-                    return Err(("gate.protected-branch", "does not say plainly which branch it pushes to".to_owned()));
+                    return Err((
+                        "gate.protected-branch",
+                        "does not say plainly which branch it pushes to".to_owned(),
+                    ));
                 }
                 name => name.to_owned(),
             };
@@ -158,33 +183,52 @@ impl Gate {
 
 /// A git command from its verb on, with an alias given by `-c` resolved and the values of options left out.
 fn git_verb(command: &Command) -> Option<Command> {
-    let (mut rest, mut aliases) = (command.arguments().iter().filter(|_| command.program() == "git"), Vec::new());
+    let (mut rest, mut aliases) = (
+        command.arguments().iter().filter(|_| command.program() == "git"),
+        Vec::new(),
+    );
     let verb = loop {
         match rest.next()? {
-            option if GIT_VALUED.contains(&option.as_str()) => {
-                aliases.extend(rest.next()?.strip_prefix("alias.").and_then(|alias| alias.split_once('=')))
-            }
+            option if GIT_VALUED.contains(&option.as_str()) => aliases.extend(
+                rest.next()?
+                    .strip_prefix("alias.")
+                    .and_then(|alias| alias.split_once('=')),
+            ),
             option if option.starts_with('-') => {}
-            verb => break aliases.iter().find(|(name, _)| name == verb).map_or(verb.as_str(), |(_, meaning)| meaning),
+            verb => {
+                break aliases
+                    .iter()
+                    .find(|(name, _)| name == verb)
+                    .map_or(verb.as_str(), |(_, meaning)| meaning);
+            }
         }
     };
     let mut words: Vec<String> = verb.split_whitespace().map(str::to_owned).collect();
     while let Some(word) = rest.next() {
-        if PUSH_VALUED.contains(&word.as_str()) { _ = rest.next() } else { words.push(word.clone()) }
+        if PUSH_VALUED.contains(&word.as_str()) {
+            _ = rest.next()
+        } else {
+            words.push(word.clone())
+        }
     }
-    Some(Command { words, ..Command::default() })
+    Some(Command {
+        words,
+        ..Command::default()
+    })
 }
 
 /// `PROD` stands for an argument that has `prod` or `production` as a word of its own.
 fn matches(rule: &str, command: &Command) -> bool {
     let is = |choices: &str, word: &str| match choices {
-        "PROD" => {
-            word.to_lowercase().split(|c: char| !c.is_alphabetic()).any(|part| matches!(part, "prod" | "production"))
-        }
+        "PROD" => word
+            .to_lowercase()
+            .split(|c: char| !c.is_alphabetic())
+            .any(|part| matches!(part, "prod" | "production")),
         _ => choices.split('|').any(|choice| fits(choice, word)),
     };
     let mut parts = rule.split_whitespace();
-    let is_program =
-        parts.next().is_some_and(|program| is(program.rsplit('/').next().unwrap_or(program), command.program()));
+    let is_program = parts
+        .next()
+        .is_some_and(|program| is(program.rsplit('/').next().unwrap_or(program), command.program()));
     is_program && parts.all(|choices| command.arguments().iter().any(|word| is(choices, word)))
 }

@@ -25,7 +25,7 @@ pub use shield::is_test;
 const MAX_OPEN: usize = 1024;
 
 /// What the hooks need to know of the sandbox at the time of a call.
-pub trait Sight {
+pub trait SandboxView {
     fn read_link(&self, path: &Path) -> Option<PathBuf>;
     fn current_branch(&self) -> Option<String>;
     /// Uses up the operator's approval of the command with this text, if there is one.
@@ -42,7 +42,10 @@ pub struct Block {
 
 impl Block {
     fn new(rule: &'static str, message: impl Into<String>) -> Self {
-        Self { rule, message: message.into() }
+        Self {
+            rule,
+            message: message.into(),
+        }
     }
 
     /// The gate's refusals are the ones that `orion approve` can lift.
@@ -85,7 +88,15 @@ pub enum Passed {
 
 impl Hooks {
     pub fn new(setting: Setting<'_>) -> Result<Self, globset::Error> {
-        let Setting { policy, worktree, home, stage, default_branches, conflicted, with_breaker } = setting;
+        let Setting {
+            policy,
+            worktree,
+            home,
+            stage,
+            default_branches,
+            conflicted,
+            with_breaker,
+        } = setting;
         Ok(Self {
             home,
             gate: gate::Gate::new(policy, default_branches),
@@ -101,31 +112,47 @@ impl Hooks {
     }
 
     /// Judges a call before it runs.
-    pub fn before(&mut self, call: &Call, sight: &dyn Sight) -> Result<Passed, Block> {
-        let asked_before = call.id.as_ref().and_then(|id| self.open.remove(id)).filter(|_| self.tripped().is_none());
+    pub fn before(&mut self, call: &Call, sight: &dyn SandboxView) -> Result<Passed, Block> {
+        let asked_before = call
+            .id
+            .as_ref()
+            .and_then(|id| self.open.remove(id))
+            .filter(|_| self.tripped().is_none());
         let passed = match asked_before {
             Some(identity) if identity == call.identity => Passed::Again,
             _ => self.judge(call, sight, asked_before.is_some() && call.command.is_none())?,
         };
-        self.open.extend(call.id.clone().filter(|_| self.open.len() < MAX_OPEN).map(|id| (id, call.identity)));
+        self.open.extend(
+            call.id
+                .clone()
+                .filter(|_| self.open.len() < MAX_OPEN)
+                .map(|id| (id, call.identity)),
+        );
         Ok(passed)
     }
 
-    fn judge(&mut self, call: &Call, sight: &dyn Sight, is_counted: bool) -> Result<Passed, Block> {
+    fn judge(&mut self, call: &Call, sight: &dyn SandboxView, is_counted: bool) -> Result<Passed, Block> {
         let parsed = call.command.as_deref().map(shell::parse).transpose();
         let commands = parsed.as_ref().ok().and_then(Option::as_deref).unwrap_or_default();
         let effects = effects::Effects::of(call, commands, &self.home);
-        self.breaker.as_mut().filter(|_| !is_counted).map_or(Ok(()), |breaker| breaker.before(call, &effects))?;
+        self.breaker
+            .as_mut()
+            .filter(|_| !is_counted)
+            .map_or(Ok(()), |breaker| breaker.before(call, &effects))?;
 
         let gated = match (&parsed, call.is_web()) {
             (Err(problem), _) => Err(Block::new(
                 "gate.unreadable",
                 format!("this command cannot be judged: {problem}. Write it more simply"),
             )),
-            (_, true) => {
-                Err(Block::new("shield.web", "web tools are switched off. Work from the repository and its packages"))
-            }
-            _ => self.shield.judge(&effects, sight).and_then(|()| self.gate.judge(commands, sight)),
+            (_, true) => Err(Block::new(
+                "shield.web",
+                "web tools are switched off. Work from the repository and its packages",
+            )),
+            _ => self
+                .shield
+                .judge(&effects, sight)
+                .and_then(|()| self.gate.judge(commands, sight)),
         };
         match gated {
             Err(block)
@@ -134,7 +161,9 @@ impl Hooks {
                 Ok(Passed::ByApproval)
             }
             Err(block) => {
-                self.breaker.iter_mut().for_each(|breaker| breaker.after(call, &effects, true));
+                self.breaker
+                    .iter_mut()
+                    .for_each(|breaker| breaker.after(call, &effects, true));
                 Err(block)
             }
             Ok(()) => Ok(if is_counted { Passed::Again } else { Passed::Plainly }),
@@ -148,9 +177,15 @@ impl Hooks {
             // Codex's stream does not say which call has ended.
             None => self.open.retain(|_, identity| *identity != call.identity),
         }
-        let commands = call.command.as_deref().and_then(|command| shell::parse(command).ok()).unwrap_or_default();
+        let commands = call
+            .command
+            .as_deref()
+            .and_then(|command| shell::parse(command).ok())
+            .unwrap_or_default();
         let effects = effects::Effects::of(call, &commands, &self.home);
-        self.breaker.iter_mut().for_each(|breaker| breaker.after(call, &effects, failed));
+        self.breaker
+            .iter_mut()
+            .for_each(|breaker| breaker.after(call, &effects, failed));
     }
 
     /// Why the breaker has tripped, if it has. From then on every call is blocked.
@@ -159,7 +194,10 @@ impl Hooks {
     }
 
     pub fn counters(&self) -> Counters {
-        self.breaker.as_ref().map(|breaker| breaker.counters).unwrap_or_default()
+        self.breaker
+            .as_ref()
+            .map(|breaker| breaker.counters)
+            .unwrap_or_default()
     }
 }
 

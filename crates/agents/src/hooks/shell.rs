@@ -12,8 +12,11 @@ const MAX_NESTED_SHELLS: usize = 8;
 const MAX_DEPTH: usize = 200;
 const MAX_TEXT: usize = 1 << 20;
 const SHELLS: [&str; 6] = ["sh", "bash", "dash", "zsh", "ksh", "ash"];
-const CURRENT_BRANCH: [&str; 3] =
-    ["git branch --show-current", "git rev-parse --abbrev-ref HEAD", "git symbolic-ref --short HEAD"];
+const CURRENT_BRANCH: [&str; 3] = [
+    "git branch --show-current",
+    "git rev-parse --abbrev-ref HEAD",
+    "git symbolic-ref --short HEAD",
+];
 
 /// Programs that run the rest of their arguments: the name, its options that take a value, and its own operands.
 const WRAPPERS: &[(&str, &[&str], usize)] = &[
@@ -74,15 +77,23 @@ impl Command {
     }
 
     pub fn operands(&self) -> impl DoubleEndedIterator<Item = &str> + Clone {
-        self.arguments().iter().map(String::as_str).filter(|word| !word.starts_with('-'))
+        self.arguments()
+            .iter()
+            .map(String::as_str)
+            .filter(|word| !word.starts_with('-'))
     }
 
     /// Whether a long option, or a short one even in a cluster, is given.
     pub fn has_option(&self, short: char, long: &str) -> bool {
-        let options =
-            self.arguments().iter().take_while(|word| *word != "--").filter_map(|word| word.strip_prefix('-'));
+        let options = self
+            .arguments()
+            .iter()
+            .take_while(|word| *word != "--")
+            .filter_map(|word| word.strip_prefix('-'));
         options.into_iter().any(|option| {
-            option.strip_prefix('-').map_or_else(|| option.contains(short), |name| name.split('=').next() == Some(long))
+            option
+                .strip_prefix('-')
+                .map_or_else(|| option.contains(short), |name| name.split('=').next() == Some(long))
         })
     }
 }
@@ -117,15 +128,22 @@ impl Walker {
             return Err("it is too long or nests too many shells");
         }
         let mut parser = Parser::new();
-        parser.set_language(&tree_sitter_bash::LANGUAGE.into()).map_err(|_| "the parser did not start")?;
+        parser
+            .set_language(&tree_sitter_bash::LANGUAGE.into())
+            .map_err(|_| "the parser did not start")?;
         let tree = parser.parse(source, None).ok_or("the parser gave up")?;
         self.walk(tree.root_node(), source, 0)?;
         // Where the grammar lost its way, every line counts as a command, even one that bash would take for data.
         if tree.root_node().has_error() {
             for piece in source.split(['\n', ';', '|', '&', '(', ')', '`']) {
-                let words = piece.split_whitespace().map(|word| word.trim_matches(['"', '\'']).to_owned());
+                let words = piece
+                    .split_whitespace()
+                    .map(|word| word.trim_matches(['"', '\'']).to_owned());
                 let words = words.skip_while(|word| ["then", "do", "else", "if", "{", "!"].contains(&word.as_str()));
-                self.add(Command { words: words.collect(), ..Command::default() })?;
+                self.add(Command {
+                    words: words.collect(),
+                    ..Command::default()
+                })?;
             }
         }
         self.shells -= 1;
@@ -137,23 +155,37 @@ impl Walker {
             return Err("it nests too deeply");
         }
         // Substitutions run before the command that holds them.
-        children(node).into_iter().try_for_each(|child| self.walk(child, source, depth + 1))?;
+        children(node)
+            .into_iter()
+            .try_for_each(|child| self.walk(child, source, depth + 1))?;
         match node.kind() {
             "variable_assignment" => {
                 if let (Some(name), Some(value)) = (node.child_by_field_name("name"), node.child_by_field_name("value"))
                 {
-                    self.variables.insert(source[name.byte_range()].to_owned(), self.word(value, source));
+                    self.variables
+                        .insert(source[name.byte_range()].to_owned(), self.word(value, source));
                 }
             }
             "command" => return self.add(self.command(node, source)),
             "file_redirect" => {
-                let target = fields(node, "destination").first().map(|target| self.word(*target, source));
+                let target = fields(node, "destination")
+                    .first()
+                    .map(|target| self.word(*target, source));
                 let operator = source[node.byte_range()].trim_start_matches(|c: char| c.is_ascii_digit());
-                let target: Vec<String> =
-                    target.into_iter().filter(|_| !operator.starts_with(">&") && !operator.starts_with("<&")).collect();
-                let (reads, writes) =
-                    if operator.starts_with('<') { (target, Vec::new()) } else { (Vec::new(), target) };
-                self.commands.push(Command { reads, writes, ..Command::default() });
+                let target: Vec<String> = target
+                    .into_iter()
+                    .filter(|_| !operator.starts_with(">&") && !operator.starts_with("<&"))
+                    .collect();
+                let (reads, writes) = if operator.starts_with('<') {
+                    (target, Vec::new())
+                } else {
+                    (Vec::new(), target)
+                };
+                self.commands.push(Command {
+                    reads,
+                    writes,
+                    ..Command::default()
+                });
             }
             _ => {}
         }
@@ -162,14 +194,21 @@ impl Walker {
 
     fn command(&self, node: Node<'_>, source: &str) -> Command {
         let outer = node.parent().filter(|parent| parent.kind() == "redirected_statement");
-        let redirects: Vec<Node<'_>> = children(node).into_iter().chain(outer.into_iter().flat_map(children)).collect();
+        let redirects: Vec<Node<'_>> = children(node)
+            .into_iter()
+            .chain(outer.into_iter().flat_map(children))
+            .collect();
         // The grammar gives the words after a redirection to it rather than to the command.
         let trailing = redirects
             .iter()
             .filter(|it| it.kind() == "file_redirect")
             .flat_map(|it| fields(*it, "destination").into_iter().skip(1));
         let mut words = Vec::new();
-        for part in fields(node, "name").into_iter().chain(fields(node, "argument")).chain(trailing) {
+        for part in fields(node, "name")
+            .into_iter()
+            .chain(fields(node, "argument"))
+            .chain(trailing)
+        {
             let word = self.word(part, source);
             match source[part.byte_range()].starts_with('$') && !source[part.byte_range()].starts_with("$'") {
                 true => words.extend(word.split_whitespace().map(str::to_owned)),
@@ -180,7 +219,11 @@ impl Walker {
             .iter()
             .find_map(|redirect| self.text_given(*redirect, source))
             .or_else(|| self.piped_text(node, source));
-        Command { words, input, ..Command::default() }
+        Command {
+            words,
+            input,
+            ..Command::default()
+        }
     }
 
     fn text_given(&self, redirect: Node<'_>, source: &str) -> Option<String> {
@@ -197,7 +240,9 @@ impl Walker {
     /// What `echo`, `printf` or a here-document sends down the pipe to this command.
     fn piped_text(&self, node: Node<'_>, source: &str) -> Option<String> {
         let pipeline = node.parent().filter(|parent| parent.kind() == "pipeline")?;
-        let Some(before) = node.prev_named_sibling() else { return self.text_given(pipeline.parent()?, source) };
+        let Some(before) = node.prev_named_sibling() else {
+            return self.text_given(pipeline.parent()?, source);
+        };
         let name = self.word(before.child_by_field_name("name")?, source);
         let words: Vec<String> = fields(before, "argument")
             .into_iter()
@@ -218,7 +263,10 @@ impl Walker {
             "string" => {
                 let quoted = |text: &str| unescape(text, |c| "\"\\$`\n".contains(c));
                 let (mut word, mut done) = (String::new(), node.start_byte() + 1);
-                for part in children(node).into_iter().filter(|part| part.kind() != "string_content") {
+                for part in children(node)
+                    .into_iter()
+                    .filter(|part| part.kind() != "string_content")
+                {
                     let spaces = source[part.byte_range()].len() - source[part.byte_range()].trim_start().len();
                     word += &(quoted(source.get(done..part.start_byte() + spaces).unwrap_or_default())
                         + &self.word(part, source));
@@ -240,7 +288,11 @@ impl Walker {
             _ => UNKNOWN.into(),
         };
         // Variables that double one another must not fill the supervisor's memory.
-        if word.len() > MAX_TEXT / 16 && word.len() > text.len() { UNKNOWN.into() } else { word }
+        if word.len() > MAX_TEXT / 16 && word.len() > text.len() {
+            UNKNOWN.into()
+        } else {
+            word
+        }
     }
 
     fn add(&mut self, mut command: Command) -> Outcome {
@@ -262,12 +314,23 @@ impl Walker {
             }
             _ => None,
         };
-        let found = arguments.iter().position(|word| command.program() == "find" && word.starts_with("-exec"));
+        let found = arguments
+            .iter()
+            .position(|word| command.program() == "find" && word.starts_with("-exec"));
         let found: Option<Vec<String>> = found.map(|flag| {
-            arguments[flag + 1..].iter().take_while(|word| !matches!(word.as_str(), ";" | "+")).cloned().collect()
+            arguments[flag + 1..]
+                .iter()
+                .take_while(|word| !matches!(word.as_str(), ";" | "+"))
+                .cloned()
+                .collect()
         });
         self.commands.push(command);
-        found.map_or(Ok(()), |words| self.add(Command { words, ..Command::default() }))?;
+        found.map_or(Ok(()), |words| {
+            self.add(Command {
+                words,
+                ..Command::default()
+            })
+        })?;
         nested.map_or(Ok(()), |script| self.script(&script))
     }
 }
@@ -287,8 +350,15 @@ fn unescape(text: &str, escapable: impl Fn(char) -> bool) -> String {
 fn unwrap(words: &mut Vec<String>) {
     while let Some(first) = words.first_mut() {
         // `npx vercel@latest` and `./node_modules/.bin/vercel` are both vercel.
-        *first = first.rsplit('/').next().and_then(|name| name.split('@').next()).unwrap_or_default().to_owned();
-        let is_runner = words.get(..2).is_some_and(|pair| RUNNERS.contains(&pair.join(" ").as_str()));
+        *first = first
+            .rsplit('/')
+            .next()
+            .and_then(|name| name.split('@').next())
+            .unwrap_or_default()
+            .to_owned();
+        let is_runner = words
+            .get(..2)
+            .is_some_and(|pair| RUNNERS.contains(&pair.join(" ").as_str()));
         let asks_only = words[0] == "command" && words.get(1).is_some_and(|option| option.eq_ignore_ascii_case("-v"));
         let (mut taken, valued, mut operands) = match WRAPPERS.iter().find(|(name, ..)| *name == words[0]) {
             Some((_, valued, operands)) if !asks_only => (1, *valued, *operands),
@@ -298,7 +368,10 @@ fn unwrap(words: &mut Vec<String>) {
         while let Some(word) = words.get(taken) {
             match word.as_str() {
                 "-S" | "-c" if ["env", "flock", "npx"].contains(&words[0].as_str()) => {
-                    *words = ["eval".to_owned()].into_iter().chain(words.drain(taken + 1..)).collect();
+                    *words = ["eval".to_owned()]
+                        .into_iter()
+                        .chain(words.drain(taken + 1..))
+                        .collect();
                     return;
                 }
                 option if valued.contains(&option) => taken += 1,

@@ -7,7 +7,7 @@ use orion_policy::{
     text::{fits, one_line},
 };
 
-use super::{Block, Sight, effects::Effects};
+use super::{Block, SandboxView, effects::Effects};
 
 const MAX_LINKS: usize = 40;
 const TEST_DIRECTORIES: [&str; 6] = ["test", "tests", "__tests__", "spec", "testdata", "__snapshots__"];
@@ -34,14 +34,19 @@ pub struct Shield {
 }
 
 impl Shield {
-    pub fn judge(&self, effects: &Effects, sight: &dyn Sight) -> Result<(), Block> {
+    pub fn judge(&self, effects: &Effects, sight: &dyn SandboxView) -> Result<(), Block> {
         let forms = |path: &PathBuf| {
             [
                 resolve(&self.worktree.join(path), &|_| None),
                 resolve(&self.worktree.join(path), &|link| sight.read_link(link)),
             ]
         };
-        let shown = |path: &Path| one_line(&path.strip_prefix(&self.worktree).unwrap_or(path).to_string_lossy(), 120);
+        let shown = |path: &Path| {
+            one_line(
+                &path.strip_prefix(&self.worktree).unwrap_or(path).to_string_lossy(),
+                120,
+            )
+        };
         if let Some(path) = effects.reads.iter().flat_map(forms).find(|path| self.is_secret(path)) {
             let message = format!(
                 "{} may hold secrets. Work from an example file, or ask the operator for filesystem.reveal",
@@ -50,7 +55,9 @@ impl Shield {
             return Err(Block::new("shield.secret", message));
         }
         for path in effects.writes.iter().flat_map(forms) {
-            let Ok(inner) = path.strip_prefix(&self.worktree) else { continue };
+            let Ok(inner) = path.strip_prefix(&self.worktree) else {
+                continue;
+            };
             if let Some(rule) = self.rules.protected(inner) {
                 let message = format!(
                     "{} is protected by {} ({}). Describe the change for the operator instead",
@@ -62,11 +69,17 @@ impl Shield {
             }
             if self.guards_tests
                 && is_test(inner)
-                && !self.conflicted.iter().any(|conflicted| conflicted == inner || inner.parent() == Some(conflicted))
+                && !self
+                    .conflicted
+                    .iter()
+                    .any(|conflicted| conflicted == inner || inner.parent() == Some(conflicted))
             {
                 return Err(Block::new(
                     "shield.test",
-                    format!("{} is a test, which a fix run may not change. Mend the code under test", shown(&path)),
+                    format!(
+                        "{} is a test, which a fix run may not change. Mend the code under test",
+                        shown(&path)
+                    ),
                 ));
             }
         }

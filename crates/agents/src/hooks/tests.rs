@@ -7,11 +7,18 @@ use super::*;
 
 struct Worktree;
 
-impl Sight for Worktree {
+impl SandboxView for Worktree {
     fn read_link(&self, path: &Path) -> Option<PathBuf> {
-        let links =
-            [("/w/notes", ".env"), ("/tmp/ci", "/w/.github"), ("/w/loop", "loop"), ("/w/alias.rs", "tests/a.rs")];
-        links.iter().find(|(link, _)| path == Path::new(link)).map(|(_, target)| target.into())
+        let links = [
+            ("/w/notes", ".env"),
+            ("/tmp/ci", "/w/.github"),
+            ("/w/loop", "loop"),
+            ("/w/alias.rs", "tests/a.rs"),
+        ];
+        links
+            .iter()
+            .find(|(link, _)| path == Path::new(link))
+            .map(|(_, target)| target.into())
     }
     fn current_branch(&self) -> Option<String> {
         Some("orion/T-1".to_owned())
@@ -24,7 +31,10 @@ impl Sight for Worktree {
 fn hooks(stage: Stage, with_breaker: bool) -> Hooks {
     let config = r#"{"gate": {"protected_branches": ["release/*"], "deny": ["make wipe"]}, "filesystem": {"reveal": [".env.test"]}}"#;
     let mut policy = Policy::default();
-    policy.apply(Config::read(Path::new(""), config.as_bytes()).unwrap(), &Origin::Operator);
+    policy.apply(
+        Config::read(Path::new(""), config.as_bytes()).unwrap(),
+        &Origin::Operator,
+    );
     let conflicted = vec!["tests/merged.rs".into()];
     Hooks::new(Setting {
         policy: &policy,
@@ -57,43 +67,113 @@ fn edit(path: &str, text: impl ToString) -> Call {
 }
 
 fn rule(stage: Stage, call: &Call) -> Option<&'static str> {
-    hooks(stage, false).before(call, &Worktree).err().map(|block| block.rule)
+    hooks(stage, false)
+        .before(call, &Worktree)
+        .err()
+        .map(|block| block.rule)
 }
 
 #[test]
 fn each_command_rule_blocks_beside_its_twin() {
     for (expected, blocked, allowed) in [
-        ("gate.protected-branch", "git push origin trunk", "git push origin orion/T-1"),
-        ("gate.protected-branch", "git -C . push -o x origin HEAD:refs/heads/release/2", "git push -u origin HEAD"),
-        ("gate.protected-branch", "git checkout trunk && git push", "git checkout -- trunk && git push"),
-        ("gate.protected-branch", "git push origin :trunk", "git push origin trunk:trunk-copy"),
-        ("gate.protected-branch", "B=trunk; git push origin \"$B\"", "B=mine; git push origin \"$B\""),
-        ("gate.protected-branch", "git push origin $(cat name)", "git push origin \"$(git branch --show-current)\""),
-        ("gate.protected-branch", "git push --all", "git push --dry-run origin trunk"),
-        ("gate.protected-branch", "git push 2>/dev/null origin trunk", "git push origin mine 2>&1"),
+        (
+            "gate.protected-branch",
+            "git push origin trunk",
+            "git push origin orion/T-1",
+        ),
+        (
+            "gate.protected-branch",
+            "git -C . push -o x origin HEAD:refs/heads/release/2",
+            "git push -u origin HEAD",
+        ),
+        (
+            "gate.protected-branch",
+            "git checkout trunk && git push",
+            "git checkout -- trunk && git push",
+        ),
+        (
+            "gate.protected-branch",
+            "git push origin :trunk",
+            "git push origin trunk:trunk-copy",
+        ),
+        (
+            "gate.protected-branch",
+            "B=trunk; git push origin \"$B\"",
+            "B=mine; git push origin \"$B\"",
+        ),
+        (
+            "gate.protected-branch",
+            "git push origin $(cat name)",
+            "git push origin \"$(git branch --show-current)\"",
+        ),
+        (
+            "gate.protected-branch",
+            "git push --all",
+            "git push --dry-run origin trunk",
+        ),
+        (
+            "gate.protected-branch",
+            "git push 2>/dev/null origin trunk",
+            "git push origin mine 2>&1",
+        ),
         ("gate.force-push", "git push -uf origin x", "git push -u origin x"),
-        ("gate.force-push", "git push --force-with-lease=x", "git push --follow-tags"),
-        ("gate.force-push", "git -c alias.p=push p origin +x", "git fetch origin +x"),
-        ("gate.hard-reset", "git reset --hard origin/trunk", "git reset --hard HEAD~1"),
-        ("gate.hard-reset", "git reset @{u} --hard", "git reset --soft origin/trunk"),
+        (
+            "gate.force-push",
+            "git push --force-with-lease=x",
+            "git push --follow-tags",
+        ),
+        (
+            "gate.force-push",
+            "git -c alias.p=push p origin +x",
+            "git fetch origin +x",
+        ),
+        (
+            "gate.hard-reset",
+            "git reset --hard origin/trunk",
+            "git reset --hard HEAD~1",
+        ),
+        (
+            "gate.hard-reset",
+            "git reset @{u} --hard",
+            "git reset --soft origin/trunk",
+        ),
         ("gate.publish", "cargo +nightly publish -p a", "cargo publish --dry-run"),
-        ("gate.publish", "python3 -m twine upload dist/*", "python3 -m twine check dist/*"),
+        (
+            "gate.publish",
+            "python3 -m twine upload dist/*",
+            "python3 -m twine check dist/*",
+        ),
         ("gate.publish", "./gradlew publish", "./gradlew publishToMavenLocal"),
         ("gate.deploy", "npx -y vercel@latest --prod", "npx vercel build"),
-        ("gate.deploy", "kubectl --context=prod-eu apply -f x", "kubectl apply -f products.yaml"),
+        (
+            "gate.deploy",
+            "kubectl --context=prod-eu apply -f x",
+            "kubectl apply -f products.yaml",
+        ),
         ("gate.deploy", "terraform -chdir=x apply", "terraform plan"),
         ("gate.download", "/usr/bin/curl a.test", "command -v curl"),
         ("gate.deny", "make -j2 wipe", "make test"),
         ("shield.secret", "grep KEY < .env.local", "grep .env .gitignore"),
-        ("shield.secret", "cd web && cat ../notes", "cat .env.example .env.test loop"),
+        (
+            "shield.secret",
+            "cd web && cat ../notes",
+            "cat .env.example .env.test loop",
+        ),
         ("shield.secret", "cp $HOME/.aws/credentials x", "cp .env.example .env"),
         ("shield.protected", "echo x >> orion.json", "cat orion.json > copy.json"),
-        ("shield.protected", "sed -i s/a/b/ /tmp/ci/workflows/a.yml", "sed s/a/b/ .github/workflows/a.yml"),
+        (
+            "shield.protected",
+            "sed -i s/a/b/ /tmp/ci/workflows/a.yml",
+            "sed s/a/b/ .github/workflows/a.yml",
+        ),
         ("shield.protected", "rm -rf .github", "rm -rf target"),
         ("shield.protected", "cp /tmp/orion.json .", "cp /tmp/other.json ."),
     ] {
         assert_eq!(
-            (rule(Stage::Implement, &bash(blocked)), rule(Stage::Implement, &bash(allowed))),
+            (
+                rule(Stage::Implement, &bash(blocked)),
+                rule(Stage::Implement, &bash(allowed))
+            ),
             (Some(expected), None),
             "{blocked} / {allowed}"
         );
@@ -156,12 +236,32 @@ fn the_shield_judges_every_agents_file_tools() {
     for (expected, blocked, allowed) in [
         ("shield.secret", read("/w/notes"), read("/w/README.md")),
         ("shield.secret", read("secrets/db"), read("src/secrets/mod.rs")),
-        ("shield.secret", call("read", json!({"path": "@~/.npmrc"})), call("ls", json!({"path": "secrets"}))),
-        ("shield.secret", call("Grep", json!({"path": "k/id_rsa"})), call("Grep", json!({"pattern": "id_rsa"}))),
-        ("shield.protected", edit("src/../orion.json", 1), edit("src/orion.json", 1)),
-        ("shield.protected", patch(".github/workflows/ci.yml"), patch(".github/CODEOWNERS")),
+        (
+            "shield.secret",
+            call("read", json!({"path": "@~/.npmrc"})),
+            call("ls", json!({"path": "secrets"})),
+        ),
+        (
+            "shield.secret",
+            call("Grep", json!({"path": "k/id_rsa"})),
+            call("Grep", json!({"pattern": "id_rsa"})),
+        ),
+        (
+            "shield.protected",
+            edit("src/../orion.json", 1),
+            edit("src/orion.json", 1),
+        ),
+        (
+            "shield.protected",
+            patch(".github/workflows/ci.yml"),
+            patch(".github/CODEOWNERS"),
+        ),
         ("shield.test", edit("src/cart.test.ts", 1), edit("src/latest.ts", 1)),
-        ("shield.test", call("write", json!({"path": "alias.rs"})), edit("tests/merged.rs", 1)),
+        (
+            "shield.test",
+            call("write", json!({"path": "alias.rs"})),
+            edit("tests/merged.rs", 1),
+        ),
         ("shield.test", bash("git rm tests/a.rs"), bash("cat tests/a.rs")),
         ("shield.web", call("WebFetch", json!({})), call("TodoWrite", json!({}))),
     ] {
@@ -203,22 +303,52 @@ fn each_breaker_rule_trips_at_its_default_beside_its_twin() {
     let ok = |command: &str| (bash(command), false);
     let edited = |n| (edit("a.rs", n), false);
 
-    assert_eq!(rounds(9, &|_| vec![ok("git status"), ok("ls")]), Some(("breaker.identical-calls", 7)));
-    assert_eq!(rounds(9, &|n| vec![ok("git status"), edited(n)]), None);
-    assert_eq!(rounds(9, &|n| vec![(Call { output: Some(n.to_string()), ..bash("wc -l log") }, false)]), None);
     assert_eq!(
-        rounds(20, &|_| vec![(bash("sleep 5; grep done log"), true), (call("TaskOutput", json!({})), false)]),
+        rounds(9, &|_| vec![ok("git status"), ok("ls")]),
+        Some(("breaker.identical-calls", 7))
+    );
+    assert_eq!(rounds(9, &|n| vec![ok("git status"), edited(n)]), None);
+    assert_eq!(
+        rounds(9, &|n| vec![(
+            Call {
+                output: Some(n.to_string()),
+                ..bash("wc -l log")
+            },
+            false
+        )]),
+        None
+    );
+    assert_eq!(
+        rounds(20, &|_| vec![
+            (bash("sleep 5; grep done log"), true),
+            (call("TaskOutput", json!({})), false)
+        ]),
         None
     );
 
-    assert_eq!(rounds(9, &|_| vec![(bash("cargo test"), true), ok("cat a.rs")]), Some(("breaker.command-failures", 5)));
+    assert_eq!(
+        rounds(9, &|_| vec![(bash("cargo test"), true), ok("cat a.rs")]),
+        Some(("breaker.command-failures", 5))
+    );
     assert_eq!(rounds(9, &|n| vec![(bash("cargo test"), true), edited(n)]), None);
-    assert_eq!(rounds(9, &|n| vec![(bash("cargo test"), true), ok(&format!("sed -i s/a/{n}/ a.rs"))]), None);
+    assert_eq!(
+        rounds(9, &|n| vec![
+            (bash("cargo test"), true),
+            ok(&format!("sed -i s/a/{n}/ a.rs"))
+        ]),
+        None
+    );
 
-    assert_eq!(rounds(9, &|n| vec![(bash(&format!("try {n}")), true)]), Some(("breaker.failures-in-a-row", 8)));
+    assert_eq!(
+        rounds(9, &|n| vec![(bash(&format!("try {n}")), true)]),
+        Some(("breaker.failures-in-a-row", 8))
+    );
     assert_eq!(rounds(20, &|n| vec![(bash(&format!("try {n}")), n % 8 != 7)]), None);
 
-    assert_eq!(rounds(401, &|n| vec![ok(&format!("echo {n}"))]), Some(("breaker.tool-calls", 401)));
+    assert_eq!(
+        rounds(401, &|n| vec![ok(&format!("echo {n}"))]),
+        Some(("breaker.tool-calls", 401))
+    );
     assert_eq!(
         rounds(61, &|n| vec![(edit(&format!("{n}.rs"), 1), false), ok("make")]),
         Some(("breaker.files-touched", 121))
@@ -230,20 +360,30 @@ fn each_breaker_rule_trips_at_its_default_beside_its_twin() {
 #[test]
 fn the_reminder_clears_itself() {
     let mut hooks = hooks(Stage::Implement, true);
-    let blocked: Vec<usize> = (1..=55).filter(|n| hooks.before(&edit("a.rs", n), &Worktree).is_err()).collect();
+    let blocked: Vec<usize> = (1..=55)
+        .filter(|n| hooks.before(&edit("a.rs", n), &Worktree).is_err())
+        .collect();
     assert_eq!((blocked, hooks.tripped()), (vec![26, 52], None));
 }
 
 #[test]
 fn a_call_that_is_reported_twice_counts_once() {
     let mut hooks = hooks(Stage::Implement, true);
-    let with_id = |call| Call { id: Some("call".to_owned()), ..call };
+    let with_id = |call| Call {
+        id: Some("call".to_owned()),
+        ..call
+    };
     let verdicts =
         ["a.rs", "/w/a.rs", "/w/orion.json"].map(|path| hooks.before(&with_id(edit(path, 1)), &Worktree).ok());
-    assert_eq!((verdicts, hooks.counters().tool_calls), ([Some(Passed::Plainly), Some(Passed::Again), None], 1));
+    assert_eq!(
+        (verdicts, hooks.counters().tool_calls),
+        ([Some(Passed::Plainly), Some(Passed::Again), None], 1)
+    );
     for _ in 0..3 {
         assert_eq!(hooks.before(&with_id(bash("make")), &Worktree), Ok(Passed::Plainly));
-        [true, false].into_iter().for_each(|failed| hooks.after(&with_id(bash("make")), failed));
+        [true, false]
+            .into_iter()
+            .for_each(|failed| hooks.after(&with_id(bash("make")), failed));
     }
     assert_eq!(hooks.tripped().unwrap().rule, "breaker.command-failures");
 }

@@ -20,7 +20,10 @@ fn words(text: &str) -> Vec<String> {
 }
 
 fn labels(id: &CellId) -> String {
-    format!("--label={CELL}={id} --label=orion.kind={} --label=orion.name={}", id.kind, id.name)
+    format!(
+        "--label={CELL}={id} --label=orion.kind={} --label=orion.name={}",
+        id.kind, id.name
+    )
 }
 
 fn volume(id: &CellId, name: &str, at: &str, options: &str) -> String {
@@ -28,7 +31,10 @@ fn volume(id: &CellId, name: &str, at: &str, options: &str) -> String {
 }
 
 fn confined(id: &CellId) -> String {
-    format!("{} --cap-drop=ALL --security-opt=no-new-privileges --no-healthcheck --entrypoint=", labels(id))
+    format!(
+        "{} --cap-drop=ALL --security-opt=no-new-privileges --no-healthcheck --entrypoint=",
+        labels(id)
+    )
 }
 
 /// For both containers of a cell.
@@ -37,7 +43,9 @@ fn lasting(id: &CellId) -> String {
 }
 
 fn agent_arguments(cell: &Cell) -> Vec<String> {
-    let Cell { id, memory, processes, .. } = cell;
+    let Cell {
+        id, memory, processes, ..
+    } = cell;
     let workspace = id.kind.workspace();
     let mut arguments = words(&format!(
         "{} {} --user=0:0 --hostname=agent --workdir={workspace} --network={id}-inside
@@ -52,7 +60,11 @@ fn agent_arguments(cell: &Cell) -> Vec<String> {
     // Through this file the agent could run code in Orion's first process after a restart, before that confines itself.
     arguments.push("--tmpfs=/etc/ld.so.preload:ro".to_owned());
     arguments.push(format!("--env={GATEWAY_VARIABLE}={GATEWAY_NAME}"));
-    arguments.extend(cell.agent_env.iter().map(|(name, value)| format!("--env={name}={value}")));
+    arguments.extend(
+        cell.agent_env
+            .iter()
+            .map(|(name, value)| format!("--env={name}={value}")),
+    );
     arguments.extend([&cell.agent_image].into_iter().chain(&cell.agent_argv).cloned());
     arguments
 }
@@ -75,8 +87,14 @@ pub fn start(docker: &Docker, cell: &Cell) -> Result<()> {
     let (id, own) = (&cell.id, format!("{CELL}={}", cell.id));
     let made = format!("{} --label=orion.made={}", labels(id), Timestamp::now().as_second());
     let volumes = docker.list("volume", &own, "{{.Name}}")?;
-    for name in VOLUMES.map(|name| format!("{id}-{name}")).iter().filter(|name| !volumes.contains(name)) {
-        docker.docker("make a volume", &words(&format!("volume create {made} {name}"))).run()?;
+    for name in VOLUMES
+        .map(|name| format!("{id}-{name}"))
+        .iter()
+        .filter(|name| !volumes.contains(name))
+    {
+        docker
+            .docker("make a volume", &words(&format!("volume create {made} {name}")))
+            .run()?;
     }
     // Making a volume succeeds silently if someone else's has that name.
     if docker.list("volume", &own, "{{.Name}}")?.len() < VOLUMES.len() {
@@ -89,16 +107,33 @@ pub fn start(docker: &Docker, cell: &Cell) -> Result<()> {
     let inside = "--internal --ipv6=false --opt=com.docker.network.bridge.inhibit_ipv4=true";
     for (name, options) in [(format!("{id}-inside"), inside), (format!("{id}-outside"), "")] {
         if !networks.contains(&name) {
-            docker.docker("make a network", &words(&format!("network create {made} {options} {name}"))).run()?;
+            docker
+                .docker(
+                    "make a network",
+                    &words(&format!("network create {made} {options} {name}")),
+                )
+                .run()?;
         }
     }
 
-    let delivery =
-        Delivery { secrets: cell.secrets.clone(), config: cell.config.clone(), addresses: docker.known_addresses()? };
-    let options =
-        format!("--network=host {} {}", volume(id, "secrets", SECRETS, ""), volume(id, "kit", KIT_VOLUME, ""));
-    let installer =
-        once(docker, id, "give the containers their files", &options, &cell.gateway_image, &role(&["install"]));
+    let delivery = Delivery {
+        secrets: cell.secrets.clone(),
+        config: cell.config.clone(),
+        addresses: docker.known_addresses()?,
+    };
+    let options = format!(
+        "--network=host {} {}",
+        volume(id, "secrets", SECRETS, ""),
+        volume(id, "kit", KIT_VOLUME, "")
+    );
+    let installer = once(
+        docker,
+        id,
+        "give the containers their files",
+        &options,
+        &cell.gateway_image,
+        &role(&["install"]),
+    );
     installer.run_with(&serde_json::to_vec(&delivery).map_err(std::io::Error::from)?)?;
 
     let (gateway, agent) = (format!("{id}-gateway"), format!("{id}-agent"));
@@ -108,37 +143,72 @@ pub fn start(docker: &Docker, cell: &Cell) -> Result<()> {
         let spec = hex::encode(&Sha256::digest(arguments.join("\0"))[..8]);
         match existing.iter().find_map(|line| line.strip_prefix(&format!("{name} "))) {
             Some(found) if found == spec && *name == agent => continue,
-            Some(_) => _ = docker.docker("replace a container", &["rm", "--force", "--volumes", name]).run()?,
+            Some(_) => {
+                _ = docker
+                    .docker("replace a container", &["rm", "--force", "--volumes", name])
+                    .run()?
+            }
             None => {}
         }
         let create = words(&format!("create --name={name} --label=orion.spec={spec}"));
         docker.docker("make a container", &[create, arguments].concat()).run()?;
     }
     docker
-        .docker("connect the gateway", &words(&format!("network connect --alias={GATEWAY_NAME} {id}-inside {gateway}")))
+        .docker(
+            "connect the gateway",
+            &words(&format!("network connect --alias={GATEWAY_NAME} {id}-inside {gateway}")),
+        )
         .run()?;
     // Not `unless-stopped`: a daemon that was killed stops its containers when it returns, and takes that for a user's wish.
     if id.kind != Kind::Preflight {
-        docker.docker("have the containers restart", &["update", "--restart=always", &gateway, &agent]).run()?;
+        docker
+            .docker(
+                "have the containers restart",
+                &["update", "--restart=always", &gateway, &agent],
+            )
+            .run()?;
     }
-    docker.docker("start the containers", &["start", &gateway, &agent]).run().map(drop)
+    docker
+        .docker("start the containers", &["start", &gateway, &agent])
+        .run()
+        .map(drop)
 }
 
 fn once(docker: &Docker, id: &CellId, doing: &str, options: &str, image: &str, argv: &[String]) -> Call {
-    let run =
-        format!("run --rm --interactive --pull=never --read-only --log-driver=none {} {options} {image}", confined(id));
+    let run = format!(
+        "run --rm --interactive --pull=never --read-only --log-driver=none {} {options} {image}",
+        confined(id)
+    );
     docker.docker(doing, &[&words(&run), argv].concat())
 }
 
-pub fn list(docker: &Docker, kind: Kind) -> Result<Vec<Found>> {
+pub fn list(docker: &Docker, kind: Kind) -> Result<Vec<FoundCell>> {
     let (label, mut cells) = (format!("orion.kind={kind}"), BTreeMap::new());
     for line in docker.list("volume", &label, r#"{{.Label "orion.name"}} {{.Label "orion.made"}}"#)? {
-        let Some((Ok(name), made)) = line.split_once(' ').map(|(name, made)| (name.parse(), made)) else { continue };
-        let made = made.parse().ok().and_then(|second| Timestamp::from_second(second).ok()).unwrap_or_default();
+        let Some((Ok(name), made)) = line.split_once(' ').map(|(name, made)| (name.parse(), made)) else {
+            continue;
+        };
+        let made = made
+            .parse()
+            .ok()
+            .and_then(|second| Timestamp::from_second(second).ok())
+            .unwrap_or_default();
         let id = CellId { kind, name };
-        cells.insert(id.name.to_string(), Found { id, made, running: false, gateway_image: None });
+        cells.insert(
+            id.name.to_string(),
+            FoundCell {
+                id,
+                made,
+                running: false,
+                gateway_image: None,
+            },
+        );
     }
-    for line in docker.list("container", &label, r#"{{.Label "orion.name"}} {{.State}} {{.Label "orion.gateway"}}"#)? {
+    for line in docker.list(
+        "container",
+        &label,
+        r#"{{.Label "orion.name"}} {{.State}} {{.Label "orion.gateway"}}"#,
+    )? {
         if let [name, state, image] = line.split_whitespace().collect::<Vec<_>>()[..]
             && let Some(found) = cells.get_mut(name)
         {
@@ -151,8 +221,13 @@ pub fn list(docker: &Docker, kind: Kind) -> Result<Vec<Found>> {
 pub fn stop(docker: &Docker, id: &CellId) -> Result<()> {
     let mut names = docker.list("container", &format!("{CELL}={id}"), "{{.Names}}")?;
     names.retain(|name| name.starts_with(&id.to_string()));
-    for step in ["update --restart=no", "stop"].into_iter().filter(|_| !names.is_empty()) {
-        docker.docker("stop the containers", &[words(step), names.clone()].concat()).run()?;
+    for step in ["update --restart=no", "stop"]
+        .into_iter()
+        .filter(|_| !names.is_empty())
+    {
+        docker
+            .docker("stop the containers", &[words(step), names.clone()].concat())
+            .run()?;
     }
     Ok(())
 }
@@ -162,14 +237,19 @@ pub fn destroy(docker: &Docker, id: &CellId) -> Result<()> {
     for _ in 0..REMOVAL_PASSES {
         let (mut any, mut failed) = (false, None);
         // The volumes go last, because it is by them that a cell is found.
-        for (object, key, flags) in
-            [("container", "ID", "--force --volumes"), ("network", "ID", ""), ("volume", "Name", "")]
-        {
+        for (object, key, flags) in [
+            ("container", "ID", "--force --volumes"),
+            ("network", "ID", ""),
+            ("volume", "Name", ""),
+        ] {
             let names = docker.list(object, &format!("{CELL}={id}"), &format!("{{{{.{key}}}}}"))?;
             if !names.is_empty() && failed.is_none() {
                 any = true;
                 let remove = [words(&format!("{object} rm {flags}")), names].concat();
-                failed = docker.docker(&format!("remove the {object}s of {id}"), &remove).run().err();
+                failed = docker
+                    .docker(&format!("remove the {object}s of {id}"), &remove)
+                    .run()
+                    .err();
             }
         }
         if !(images::remove_owned(docker, id)? || any) {
@@ -182,7 +262,9 @@ pub fn destroy(docker: &Docker, id: &CellId) -> Result<()> {
         failure = failed;
     }
     Err(failure.unwrap_or_else(|| {
-        Error::Refused(format!("an image of {id} is still in use. Find its user with: docker ps --all"))
+        Error::Refused(format!(
+            "an image of {id} is still in use. Find its user with: docker ps --all"
+        ))
     }))
 }
 
@@ -194,7 +276,11 @@ pub fn call(docker: &Docker, id: &CellId, place: Place, argv: &[String]) -> Resu
     if place == Place::Agent {
         return exec("agent");
     }
-    let gateway = docker.list("container", &format!("{CELL}={id}"), r#"{{.State}} {{.Label "orion.gateway"}}"#)?;
+    let gateway = docker.list(
+        "container",
+        &format!("{CELL}={id}"),
+        r#"{{.State}} {{.Label "orion.gateway"}}"#,
+    )?;
     let gateway = gateway.iter().find_map(|line| line.trim_end().split_once(' '));
     let Some((state, image)) = gateway else {
         return Err(Error::Refused(format!(
@@ -216,7 +302,13 @@ pub fn call(docker: &Docker, id: &CellId, place: Place, argv: &[String]) -> Resu
 }
 
 pub fn foreign_mounts(docker: &Docker, id: &CellId) -> Result<Vec<String>> {
-    let inspect = ["container", "inspect", "--format", "{{json .Mounts}}", &format!("{id}-agent")];
+    let inspect = [
+        "container",
+        "inspect",
+        "--format",
+        "{{json .Mounts}}",
+        &format!("{id}-agent"),
+    ];
     let mounts = docker.docker("inspect the agent's container", &inspect).run()?;
     let mounts: Vec<Value> = serde_json::from_str(&mounts).map_err(std::io::Error::from)?;
     let is_own = |mount: &&Value| {

@@ -7,7 +7,10 @@ use crate::{Archive, CELL, CellId, Error, Recipe, Result, recipe::Steps};
 const TERMINATOR: usize = 1024;
 
 fn id_of(docker: &Docker, image: &str) -> Result<Option<String>> {
-    match docker.docker("look for an image", &["image", "inspect", "--format", "{{.Id}}", image]).run() {
+    match docker
+        .docker("look for an image", &["image", "inspect", "--format", "{{.Id}}", image])
+        .run()
+    {
         Err(Error::Refused(message)) if message.contains("No such image") => Ok(None),
         found => found.map(Some),
     }
@@ -19,8 +22,14 @@ pub fn pull(docker: &Docker, image: &str, owner: Option<&CellId>, talk: &dyn Fn(
         return Ok(id);
     }
     talk(&format!("pulling {image}"));
-    docker.pulled.borrow_mut().extend(owner.map(|owner| (owner.clone(), image.to_owned())));
-    docker.docker(&format!("pull {image}"), &["pull", "--quiet", image]).spawn()?.exchange(&[])?;
+    docker
+        .pulled
+        .borrow_mut()
+        .extend(owner.map(|owner| (owner.clone(), image.to_owned())));
+    docker
+        .docker(&format!("pull {image}"), &["pull", "--quiet", image])
+        .spawn()?
+        .exchange(&[])?;
     Ok(id_of(docker, image)?.unwrap_or_default())
 }
 
@@ -44,14 +53,27 @@ pub fn provide(docker: &Docker, recipe: &Recipe, owner: Option<&CellId>, talk: &
             docker.docker(&doing, &arguments).run_with(&recipe.archive)?;
         }
         Steps::Build { base, instructions } => {
-            talk(&format!("building the image {} on {base}, which takes some minutes", recipe.name));
+            talk(&format!(
+                "building the image {} on {base}, which takes some minutes",
+                recipe.name
+            ));
             // The label comes first, so that the leftovers of a failed step carry it too.
             let mut dockerfile = Archive::default();
             dockerfile.file("Dockerfile", format!("FROM {base}\n{label}\n{instructions}"))?;
-            let context = [&recipe.archive[..recipe.archive.len() - TERMINATOR], &dockerfile.finish()?].concat();
+            let context = [
+                &recipe.archive[..recipe.archive.len() - TERMINATOR],
+                &dockerfile.finish()?,
+            ]
+            .concat();
             let build = docker.docker(&doing, &["build", "--force-rm", "--tag", &tag, "-"]);
             if let Err(error) = build.spawn()?.exchange(&context) {
-                let unfinished = ["image", "prune", "--force", "--filter", &label.replacen("LABEL ", "label=", 1)];
+                let unfinished = [
+                    "image",
+                    "prune",
+                    "--force",
+                    "--filter",
+                    &label.replacen("LABEL ", "label=", 1),
+                ];
                 let _ = crate::interrupt::shielded(|| docker.docker("remove unfinished images", &unfinished).run());
                 return Err(error);
             }
@@ -66,7 +88,17 @@ pub fn remove_owned(docker: &Docker, owner: &CellId) -> Result<bool> {
     let any = !docker.list("image", &label, "{{.ID}}")?.is_empty();
     if any {
         docker
-            .docker("remove images", &["image", "prune", "--all", "--force", "--filter", &format!("label={label}")])
+            .docker(
+                "remove images",
+                &[
+                    "image",
+                    "prune",
+                    "--all",
+                    "--force",
+                    "--filter",
+                    &format!("label={label}"),
+                ],
+            )
             .run()?;
     }
     Ok(any)

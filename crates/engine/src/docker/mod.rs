@@ -8,7 +8,7 @@ use std::{cell::RefCell, net::IpAddr, path::PathBuf, process::Command};
 use orion_policy::target::Target;
 use serde_json::Value;
 
-use crate::{Call, Cell, CellId, Engine, Error, Found, Kind, Place, Recipe, Result, Which, ssh::Ssh};
+use crate::{Call, Cell, CellId, Engine, Error, FoundCell, Kind, Place, Recipe, Result, Which, ssh::Ssh};
 
 /// The first release whose bridges can be left without an address.
 const OLDEST: (u32, u32) = (20, 10);
@@ -32,7 +32,9 @@ impl Docker {
     pub fn connect(target: &Target, which: Which<'_>) -> Result<Self> {
         let place = target.describe();
         let podman = || {
-            Error::Refused(format!("{place} is Podman, whose networks Orion has not been proved on. Use Docker Engine"))
+            Error::Refused(format!(
+                "{place} is Podman, whose networks Orion has not been proved on. Use Docker Engine"
+            ))
         };
         let reach = match target {
             Target::Ssh { destination, port } => Reach::Ssh(Ssh::connect(destination, *port, which)?),
@@ -53,7 +55,9 @@ impl Docker {
             platform: None,
             pulled: RefCell::default(),
         };
-        let version = docker.docker("ask for Docker's version", &["version", "--format", "{{json .}}"]).run()?;
+        let version = docker
+            .docker("ask for Docker's version", &["version", "--format", "{{json .}}"])
+            .run()?;
         let server = serde_json::from_str::<Value>(&version).unwrap_or_default()["Server"].take();
         // Podman's own command has no server to report, and its service names itself.
         if server.is_null() || version.to_lowercase().contains("podman") {
@@ -61,7 +65,12 @@ impl Docker {
         }
         let release = server["Version"].as_str().unwrap_or_default();
         let mut numbers = release.split('.').map(|number| number.parse().unwrap_or(u32::MAX));
-        if server["Os"] != "linux" || numbers.next().zip(numbers.next()).is_some_and(|release| release < OLDEST) {
+        if server["Os"] != "linux"
+            || numbers
+                .next()
+                .zip(numbers.next())
+                .is_some_and(|release| release < OLDEST)
+        {
             return Err(Error::Refused(format!(
                 "{place} is Docker {release} for {}. Use Docker {}.{} or later with Linux containers",
                 server["Os"].as_str().unwrap_or_default(),
@@ -82,7 +91,10 @@ impl Docker {
 
     pub fn push(&self, image: &str, to: &str) -> Result<()> {
         self.docker("name an image", &["tag", image, to]).run()?;
-        self.docker(&format!("push {to}"), &["push", "--quiet", to]).spawn()?.exchange(&[]).map(drop)
+        self.docker(&format!("push {to}"), &["push", "--quiet", to])
+            .spawn()?
+            .exchange(&[])
+            .map(drop)
     }
 
     fn docker(&self, doing: &str, arguments: &[impl AsRef<str>]) -> Call {
@@ -91,9 +103,11 @@ impl Docker {
             Reach::Ssh(ssh) => ssh.command(["docker"].into_iter().chain(arguments)),
             Reach::Local(program) => {
                 let mut command = Command::new(program);
-                command
-                    .args(arguments)
-                    .envs(self.platform.iter().map(|platform| ("DOCKER_DEFAULT_PLATFORM", platform)));
+                command.args(arguments).envs(
+                    self.platform
+                        .iter()
+                        .map(|platform| ("DOCKER_DEFAULT_PLATFORM", platform)),
+                );
                 command
             }
         };
@@ -105,7 +119,12 @@ impl Docker {
         let filter = format!("label={label}");
         let mut arguments = vec![object, "ls", "--filter", &filter, "--format", format];
         arguments.extend(matches!(object, "container" | "image").then_some("--all"));
-        Ok(self.docker(&format!("list {object}s"), &arguments).run()?.lines().map(str::to_owned).collect())
+        Ok(self
+            .docker(&format!("list {object}s"), &arguments)
+            .run()?
+            .lines()
+            .map(str::to_owned)
+            .collect())
     }
 
     /// A local engine may run in a virtual machine, which does not know this one's addresses.
@@ -139,15 +158,23 @@ impl Engine for Docker {
     }
 
     fn run_once(&self, image: &str, argv: &[&str]) -> Result<Call> {
-        let options = ["run", "--rm", "--network=none", "--cap-drop=ALL", "--log-driver=none", "--entrypoint=", image];
+        let options = [
+            "run",
+            "--rm",
+            "--network=none",
+            "--cap-drop=ALL",
+            "--log-driver=none",
+            "--entrypoint=",
+            image,
+        ];
         Ok(self.docker(&format!("run {image}"), &[&options, argv].concat()))
     }
 
-    fn cells(&self, kind: Kind) -> Result<Vec<Found>> {
+    fn cells(&self, kind: Kind) -> Result<Vec<FoundCell>> {
         cells::list(self, kind)
     }
 
-    fn start(&self, cell: &Cell, _: crate::Meanwhile<'_>) -> Result<()> {
+    fn start(&self, cell: &Cell, _: crate::WhileWaiting<'_>) -> Result<()> {
         cells::start(self, cell)
     }
 
@@ -156,9 +183,12 @@ impl Engine for Docker {
     }
 
     fn resume(&self, id: &CellId) -> Result<()> {
-        self.docker("start the containers", &["start", &format!("{id}-gateway"), &format!("{id}-agent")])
-            .run()
-            .map(drop)
+        self.docker(
+            "start the containers",
+            &["start", &format!("{id}-gateway"), &format!("{id}-agent")],
+        )
+        .run()
+        .map(drop)
     }
 
     fn destroy(&self, id: &CellId) -> Result<()> {

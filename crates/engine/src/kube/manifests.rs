@@ -85,16 +85,34 @@ impl Manifests<'_> {
                 "accessModes": ["ReadWriteOnce"],
                 "resources": {"requests": {"storage": self.settings.storage.value.0.to_string()}},
             });
-            self.settings.storage_class.iter().for_each(|class| spec["storageClassName"] = json!(class.value));
-            object(id, "v1", "PersistentVolumeClaim", format!("{id}-{name}"), role, ("spec", spec))
+            self.settings
+                .storage_class
+                .iter()
+                .for_each(|class| spec["storageClassName"] = json!(class.value));
+            object(
+                id,
+                "v1",
+                "PersistentVolumeClaim",
+                format!("{id}-{name}"),
+                role,
+                ("spec", spec),
+            )
         };
-        let policy =
-            |role, spec| object(id, "networking.k8s.io/v1", "NetworkPolicy", workload(id, role), role, ("spec", spec));
-        let door = json!([{"protocol": "TCP", "port": DOOR_PORT}]);
+        let policy = |role, spec| {
+            object(
+                id,
+                "networking.k8s.io/v1",
+                "NetworkPolicy",
+                workload(id, role),
+                role,
+                ("spec", spec),
+            )
+        };
+        let door = json!([{"protocol": "TCP", "port": GATEWAY_PORT}]);
         let service = json!({
             "selector": selector(id, "gateway")["matchLabels"],
             "publishNotReadyAddresses": true,
-            "ports": [{"name": "door", "port": DOOR_PORT}, {"name": "decoy", "port": DECOY_PORT}],
+            "ports": [{"name": "door", "port": GATEWAY_PORT}, {"name": "decoy", "port": DECOY_PORT}],
         });
         vec![
             claim("state", "gateway"),
@@ -115,7 +133,14 @@ impl Manifests<'_> {
                     "ingress": [{"from": [{"podSelector": selector(id, "agent")}], "ports": door}],
                 }),
             ),
-            object(id, "v1", "Service", workload(id, "gateway"), "gateway", ("spec", service)),
+            object(
+                id,
+                "v1",
+                "Service",
+                workload(id, "gateway"),
+                "gateway",
+                ("spec", service),
+            ),
         ]
     }
 
@@ -161,15 +186,27 @@ impl Manifests<'_> {
             Confinement::Confined => (role(&["furnish", "firewall"]), security(0, &["NET_ADMIN"], true)),
             Confinement::NetworkPolicy => (role(&["furnish"]), security(GATEWAY_USER, &[], true)),
         };
-        let mut init =
-            own_container("furnish", &cell.gateway_image, &argv, rights, json!([mount("kit", KIT_VOLUME, false)]));
+        let mut init = own_container(
+            "furnish",
+            &cell.gateway_image,
+            &argv,
+            rights,
+            json!([mount("kit", KIT_VOLUME, false)]),
+        );
         init["env"] = json!([gateway]);
 
         let decoys = format!(
             "$({GATEWAY_VARIABLE}):{DECOY_PORT} $({NODE_VARIABLE}):{KUBELET_PORT} $(KUBERNETES_SERVICE_HOST):$(KUBERNETES_SERVICE_PORT)"
         );
-        let own = [(DECOYS_VARIABLE.to_owned(), decoys), (PROCESSES_VARIABLE.to_owned(), cell.processes.to_string())];
-        let plain = cell.agent_env.iter().chain(&own).map(|(name, value)| json!({"name": name, "value": value}));
+        let own = [
+            (DECOYS_VARIABLE.to_owned(), decoys),
+            (PROCESSES_VARIABLE.to_owned(), cell.processes.to_string()),
+        ];
+        let plain = cell
+            .agent_env
+            .iter()
+            .chain(&own)
+            .map(|(name, value)| json!({"name": name, "value": value}));
         let mut spec = json!({
             "hostname": "agent",
             "dnsPolicy": "None",
@@ -205,7 +242,10 @@ impl Manifests<'_> {
                 {"name": "shm", "emptyDir": {"medium": "Memory", "sizeLimit": "1Gi"}},
             ],
         });
-        settings.runtime_class.iter().for_each(|class| spec["runtimeClassName"] = json!(class.value));
+        settings
+            .runtime_class
+            .iter()
+            .for_each(|class| spec["runtimeClassName"] = json!(class.value));
         spec
     }
 
@@ -229,8 +269,13 @@ impl Manifests<'_> {
 
 fn gateway(cell: &Cell) -> Value {
     let mounts = json!([mount("state", STATE, false), mount("secrets", SECRETS, true)]);
-    let mut container =
-        own_container("gateway", &cell.gateway_image, &cell.gateway_argv, security(GATEWAY_USER, &[], true), mounts);
+    let mut container = own_container(
+        "gateway",
+        &cell.gateway_image,
+        &cell.gateway_argv,
+        security(GATEWAY_USER, &[], true),
+        mounts,
+    );
     container["env"] = json!([node_variable()]);
     json!({
         // The node's resolver, which knows no name inside the cluster.

@@ -18,7 +18,7 @@ use orion_policy::{
 use serde_json::{Value, json};
 
 use crate::{
-    Bystanders, CELL, Call, Cell, CellId, Engine, Error, Found, Kind, Meanwhile, Place, Recipe, Result, Which,
+    Bystanders, CELL, Call, Cell, CellId, Engine, Error, FoundCell, Kind, Place, Recipe, Result, Which, WhileWaiting,
     docker::{Docker, rust_name},
     interrupt,
 };
@@ -47,7 +47,10 @@ impl Kube {
         let missing =
             || Error::Refused("kubectl is not on PATH. Install it, with a kubeconfig for the cluster".to_owned());
         Ok(Self {
-            target: Target::Kube { context: context.to_owned(), namespace: namespace.clone() },
+            target: Target::Kube {
+                context: context.to_owned(),
+                namespace: namespace.clone(),
+            },
             kubectl: which("kubectl").ok_or_else(missing)?,
             scope: [format!("--context={context}"), format!("--namespace={namespace}")],
             settings: settings.clone(),
@@ -71,7 +74,11 @@ impl Kube {
     }
 
     fn get(&self, arguments: &str) -> Result<Vec<Value>> {
-        items(&self.kubectl("list objects", &format!("get --output=json {arguments}")).run()?)
+        items(
+            &self
+                .kubectl("list objects", &format!("get --output=json {arguments}"))
+                .run()?,
+        )
     }
 
     /// `verb` is the command that takes the objects on its stdin. Returns them as the cluster has made them.
@@ -81,28 +88,40 @@ impl Kube {
     }
 
     fn nodes(&self) -> &[Value] {
-        self.nodes.get_or_init(|| self.get("nodes --selector=kubernetes.io/os=linux").unwrap_or_default())
+        self.nodes
+            .get_or_init(|| self.get("nodes --selector=kubernetes.io/os=linux").unwrap_or_default())
     }
 
     /// This machine's processor if a node has it, else the first node's, else the API server's.
     fn processor(&self) -> &(String, String) {
         self.architecture.get_or_init(|| {
-            let names = self.nodes().iter().filter_map(|node| node["status"]["nodeInfo"]["architecture"].as_str());
-            let name =
-                names.min_by_key(|name| rust_name(name) != std::env::consts::ARCH).map(str::to_owned).or_else(|| {
+            let names = self
+                .nodes()
+                .iter()
+                .filter_map(|node| node["status"]["nodeInfo"]["architecture"].as_str());
+            let name = names
+                .min_by_key(|name| rust_name(name) != std::env::consts::ARCH)
+                .map(str::to_owned)
+                .or_else(|| {
                     let version: Value =
                         serde_json::from_str(&self.kubectl("", "get --raw=/version").run().ok()?).ok()?;
                     Some(version["platform"].as_str()?.split_once('/')?.1.to_owned())
                 });
             // If the cluster does not answer, the next step says why.
-            let name =
-                name.unwrap_or_else(|| std::env::consts::ARCH.replace("x86_64", "amd64").replace("aarch64", "arm64"));
+            let name = name.unwrap_or_else(|| {
+                std::env::consts::ARCH
+                    .replace("x86_64", "amd64")
+                    .replace("aarch64", "arm64")
+            });
             (name.clone(), rust_name(&name))
         })
     }
 
     fn manifests(&self) -> Manifests<'_> {
-        Manifests { settings: &self.settings, architecture: &self.processor().0 }
+        Manifests {
+            settings: &self.settings,
+            architecture: &self.processor().0,
+        }
     }
 
     fn builder(&self) -> Result<&Docker> {
@@ -110,8 +129,10 @@ impl Kube {
             return Ok(builder);
         }
         let missing = "docker is not on PATH, and a cluster's images are built and pushed with it. Install Docker";
-        let builder =
-            Docker::builder(&self.processor().0, self.docker.clone().ok_or(Error::Refused(missing.to_owned()))?)?;
+        let builder = Docker::builder(
+            &self.processor().0,
+            self.docker.clone().ok_or(Error::Refused(missing.to_owned()))?,
+        )?;
         Ok(self.builder.get_or_init(|| builder))
     }
 }
@@ -155,7 +176,12 @@ pub(crate) fn explain(target: &Target, said: &str) -> Option<Error> {
     let unreachable = after("Unable to connect to the server").or_else(|| after("The connection to the server"));
     let unreachable =
         unreachable.map(|cause| format!("cannot reach {target} ({cause}). Check it with: kubectl cluster-info"));
-    pod_security.or(forbidden).or(namespace).or(context).or(unreachable).map(Error::Refused)
+    pod_security
+        .or(forbidden)
+        .or(namespace)
+        .or(context)
+        .or(unreachable)
+        .map(Error::Refused)
 }
 
 impl Engine for Kube {
@@ -169,7 +195,7 @@ impl Engine for Kube {
 
     fn provide(&self, recipe: &Recipe, owner: Option<&CellId>, talk: &dyn Fn(&str)) -> Result<String> {
         // Only its binary is wanted, here.
-        if recipe.name == crate::kit::BUILT {
+        if recipe.name == crate::bundle::BUILT {
             return self.builder()?.provide(recipe, owner, talk);
         }
         let registry = self.settings.registry.as_ref().ok_or_else(|| {
@@ -193,11 +219,11 @@ impl Engine for Kube {
         self.builder()?.run_once(image, argv)
     }
 
-    fn cells(&self, kind: Kind) -> Result<Vec<Found>> {
+    fn cells(&self, kind: Kind) -> Result<Vec<FoundCell>> {
         cells::list(self, kind)
     }
 
-    fn start(&self, cell: &Cell, meanwhile: Meanwhile<'_>) -> Result<()> {
+    fn start(&self, cell: &Cell, meanwhile: WhileWaiting<'_>) -> Result<()> {
         cells::start(self, cell, meanwhile)
     }
 
@@ -206,14 +232,20 @@ impl Engine for Kube {
     }
 
     fn resume(&self, id: &CellId) -> Result<()> {
-        self.kubectl("start the pods", &format!("scale --replicas=1 statefulsets --selector={CELL}={id}"))
-            .run()
-            .map(drop)
+        self.kubectl(
+            "start the pods",
+            &format!("scale --replicas=1 statefulsets --selector={CELL}={id}"),
+        )
+        .run()
+        .map(drop)
     }
 
     fn destroy(&self, id: &CellId) -> Result<()> {
         cells::destroy(self, id)?;
-        self.builder.get().filter(|_| id.kind == Kind::Preflight).map_or(Ok(()), |builder| builder.destroy(id))
+        self.builder
+            .get()
+            .filter(|_| id.kind == Kind::Preflight)
+            .map_or(Ok(()), |builder| builder.destroy(id))
     }
 
     fn call(&self, id: &CellId, place: Place, argv: &[String]) -> Result<Call> {
@@ -230,8 +262,11 @@ impl Engine for Kube {
 
     fn manifests(&self, cell: &Cell) -> Result<Value> {
         let (manifests, id) = (self.manifests(), &cell.id);
-        let mut objects =
-            [manifests.lasting(id), manifests.running(cell, &Default::default(), &Default::default())].concat();
+        let mut objects = [
+            manifests.lasting(id),
+            manifests.running(cell, &Default::default(), &Default::default()),
+        ]
+        .concat();
         for secret in objects.iter_mut().filter(|object| object["kind"] == "Secret") {
             secret["metadata"]["annotations"] =
                 json!({"orion.note": "its data is made at each start, and never printed"});

@@ -5,13 +5,33 @@ use serde_json::Value;
 use super::Api;
 
 /// Tools that run on the client, by the start of their `type`. Any other type is taken to run on the provider's side.
-const ANTHROPIC_CLIENT_TOOLS: [&str; 6] =
-    ["custom", "bash_", "text_editor_", "computer_", "memory_", "tool_search_tool_"];
-const OPENAI_CLIENT_TOOLS: [&str; 6] = ["function", "custom", "namespace", "local_shell", "apply_patch", "tool_search"];
+const ANTHROPIC_CLIENT_TOOLS: [&str; 6] = [
+    "custom",
+    "bash_",
+    "text_editor_",
+    "computer_",
+    "memory_",
+    "tool_search_tool_",
+];
+const OPENAI_CLIENT_TOOLS: [&str; 6] = [
+    "function",
+    "custom",
+    "namespace",
+    "local_shell",
+    "apply_patch",
+    "tool_search",
+];
 
 /// Remote MCP servers, hosted containers, stored prompts that bring tools of their own, and unmetered background work.
-const SERVER_SIDE_KEYS: [&str; 7] =
-    ["mcp_servers", "container", "web_search_options", "prompt", "background", "plugins", "search_parameters"];
+const SERVER_SIDE_KEYS: [&str; 7] = [
+    "mcp_servers",
+    "container",
+    "web_search_options",
+    "prompt",
+    "background",
+    "plugins",
+    "search_parameters",
+];
 
 /// Removes server-side tools from a request, and refuses one that has the provider fetch a URL.
 pub fn confine(api: Api, request: &mut Value) -> Result<(), &'static str> {
@@ -24,10 +44,18 @@ pub fn confine(api: Api, request: &mut Value) -> Result<(), &'static str> {
         }
     }
     // Tools can also be declared in the middle of a conversation.
-    for item in request.get_mut("input").and_then(Value::as_array_mut).into_iter().flatten() {
+    for item in request
+        .get_mut("input")
+        .and_then(Value::as_array_mut)
+        .into_iter()
+        .flatten()
+    {
         keep_client_tools(api, item);
     }
-    if ["system", "messages", "input", "contents"].iter().any(|key| names_a_url(&request[key])) {
+    if ["system", "messages", "input", "contents"]
+        .iter()
+        .any(|key| names_a_url(&request[key]))
+    {
         return Err(
             "the request has the provider fetch an image or file by URL, past the allowlist. Send its content instead",
         );
@@ -37,14 +65,18 @@ pub fn confine(api: Api, request: &mut Value) -> Result<(), &'static str> {
 
 /// Returns whether it removed any.
 fn keep_client_tools(api: Api, holder: &mut Value) -> bool {
-    let Some(tools) = holder.get_mut("tools").and_then(Value::as_array_mut) else { return false };
+    let Some(tools) = holder.get_mut("tools").and_then(Value::as_array_mut) else {
+        return false;
+    };
     let before = tools.len();
     tools.retain(|tool| match (api, tool["type"].as_str()) {
         (Api::Anthropic, None) => tool["type"].is_null(),
         (Api::Anthropic, Some(kind)) => ANTHROPIC_CLIENT_TOOLS.iter().any(|start| kind.starts_with(start)),
         (Api::OpenAi, kind) => kind.is_some_and(|kind| OPENAI_CLIENT_TOOLS.contains(&kind)),
         (Api::Chat, kind) => kind == Some("function"),
-        (Api::Google, _) => tool.as_object().is_some_and(|tool| tool.keys().all(|key| key == "functionDeclarations")),
+        (Api::Google, _) => tool
+            .as_object()
+            .is_some_and(|tool| tool.keys().all(|key| key == "functionDeclarations")),
     });
     tools
         .iter_mut()
@@ -64,7 +96,9 @@ fn names_a_url(content: &Value) -> bool {
             };
             content["source"]["type"] == "url"
                 || ["image_url", "file_url", "fileData"].into_iter().any(is_remote)
-                || ["content", "output", "source", "parts"].iter().any(|key| names_a_url(&content[key]))
+                || ["content", "output", "source", "parts"]
+                    .iter()
+                    .any(|key| names_a_url(&content[key]))
         }
         _ => false,
     }
@@ -83,7 +117,10 @@ mod tests {
     #[test]
     fn server_side_tools_are_removed_wherever_they_are_declared() {
         let request = json!({"tools": [{"name": "Bash"}, {"type": "web_search_20250305"}, {"type": "novel"}], "tool_choice": {}, "mcp_servers": []});
-        assert_eq!(confined(Api::Anthropic, request), Some(json!({"tools": [{"name": "Bash"}]})));
+        assert_eq!(
+            confined(Api::Anthropic, request),
+            Some(json!({"tools": [{"name": "Bash"}]}))
+        );
         let request = json!({"tools": [{"type": "mcp"}], "input": [{"tools": [{"type": "namespace", "tools": [{"type": "function"}, {"type": "web_search"}]}]}]});
         assert_eq!(
             confined(Api::OpenAi, request),
@@ -101,13 +138,26 @@ mod tests {
             ),
             None
         );
-        assert_eq!(confined(Api::OpenAi, json!({"input": [{"output": [{"image_url": "https://a.test"}]}]})), None);
-        assert!(
-            confined(Api::Anthropic, json!({"messages": [{"content": [{"type": "tool_use", "input": by_url}]}]}))
-                .is_some()
+        assert_eq!(
+            confined(
+                Api::OpenAi,
+                json!({"input": [{"output": [{"image_url": "https://a.test"}]}]})
+            ),
+            None
         );
         assert!(
-            confined(Api::OpenAi, json!({"input": [{"content": [{"image_url": "data:image/png;base64,"}]}]})).is_some()
+            confined(
+                Api::Anthropic,
+                json!({"messages": [{"content": [{"type": "tool_use", "input": by_url}]}]})
+            )
+            .is_some()
+        );
+        assert!(
+            confined(
+                Api::OpenAi,
+                json!({"input": [{"content": [{"image_url": "data:image/png;base64,"}]}]})
+            )
+            .is_some()
         );
     }
 }

@@ -22,13 +22,21 @@ pub struct Meter {
 
 impl Meter {
     pub fn new(api: Api, is_stream: bool, account: Arc<dyn Account>) -> Self {
-        Self { api, is_stream, account, pending: Vec::new(), so_far: Usage::default(), answer: Answer::Cut }
+        Self {
+            api,
+            is_stream,
+            account,
+            pending: Vec::new(),
+            so_far: Usage::default(),
+            answer: Answer::Cut,
+        }
     }
 
     pub fn read(&mut self, bytes: &[u8]) {
         let before = self.so_far;
         for piece in bytes.split_inclusive(|byte| *byte == b'\n') {
-            self.pending.extend_from_slice(&piece[..piece.len().min(MAX_EVENT.saturating_sub(self.pending.len()))]);
+            self.pending
+                .extend_from_slice(&piece[..piece.len().min(MAX_EVENT.saturating_sub(self.pending.len()))]);
             if self.is_stream && piece.ends_with(b"\n") {
                 let line = std::mem::take(&mut self.pending);
                 line.strip_prefix(b"data:").inspect(|data| self.event(data));
@@ -47,12 +55,18 @@ impl Meter {
         let matters = ["usage", "message_stop", "error", "response.completed"]
             .iter()
             .any(|word| memchr::memmem::find(data, word.as_bytes()).is_some());
-        let Some(event) = (matters || !self.is_stream).then(|| serde_json::from_slice::<Value>(data).ok()).flatten()
+        let Some(event) = (matters || !self.is_stream)
+            .then(|| serde_json::from_slice::<Value>(data).ok())
+            .flatten()
         else {
             return;
         };
-        for usage in [&event["usage"], &event["message"]["usage"], &event["response"]["usage"], &event["usageMetadata"]]
-        {
+        for usage in [
+            &event["usage"],
+            &event["message"]["usage"],
+            &event["response"]["usage"],
+            &event["usageMetadata"],
+        ] {
             self.so_far = self.so_far.combine(self.usage(usage), u64::max);
         }
         match event["type"].as_str() {
@@ -147,13 +161,27 @@ mod tests {
         let whole = format!(
             "{start}data: {{\"usage\":{{\"input_tokens\":10,\"output_tokens\":5}}}}\n\ndata: {{\"type\":\"message_stop\"}}\n\n"
         );
-        let usage = |output| Usage { input: 10, output, cache_write: 0, cache_read: 70 };
+        let usage = |output| Usage {
+            input: 10,
+            output,
+            cache_write: 0,
+            cache_read: 70,
+        };
         let unstreamed =
             r#"{"usage": {"input_tokens": 80, "input_tokens_details": {"cached_tokens": 70}, "output_tokens": 5}}"#;
         for piece in [1, 7, 1000] {
-            assert_eq!(metered(Api::Anthropic, true, &whole, piece), (usage(5), Some(Answer::Whole)));
-            assert_eq!(metered(Api::Anthropic, true, start, piece), (usage(1), Some(Answer::Cut)));
-            assert_eq!(metered(Api::OpenAi, false, unstreamed, piece), (usage(5), Some(Answer::Whole)));
+            assert_eq!(
+                metered(Api::Anthropic, true, &whole, piece),
+                (usage(5), Some(Answer::Whole))
+            );
+            assert_eq!(
+                metered(Api::Anthropic, true, start, piece),
+                (usage(1), Some(Answer::Cut))
+            );
+            assert_eq!(
+                metered(Api::OpenAi, false, unstreamed, piece),
+                (usage(5), Some(Answer::Whole))
+            );
         }
     }
 }

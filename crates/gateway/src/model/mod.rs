@@ -13,11 +13,11 @@ use hyper::{
 };
 use jiff::{SignedDuration, Timestamp};
 use orion_journal::Usage;
-use orion_policy::{route::Upstream, text::one_line};
+use orion_policy::{provider::Api, route::Upstream, text::one_line};
 use serde_json::{Value, json};
 
 use crate::{
-    Client, Slot,
+    Client, RoutePort,
     http::{self, Body},
     route::{Credential, Guard, Objection, Pending, Route, hold},
 };
@@ -25,29 +25,18 @@ use crate::{
 /// A 429 that asks for no longer than this is left to the agent's own retries.
 const BRIEF: SignedDuration = SignedDuration::from_secs(60);
 
-orion_policy::word_enum! {
-    /// By the names that Pi gives them.
-    Api {
-        Anthropic = "anthropic-messages",
-        OpenAi = "openai-responses",
-        Chat = "openai-completions",
-        Google = "google-generative-ai",
-    }
-}
-
-impl Api {
-    fn is_inference(self, path: &str) -> bool {
-        match self {
-            Self::Anthropic => matches!(path, "/messages" | "/messages/count_tokens"),
-            Self::OpenAi => matches!(path, "/responses" | "/responses/compact"),
-            Self::Chat => path == "/chat/completions",
-            Self::Google => {
-                path.strip_prefix("/models/").and_then(|rest| rest.split_once(':')).is_some_and(|(model, verb)| {
-                    matches!(verb, "generateContent" | "streamGenerateContent")
-                        && model.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c))
-                })
-            }
-        }
+fn is_inference(api: Api, path: &str) -> bool {
+    match api {
+        Api::Anthropic => matches!(path, "/messages" | "/messages/count_tokens"),
+        Api::OpenAi => matches!(path, "/responses" | "/responses/compact"),
+        Api::Chat => path == "/chat/completions",
+        Api::Google => path
+            .strip_prefix("/models/")
+            .and_then(|rest| rest.split_once(':'))
+            .is_some_and(|(model, verb)| {
+                matches!(verb, "generateContent" | "streamGenerateContent")
+                    && model.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c))
+            }),
     }
 }
 
@@ -82,7 +71,7 @@ struct Model {
 
 /// By each provider's convention, Anthropic's base URL lacks `/v1` and the others have their version.
 pub fn open(
-    slot: Slot,
+    slot: RoutePort,
     api: Api,
     upstream: &Upstream,
     credential: Credential,
@@ -90,7 +79,17 @@ pub fn open(
     client: Arc<Client>,
 ) -> Result<Arc<Route>, String> {
     let base_path = upstream.0.path().trim_end_matches('/').to_owned() + if api == Api::Anthropic { "/v1" } else { "" };
-    Route::new(slot, upstream, credential, Box::new(Model { api, base_path, account }), client)
+    Route::new(
+        slot,
+        upstream,
+        credential,
+        Box::new(Model {
+            api,
+            base_path,
+            account,
+        }),
+        client,
+    )
 }
 
 impl Guard for Model {
@@ -102,7 +101,7 @@ impl Guard for Model {
                 .uri
                 .path()
                 .strip_prefix("/v1")
-                .filter(|path| head.method == Method::POST && self.api.is_inference(path))
+                .filter(|path| head.method == Method::POST && is_inference(self.api, path))
             else {
                 let asked = one_line(&format!("{} {}", head.method, head.uri.path()), 100);
                 return Err(Objection::forbidden(
@@ -113,10 +112,17 @@ impl Guard for Model {
                 ));
             };
             if let Some(message) = self.account.exhausted() {
-                return Err(Objection { status: StatusCode::PAYMENT_REQUIRED, rule: "max-tokens", message });
+                return Err(Objection {
+                    status: StatusCode::PAYMENT_REQUIRED,
+                    rule: "max-tokens",
+                    message,
+                });
             }
-            let bad =
-                |rule, message: &str| Objection { status: StatusCode::BAD_REQUEST, rule, message: message.to_owned() };
+            let bad = |rule, message: &str| Objection {
+                status: StatusCode::BAD_REQUEST,
+                rule,
+                message: message.to_owned(),
+            };
             let unreadable = || {
                 bad(
                     "model-request",
@@ -124,15 +130,27 @@ impl Guard for Model {
                 )
             };
             let bytes = hold(http::boxed(body)).await.ok_or_else(unreadable)?;
-            let mut body =
-                serde_json::from_slice::<Value>(&bytes).ok().filter(Value::is_object).ok_or_else(unreadable)?;
+            let mut body = serde_json::from_slice::<Value>(&bytes)
+                .ok()
+                .filter(Value::is_object)
+                .ok_or_else(unreadable)?;
             filter::confine(self.api, &mut body).map_err(|message| bad("model-fetch", message))?;
 
             // Google streams one JSON array unless it is asked for events, which is what the meter reads.
-            let query = if endpoint.ends_with(":streamGenerateContent") { Some("alt=sse") } else { head.uri.query() };
+            let query = if endpoint.ends_with(":streamGenerateContent") {
+                Some("alt=sse")
+            } else {
+                head.uri.query()
+            };
             let query = query.map(|query| format!("?{query}")).unwrap_or_default();
-            head.uri = format!("{}{endpoint}{query}", self.base_path).parse().map_err(|_| unreadable())?;
-            for name in [header::CONTENT_LENGTH, header::TRANSFER_ENCODING, header::CONTENT_ENCODING] {
+            head.uri = format!("{}{endpoint}{query}", self.base_path)
+                .parse()
+                .map_err(|_| unreadable())?;
+            for name in [
+                header::CONTENT_LENGTH,
+                header::TRANSFER_ENCODING,
+                header::CONTENT_ENCODING,
+            ] {
                 head.headers.remove(name);
             }
             // What was checked is what is sent, so a repeated key cannot mean something else to the provider.
@@ -164,22 +182,36 @@ impl Guard for Model {
             if limit.is_some() || head.status == StatusCode::UNAUTHORIZED {
                 head.headers.insert("x-should-retry", HeaderValue::from_static("false"));
             }
-            let message =
-                one_line(&error["message"].as_str().map_or_else(|| String::from_utf8_lossy(&bytes), Into::into), 300);
-            self.account
-                .answered(limit.map_or(Answer::Error { status: head.status.as_u16(), message }, Answer::Limited));
+            let message = one_line(
+                &error["message"]
+                    .as_str()
+                    .map_or_else(|| String::from_utf8_lossy(&bytes), Into::into),
+                300,
+            );
+            self.account.answered(limit.map_or(
+                Answer::Error {
+                    status: head.status.as_u16(),
+                    message,
+                },
+                Answer::Limited,
+            ));
             Response::from_parts(head, http::full(bytes))
         })
     }
 
     fn complain(&self, status: StatusCode, message: &str) -> Response<Body> {
         if status.is_server_error() {
-            self.account.answered(Answer::Error { status: status.as_u16(), message: message.to_owned() });
+            self.account.answered(Answer::Error {
+                status: status.as_u16(),
+                message: message.to_owned(),
+            });
         }
         let body = json!({"type": "error", "error": {"type": "invalid_request_error", "message": format!("orion: {message}")}});
         let mut response = Response::new(http::full(body.to_string()));
         *response.status_mut() = status;
-        response.headers_mut().insert(header::CONTENT_TYPE, HeaderValue::from_static("application/json"));
+        response
+            .headers_mut()
+            .insert(header::CONTENT_TYPE, HeaderValue::from_static("application/json"));
         response
     }
 }
@@ -188,8 +220,12 @@ impl Guard for Model {
 fn lifts_at(headers: &HeaderMap, error: &Value, now: Timestamp) -> Option<Timestamp> {
     let number = |name: &str| headers.get(name)?.to_str().ok()?.trim().parse::<i64>().ok();
     let after = |seconds| now.checked_add(SignedDuration::from_secs(seconds)).ok();
-    let rejected = headers.get("anthropic-ratelimit-unified-status").is_none_or(|status| status == "rejected");
-    let stated = number("anthropic-ratelimit-unified-reset").filter(|_| rejected).or(error["resets_at"].as_i64());
+    let rejected = headers
+        .get("anthropic-ratelimit-unified-status")
+        .is_none_or(|status| status == "rejected");
+    let stated = number("anthropic-ratelimit-unified-reset")
+        .filter(|_| rejected)
+        .or(error["resets_at"].as_i64());
     let stated = stated
         .and_then(|second| Timestamp::from_second(second).ok())
         .or_else(|| after(error["resets_in_seconds"].as_i64()?));
@@ -203,20 +239,28 @@ mod tests {
     #[test]
     fn a_usage_limit_is_told_from_a_brief_rate_limit() {
         let lifts = |headers: &[(&'static str, &'static str)], error: Value| {
-            let headers =
-                headers.iter().map(|(name, value)| (name.parse().unwrap(), HeaderValue::from_static(value))).collect();
+            let headers = headers
+                .iter()
+                .map(|(name, value)| (name.parse().unwrap(), HeaderValue::from_static(value)))
+                .collect();
             lifts_at(&headers, &error, Timestamp::from_second(1000).unwrap()).map(Timestamp::as_second)
         };
         assert_eq!(
             lifts(
-                &[("anthropic-ratelimit-unified-status", "rejected"), ("anthropic-ratelimit-unified-reset", "5000")],
+                &[
+                    ("anthropic-ratelimit-unified-status", "rejected"),
+                    ("anthropic-ratelimit-unified-reset", "5000")
+                ],
                 json!({})
             ),
             Some(5000)
         );
         assert_eq!(
             lifts(
-                &[("anthropic-ratelimit-unified-status", "allowed"), ("anthropic-ratelimit-unified-reset", "5000")],
+                &[
+                    ("anthropic-ratelimit-unified-status", "allowed"),
+                    ("anthropic-ratelimit-unified-reset", "5000")
+                ],
                 json!({})
             ),
             None

@@ -19,9 +19,13 @@ pub fn ask(probe: &Probe<'_>, program: &Path, found: &mut Registries) -> Result<
     let home = probe.scratch.join("cargo");
     let prepare = || {
         fs::create_dir_all(&home)?;
-        [("config.toml", config.as_str()), ("Cargo.toml", MANIFEST), ("lib.rs", "")]
-            .iter()
-            .try_for_each(|(name, text)| fs::write(home.join(name), text))
+        [
+            ("config.toml", config.as_str()),
+            ("Cargo.toml", MANIFEST),
+            ("lib.rs", ""),
+        ]
+        .iter()
+        .try_for_each(|(name, text)| fs::write(home.join(name), text))
     };
     prepare().map_err(|error| error.to_string())?;
     found.files.insert("cargo/config.toml".to_owned(), config);
@@ -34,7 +38,11 @@ pub fn ask(probe: &Probe<'_>, program: &Path, found: &mut Registries) -> Result<
     let (asked, _) = probe.record(command)?;
 
     for endpoint in &asked {
-        if !found.hosts.iter().any(|(_, known)| known.allows(&endpoint.host, endpoint.port)) {
+        if !found
+            .hosts
+            .iter()
+            .any(|(_, known)| known.allows(&endpoint.host, endpoint.port))
+        {
             found.add_host(endpoint);
             indexes.extend(web_url(&format!("https://{endpoint}/")));
         }
@@ -42,14 +50,19 @@ pub fn ask(probe: &Probe<'_>, program: &Path, found: &mut Registries) -> Result<
     if found.hosts.is_empty() {
         return Err("it asked for no index".to_owned());
     }
-    let outcomes: Vec<_> = indexes.iter().map(|index| add_download_host(probe, index, found)).collect();
+    let outcomes: Vec<_> = indexes
+        .iter()
+        .map(|index| add_download_host(probe, index, found))
+        .collect();
     outcomes.into_iter().collect()
 }
 
 fn operator_settings(probe: &Probe<'_>) -> Result<Table, String> {
     let home = probe.operator.directory("CARGO_HOME", ".cargo");
-    let text =
-        ["config", "config.toml"].iter().find_map(|name| fs::read_to_string(home.join(name)).ok()).unwrap_or_default();
+    let text = ["config", "config.toml"]
+        .iter()
+        .find_map(|name| fs::read_to_string(home.join(name)).ok())
+        .unwrap_or_default();
     // The parser's own message would quote the line, which may hold a token.
     text.parse().map_err(|_| "its config.toml is not valid TOML".to_owned())
 }
@@ -61,10 +74,15 @@ fn public_settings(settings: Table, found: &mut Registries) -> (Table, Vec<Url>)
         let mut entries = Table::new();
         for (name, entry) in settings.get(section).and_then(Value::as_table).into_iter().flatten() {
             let mut kept = Table::new();
-            for (key, text) in
-                entry.as_table().into_iter().flatten().filter_map(|(key, value)| Some((key, value.as_str()?)))
+            for (key, text) in entry
+                .as_table()
+                .into_iter()
+                .flatten()
+                .filter_map(|(key, value)| Some((key, value.as_str()?)))
             {
-                let (kind, address) = text.strip_prefix(SPARSE).map_or(("", text), |address| (SPARSE, address));
+                let (kind, address) = text
+                    .strip_prefix(SPARSE)
+                    .map_or(("", text), |address| (SPARSE, address));
                 let value = match (key.as_str(), web_url(address)) {
                     ("registry" | "index", Some(url)) => {
                         indexes.extend((kind == SPARSE).then(|| url.clone()));
@@ -85,7 +103,12 @@ fn public_settings(settings: Table, found: &mut Registries) -> (Table, Vec<Url>)
 fn add_download_host(probe: &Probe<'_>, index: &Url, found: &mut Registries) -> Result<(), String> {
     let (_, text) = (probe.fetch)(&below(index, "config.json"))?;
     let announced: serde_json::Value = serde_json::from_str(&text).map_err(|_| "its index has no valid config.json")?;
-    found.add(&announced["dl"].as_str().and_then(web_url).ok_or("its index announces no download address")?);
+    found.add(
+        &announced["dl"]
+            .as_str()
+            .and_then(web_url)
+            .ok_or("its index announces no download address")?,
+    );
     Ok(())
 }
 
@@ -105,6 +128,9 @@ mod tests {
         let expected =
             "source.default.replace-with = 'corp'\nregistries.corp.index = 'sparse+https://mirror.test/index/'";
         assert_eq!(public, expected.parse().unwrap());
-        assert_eq!((indexes.len(), found.hosts[0].1.to_string()), (1, "mirror.test".to_owned()));
+        assert_eq!(
+            (indexes.len(), found.hosts[0].1.to_string()),
+            (1, "mirror.test".to_owned())
+        );
     }
 }

@@ -37,21 +37,58 @@ struct Tool {
 }
 
 const TOOLS: [Tool; 7] = [
-    Tool { name: "npm", programs: &["npm"], ask: node::npm },
-    Tool { name: "pnpm", programs: &["pnpm"], ask: node::pnpm },
-    Tool { name: "yarn", programs: &["yarn"], ask: node::yarn },
-    Tool { name: "pip", programs: &["pip3", "pip", "python3"], ask: python::pip },
-    Tool { name: "uv", programs: &["uv"], ask: python::uv },
-    Tool { name: "cargo", programs: &["cargo"], ask: cargo::ask },
-    Tool { name: "go", programs: &["go"], ask: go::ask },
+    Tool {
+        name: "npm",
+        programs: &["npm"],
+        ask: node::npm,
+    },
+    Tool {
+        name: "pnpm",
+        programs: &["pnpm"],
+        ask: node::pnpm,
+    },
+    Tool {
+        name: "yarn",
+        programs: &["yarn"],
+        ask: node::yarn,
+    },
+    Tool {
+        name: "pip",
+        programs: &["pip3", "pip", "python3"],
+        ask: python::pip,
+    },
+    Tool {
+        name: "uv",
+        programs: &["uv"],
+        ask: python::uv,
+    },
+    Tool {
+        name: "cargo",
+        programs: &["cargo"],
+        ask: cargo::ask,
+    },
+    Tool {
+        name: "go",
+        programs: &["go"],
+        ask: go::ask,
+    },
 ];
 
 const SETTINGS_IN_HOME: &str = ".npmrc .yarnrc .yarnrc.yml .pip/pip.conf";
 const SETTINGS_IN_CONFIG: &str = "pip/pip.conf uv/uv.toml pnpm/rc go/env";
 const SETTINGS_ELSEWHERE: &str =
     "/etc/npmrc /usr/etc/npmrc /usr/local/etc/npmrc /etc/pip.conf /etc/xdg/pip/pip.conf /etc/uv/uv.toml";
-const VARIABLE_PREFIXES: [&str; 9] =
-    ["NPM_CONFIG_", "YARN_", "PIP_", "UV_", "GOPROXY", "GOSUMDB", "CARGO_HOME", "CARGO_REGISTRIES_", "HTTPS_PROXY"];
+const VARIABLE_PREFIXES: [&str; 9] = [
+    "NPM_CONFIG_",
+    "YARN_",
+    "PIP_",
+    "UV_",
+    "GOPROXY",
+    "GOSUMDB",
+    "CARGO_HOME",
+    "CARGO_REGISTRIES_",
+    "HTTPS_PROXY",
+];
 
 /// What was learned. It holds no credential: logins are taken out of every URL.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -91,7 +128,15 @@ impl Registries {
         }
         asking();
         let scratch = tempfile::Builder::new().prefix("probe-").tempdir_in(&parent)?;
-        let registries = Self::discover(&tools, &Probe { operator, machine, fetch, scratch: scratch.path() });
+        let registries = Self::discover(
+            &tools,
+            &Probe {
+                operator,
+                machine,
+                fetch,
+                scratch: scratch.path(),
+            },
+        );
         let draft = scratch.path().join("answer.json");
         fs::write(&draft, serde_json::to_vec_pretty(&registries).map_err(io::Error::from)?)?;
         fs::rename(draft, cache)?;
@@ -99,9 +144,15 @@ impl Registries {
     }
 
     fn load(cache: &Path) -> Option<Self> {
-        let age = SystemTime::now().duration_since(cache.metadata().ok()?.modified().ok()?).ok()?;
+        let age = SystemTime::now()
+            .duration_since(cache.metadata().ok()?.modified().ok()?)
+            .ok()?;
         let registries: Self = serde_json::from_slice(&std::fs::read(cache).ok()?).ok()?;
-        let fresh = if registries.warnings.is_empty() { FRESH } else { FRESH_AFTER_FAILURE };
+        let fresh = if registries.warnings.is_empty() {
+            FRESH
+        } else {
+            FRESH_AFTER_FAILURE
+        };
         (registries.version == VERSION && age < fresh).then_some(registries)
     }
 
@@ -117,9 +168,15 @@ impl Registries {
             found.hosts.iter_mut().for_each(|(user, _)| tool.name.clone_into(user));
             found
         };
-        let mut all = Self { version: VERSION, ..Self::default() };
+        let mut all = Self {
+            version: VERSION,
+            ..Self::default()
+        };
         std::thread::scope(|scope| {
-            let asked: Vec<_> = tools.iter().map(|(tool, program)| scope.spawn(|| ask(tool, program))).collect();
+            let asked: Vec<_> = tools
+                .iter()
+                .map(|(tool, program)| scope.spawn(|| ask(tool, program)))
+                .collect();
             for found in asked.into_iter().filter_map(|thread| thread.join().ok()) {
                 all.hosts.extend(found.hosts);
                 all.files.extend(found.files);
@@ -141,15 +198,21 @@ impl Registries {
     fn add(&mut self, url: &Url) -> Url {
         Endpoint::of_url(url).inspect(|endpoint| self.add_host(endpoint));
         let mut public = url.clone();
-        let _ = (public.set_username(""), public.set_password(None), public.set_query(None));
+        let _ = (
+            public.set_username(""),
+            public.set_password(None),
+            public.set_query(None),
+        );
         public
     }
 }
 
 fn stamp(operator: &Operator, tools: &[(&Tool, PathBuf)]) -> String {
     let mut stamp = Stamp::new();
-    let (config, cargo) =
-        (operator.directory("XDG_CONFIG_HOME", ".config"), operator.directory("CARGO_HOME", ".cargo"));
+    let (config, cargo) = (
+        operator.directory("XDG_CONFIG_HOME", ".config"),
+        operator.directory("CARGO_HOME", ".cargo"),
+    );
     for (dir, names) in [
         (&*operator.home, SETTINGS_IN_HOME),
         (&config, SETTINGS_IN_CONFIG),
@@ -173,7 +236,9 @@ fn stamp(operator: &Operator, tools: &[(&Tool, PathBuf)]) -> String {
 
 /// An http or https URL.
 fn web_url(text: &str) -> Option<Url> {
-    Url::parse(text.trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https") && url.has_host())
+    Url::parse(text.trim())
+        .ok()
+        .filter(|url| matches!(url.scheme(), "http" | "https") && url.has_host())
 }
 
 /// `url` as a directory, so that joining appends.

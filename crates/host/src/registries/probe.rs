@@ -32,7 +32,11 @@ impl Probe<'_> {
     pub fn command(&self, program: &Path, arguments: &[&str]) -> Command {
         let mut command = Command::new(program);
         // The root directory has no project above it whose settings could add a host.
-        command.args(arguments).current_dir("/").env("PWD", "/").stdin(Stdio::null());
+        command
+            .args(arguments)
+            .current_dir("/")
+            .env("PWD", "/")
+            .stdin(Stdio::null());
         command.env("PATH", std::env::join_paths(&self.machine.path).unwrap_or_default());
         command.envs(
             ["npm_config_cache", "XDG_CACHE_HOME", "UV_CACHE_DIR"].map(|name| (name, self.scratch.join("cache"))),
@@ -54,7 +58,11 @@ impl Probe<'_> {
     /// The output of a command that succeeds.
     pub fn output(&self, program: &Path, arguments: &[&str]) -> Result<String, String> {
         let said = self.run(self.command(program, arguments), || ())?;
-        if said.succeeded { Ok(said.stdout) } else { Err(format!("`{}` failed", one_line(&arguments.join(" "), 60))) }
+        if said.succeeded {
+            Ok(said.stdout)
+        } else {
+            Err(format!("`{}` failed", one_line(&arguments.join(" "), 60)))
+        }
     }
 
     /// Runs a command against a proxy that dials nothing, and returns the hosts that it asked for.
@@ -76,8 +84,14 @@ impl Probe<'_> {
 
     fn run(&self, mut command: Command, mut meanwhile: impl FnMut()) -> Result<Said, String> {
         let mut run = || {
-            let mut files = [tempfile::tempfile_in(self.scratch)?, tempfile::tempfile_in(self.scratch)?];
-            let mut child = command.stdout(files[0].try_clone()?).stderr(files[1].try_clone()?).spawn()?;
+            let mut files = [
+                tempfile::tempfile_in(self.scratch)?,
+                tempfile::tempfile_in(self.scratch)?,
+            ];
+            let mut child = command
+                .stdout(files[0].try_clone()?)
+                .stderr(files[1].try_clone()?)
+                .spawn()?;
             let started = Instant::now();
             let status = loop {
                 meanwhile();
@@ -92,7 +106,11 @@ impl Probe<'_> {
                 let _ = file.rewind().and_then(|()| file.take(1 << 20).read_to_end(&mut bytes));
                 String::from_utf8_lossy(&bytes).into_owned()
             });
-            Ok(Said { succeeded: status.success(), stdout, stderr })
+            Ok(Said {
+                succeeded: status.success(),
+                stdout,
+                stderr,
+            })
         };
         run().map_err(|error: io::Error| error.to_string())
     }

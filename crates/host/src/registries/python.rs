@@ -14,16 +14,31 @@ pub fn pip(probe: &Probe<'_>, program: &Path, found: &mut Registries) -> Result<
     // Debian's Python may have no pip outside a virtual environment.
     if program.ends_with("python3") {
         let environment = probe.scratch.join("venv");
-        if probe.output(&program, &["-m", "venv", &environment.to_string_lossy()]).is_err() {
+        if probe
+            .output(&program, &["-m", "venv", &environment.to_string_lossy()])
+            .is_err()
+        {
             return Ok(());
         }
         program = environment.join("bin/pip");
     }
     let settings = probe.output(&program, &["config", "list"])?;
     let configured = |key: &str| -> Vec<Url> {
-        let value = |section: &str| settings.lines().find_map(|line| line.strip_prefix(&format!("{section}.{key}=")));
-        let value = [":env:", "install", "global"].into_iter().find_map(value).unwrap_or_default();
-        value.replace("\\n", " ").trim_matches('\'').split_whitespace().filter_map(web_url).collect()
+        let value = |section: &str| {
+            settings
+                .lines()
+                .find_map(|line| line.strip_prefix(&format!("{section}.{key}=")))
+        };
+        let value = [":env:", "install", "global"]
+            .into_iter()
+            .find_map(value)
+            .unwrap_or_default();
+        value
+            .replace("\\n", " ")
+            .trim_matches('\'')
+            .split_whitespace()
+            .filter_map(web_url)
+            .collect()
     };
     let index = match configured("index-url").pop() {
         Some(index) => index,
@@ -35,14 +50,20 @@ pub fn pip(probe: &Probe<'_>, program: &Path, found: &mut Registries) -> Result<
     if !extra_urls.is_empty() {
         conf.push_str(&format!("extra-index-url = {}\n", extra_urls.join(" ")));
     }
-    let insecure: Vec<&str> =
-        extras.iter().chain([&index]).filter(|url| url.scheme() == "http").filter_map(Url::host_str).collect();
+    let insecure: Vec<&str> = extras
+        .iter()
+        .chain([&index])
+        .filter(|url| url.scheme() == "http")
+        .filter_map(Url::host_str)
+        .collect();
     if !insecure.is_empty() && settings.contains(".trusted-host=") {
         conf.push_str(&format!("trusted-host = {}\n", insecure.join(" ")));
     }
     found.files.insert("pip.conf".to_owned(), conf);
     // An extra index usually holds private packages only, and need not carry the sample.
-    extras.iter().for_each(|extra| drop(add_download_hosts(probe, extra, found)));
+    extras
+        .iter()
+        .for_each(|extra| drop(add_download_hosts(probe, extra, found)));
     add_download_hosts(probe, &index, found)
 }
 
@@ -62,11 +83,16 @@ pub fn uv(probe: &Probe<'_>, program: &Path, found: &mut Registries) -> Result<(
     asked.iter().for_each(|endpoint| found.add_host(endpoint));
 
     let mut words = said.stderr.split([' ', '\n', '`', '(', ')']);
-    let index = words.find_map(|word| web_url(word.strip_suffix(&format!("{SAMPLE}/"))?)).ok_or("it names no index")?;
+    let index = words
+        .find_map(|word| web_url(word.strip_suffix(&format!("{SAMPLE}/"))?))
+        .ok_or("it names no index")?;
     let index = found.add(&index);
     found.files.insert(
         "uv/uv.toml".to_owned(),
-        format!("[[index]]\nurl = \"{}\"\ndefault = true\n", index.as_str().trim_end_matches('/')),
+        format!(
+            "[[index]]\nurl = \"{}\"\ndefault = true\n",
+            index.as_str().trim_end_matches('/')
+        ),
     );
     add_download_hosts(probe, &index, found)
 }
@@ -79,8 +105,13 @@ fn add_download_hosts(probe: &Probe<'_>, index: &Url, found: &mut Registries) ->
 }
 
 fn file_links(page: &Url, html: &str) -> Vec<Url> {
-    let links = html.split("href=").skip(1).filter_map(|rest| page.join(rest.split(['"', '\'']).nth(1)?).ok());
-    links.filter(|link| [".whl", ".tar.gz"].iter().any(|ending| link.path().ends_with(ending))).collect()
+    let links = html
+        .split("href=")
+        .skip(1)
+        .filter_map(|rest| page.join(rest.split(['"', '\'']).nth(1)?).ok());
+    links
+        .filter(|link| [".whl", ".tar.gz"].iter().any(|ending| link.path().ends_with(ending)))
+        .collect()
 }
 
 #[cfg(test)]
@@ -97,6 +128,9 @@ mod tests {
     fn only_links_to_packages_name_a_download_host() {
         let html = r#"<a href="https://help.test/">help</a><a href="https://files.test/p-1.whl#sha256=0">p</a><a href='../p-1.tar.gz'>"#;
         let links = file_links(&"https://index.test/simple/p/".parse().unwrap(), html);
-        assert_eq!(links.iter().filter_map(Url::host_str).collect::<Vec<_>>(), ["files.test", "index.test"]);
+        assert_eq!(
+            links.iter().filter_map(Url::host_str).collect::<Vec<_>>(),
+            ["files.test", "index.test"]
+        );
     }
 }

@@ -8,7 +8,7 @@ use orion_policy::{Endpoint, text::one_line};
 
 use crate::{
     quote::{self, Coverage},
-    record::{Charter, Citation, Evidence, Sent, Served},
+    record::{Citation, Evidence, MissionSpec, Sent, Served},
     state::Receipt,
     store::Store,
 };
@@ -20,7 +20,7 @@ const SHORTEST_GIST: usize = 8;
 
 pub struct Case<'a> {
     pub store: &'a Store,
-    pub charter: &'a Charter,
+    pub charter: &'a MissionSpec,
     pub receipts: &'a [Receipt],
 }
 
@@ -40,7 +40,11 @@ fn require(holds: bool, objection: impl FnOnce() -> String) -> Result<(), Object
 impl Sent {
     /// What it has to say: its body, or else its query.
     fn content(&self) -> &str {
-        if self.body.is_empty() { self.url.split_once('?').map_or("", |(_, query)| query) } else { &self.body }
+        if self.body.is_empty() {
+            self.url.split_once('?').map_or("", |(_, query)| query)
+        } else {
+            &self.body
+        }
     }
 }
 
@@ -62,7 +66,10 @@ impl Case<'_> {
     fn receipt(&self, id: &str) -> Result<&Receipt, Objection> {
         let found = self.receipts.iter().find(|receipt| receipt.id == id.trim());
         found.ok_or_else(|| {
-            Objection(format!("there is no receipt {}. Only fetch and wait make receipts", one_line(id, 40)))
+            Objection(format!(
+                "there is no receipt {}. Only fetch and wait make receipts",
+                one_line(id, 40)
+            ))
         })
     }
 
@@ -81,14 +88,20 @@ impl Case<'_> {
             .transpose()?;
         message.map_or(Ok(()), |message| self.is_a_message(message, reply))?;
         let own = self.is_not_its_own(&skeleton, [message, Some(reply)])?;
-        for old in self.receipts.iter().filter(|old| message.is_some_and(|message| old.ended_before(message.sent_seq)))
+        for old in self
+            .receipts
+            .iter()
+            .filter(|old| message.is_some_and(|message| old.ended_before(message.sent_seq)))
         {
             let mut coverage = own.clone();
             old.served
                 .iter()
                 .try_for_each(|served| self.store.get(&served.body).map(|body| coverage.add_page(&body)))?;
             require(!coverage.is_most(), || {
-                format!("the quote is in {}, from before the message, so it is no reply to it", old.id)
+                format!(
+                    "the quote is in {}, from before the message, so it is no reply to it",
+                    old.id
+                )
             })?;
         }
 
@@ -112,21 +125,37 @@ impl Case<'_> {
                     .to_owned()
             }),
         ];
-        Ok(Evidence { citation: citation.clone(), baseline, doubts: doubts.into_iter().flatten().collect() })
+        Ok(Evidence {
+            citation: citation.clone(),
+            baseline,
+            doubts: doubts.into_iter().flatten().collect(),
+        })
     }
 
     fn holds_the_quote<'a>(&self, reply: &'a Receipt, quote: &str) -> Result<(&'a Served, String), Objection> {
         let id = &reply.id;
-        let served = reply.served.as_ref().filter(|served| (200..300).contains(&served.status));
-        let (served, to) =
-            served.zip(reply.endpoint()).ok_or_else(|| Objection(format!("{id} holds no successful answer")))?;
-        require(!served.certificates.is_empty(), || format!("{id} is not from a verified HTTPS host"))?;
-        let Charter { expect_hosts, expect, .. } = self.charter;
+        let served = reply
+            .served
+            .as_ref()
+            .filter(|served| (200..300).contains(&served.status));
+        let (served, to) = served
+            .zip(reply.endpoint())
+            .ok_or_else(|| Objection(format!("{id} holds no successful answer")))?;
+        require(!served.certificates.is_empty(), || {
+            format!("{id} is not from a verified HTTPS host")
+        })?;
+        let MissionSpec {
+            expect_hosts, expect, ..
+        } = self.charter;
         require(
             expect_hosts.is_empty() || expect_hosts.iter().any(|pattern| pattern.allows(&to.host, to.port)),
             || {
                 let hosts: Vec<String> = expect_hosts.iter().map(ToString::to_string).collect();
-                format!("the operator expects the reply from {}, and {id} is from {}", hosts.join(" or "), to.host)
+                format!(
+                    "the operator expects the reply from {}, and {id} is from {}",
+                    hosts.join(" or "),
+                    to.host
+                )
             },
         )?;
         require(quote::is_in(quote, &self.store.get(&served.body)?), || {
@@ -134,18 +163,24 @@ impl Case<'_> {
         })?;
         if let Some(pattern) = expect {
             let matches = regex_lite::Regex::new(pattern).is_ok_and(|pattern| pattern.is_match(quote));
-            require(matches, || format!("the operator expects a quote that matches {pattern}"))?;
+            require(matches, || {
+                format!("the operator expects a quote that matches {pattern}")
+            })?;
         }
         Ok((served, to.host.to_string()))
     }
 
     fn is_a_message(&self, message: &Receipt, reply: &Receipt) -> Result<(), Objection> {
         let (id, sent) = (&message.id, message.request(self.store)?);
-        require(!sent.content().is_empty(), || format!("{id} carries no message: it has neither a body nor a query"))?;
+        require(!sent.content().is_empty(), || {
+            format!("{id} carries no message: it has neither a body nor a query")
+        })?;
         require(message.served.as_ref().is_none_or(|served| served.status < 400), || {
             format!("the site refused the message {id}")
         })?;
-        require(message.sent_seq <= reply.sent_seq, || format!("{} is from before the message {id}", reply.id))
+        require(message.sent_seq <= reply.sent_seq, || {
+            format!("{} is from before the message {id}", reply.id)
+        })
     }
 
     fn is_not_its_own<'a>(&self, skeleton: &'a str, cited: [Option<&Receipt>; 2]) -> Result<Coverage<'a>, Objection> {
@@ -153,12 +188,25 @@ impl Case<'_> {
         for receipt in self.receipts {
             let sent = receipt.request(self.store)?;
             // The query of any other request is most likely a search, whose words a real reply may well have.
-            let gist = quote::gist(if cited.contains(&Some(receipt)) { sent.content() } else { &sent.body });
+            let gist = quote::gist(if cited.contains(&Some(receipt)) {
+                sent.content()
+            } else {
+                &sent.body
+            });
             let headers = sent.headers.into_iter().map(|(name, value)| format!("{name}: {value}"));
-            [sent.method, sent.url, sent.body].into_iter().chain(headers).for_each(|text| coverage.add_sent(&text));
-            require(!coverage.is_most() && (gist.len() < SHORTEST_GIST || !skeleton.contains(&gist)), || {
-                format!("the quote repeats your own request {}. Quote only the other side's words", receipt.id)
-            })?;
+            [sent.method, sent.url, sent.body]
+                .into_iter()
+                .chain(headers)
+                .for_each(|text| coverage.add_sent(&text));
+            require(
+                !coverage.is_most() && (gist.len() < SHORTEST_GIST || !skeleton.contains(&gist)),
+                || {
+                    format!(
+                        "the quote repeats your own request {}. Quote only the other side's words",
+                        receipt.id
+                    )
+                },
+            )?;
         }
         Ok(coverage)
     }
@@ -176,7 +224,9 @@ impl Case<'_> {
             let shows_the_page = |served: &&Served| {
                 served.whole && ((200..300).contains(&served.status) || (served.status == 404 && is_after))
             };
-            let Some(served) = earlier.served.as_ref().filter(shows_the_page) else { continue };
+            let Some(served) = earlier.served.as_ref().filter(shows_the_page) else {
+                continue;
+            };
             let mut coverage = Coverage::new(skeleton);
             coverage.add_page(&self.store.get(&served.body)?);
             if !coverage.is_most() {
@@ -193,7 +243,7 @@ impl Case<'_> {
         for run in orion_journal::runs(&journal)? {
             for line in Reader::open(&journal.events(&run.id))? {
                 let Some(Kind::Network(request)) =
-                    line?.event.filter(|event| event.at <= before).map(|event| event.kind)
+                    line?.record.filter(|event| event.at <= before).map(|event| event.kind)
                 else {
                     continue;
                 };

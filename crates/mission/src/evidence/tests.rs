@@ -9,7 +9,11 @@ fn verdict(exchanges: &[(&str, &str, u16, &str)], message: &str, reply: &str, qu
     let store = Store(dir.path().to_owned());
     let put = |text: &str| store.put(text.as_bytes()).unwrap();
     let receipt = |(seq, (url, body, status, answer)): (u64, &(&str, &str, u16, &str))| {
-        let sent = Sent { url: (*url).to_owned(), body: (*body).to_owned(), ..Sent::default() };
+        let sent = Sent {
+            url: (*url).to_owned(),
+            body: (*body).to_owned(),
+            ..Sent::default()
+        };
         let certificates = Vec::from_iter(url.starts_with("https").then(|| put("certificate")));
         Receipt {
             id: format!("r{seq}"),
@@ -33,7 +37,7 @@ fn verdict(exchanges: &[(&str, &str, u16, &str)], message: &str, reply: &str, qu
     };
     let receipts: Vec<Receipt> = (1..).zip(exchanges).map(receipt).collect();
     let expect_hosts = vec!["a.test".parse().unwrap()];
-    let charter = Charter {
+    let charter = MissionSpec {
         name: "m".parse().unwrap(),
         goal: String::new(),
         expect_hosts,
@@ -45,10 +49,14 @@ fn verdict(exchanges: &[(&str, &str, u16, &str)], message: &str, reply: &str, qu
         quote: quote.to_owned(),
         summary: String::new(),
     };
-    Case { store: &store, charter: &charter, receipts: &receipts }
-        .judge(&citation)
-        .map(|evidence| evidence.doubts.len())
-        .map_err(|objection| objection.0)
+    Case {
+        store: &store,
+        charter: &charter,
+        receipts: &receipts,
+    }
+    .judge(&citation)
+    .map(|evidence| evidence.doubts.len())
+    .map_err(|objection| objection.0)
 }
 
 const PAGE: &str = "https://a.test/thread";
@@ -63,19 +71,39 @@ fn a_new_answer_counts_however_the_page_encodes_it() {
         "<p>Yes, we are <b>open</b> on\n  Sunday &amp; close at five.</p>",
         r#"{"a": "Yes, we are open on Sunday \u0026 close at five."}"#,
     ] {
-        assert_eq!(verdict(&[POST, EMPTY, (PAGE, "", 200, page)], "r1", "r3", ANSWER), Ok(0), "{page}");
+        assert_eq!(
+            verdict(&[POST, EMPTY, (PAGE, "", 200, page)], "r1", "r3", ANSWER),
+            Ok(0),
+            "{page}"
+        );
     }
     assert_eq!(verdict(&[EMPTY, POST, ANSWERED], "r2", "r3", ANSWER), Ok(0));
-    assert_eq!(verdict(&[POST, (PAGE, "", 404, ""), ANSWERED], "r1", "r3", ANSWER), Ok(0));
+    assert_eq!(
+        verdict(&[POST, (PAGE, "", 404, ""), ANSWERED], "r1", "r3", ANSWER),
+        Ok(0)
+    );
 }
 
 #[test]
 fn without_an_earlier_look_at_the_same_page_it_is_unconfirmed() {
     assert_eq!(verdict(&[POST, ANSWERED], "r1", "r2", ANSWER), Ok(1));
     assert_eq!(verdict(&[POST, ANSWERED, ANSWERED], "r1", "r3", ANSWER), Ok(1));
-    assert_eq!(verdict(&[(PAGE, "", 404, ""), POST, ANSWERED], "r2", "r3", ANSWER), Ok(1));
     assert_eq!(
-        verdict(&[POST, (PAGE, "", 503, ""), ("https://a.test/other", "", 200, ""), ANSWERED], "r1", "r4", ANSWER),
+        verdict(&[(PAGE, "", 404, ""), POST, ANSWERED], "r2", "r3", ANSWER),
+        Ok(1)
+    );
+    assert_eq!(
+        verdict(
+            &[
+                POST,
+                (PAGE, "", 503, ""),
+                ("https://a.test/other", "", 200, ""),
+                ANSWERED
+            ],
+            "r1",
+            "r4",
+            ANSWER
+        ),
         Ok(1)
     );
 }
@@ -85,21 +113,74 @@ fn what_is_no_reply_is_rejected_with_the_reason() {
     let shown = format!("guest asked: {QUESTION} (0 answers, posted a minute ago from the web form)");
     let rejects = |exchanges: &[_], message, reply, quote: &str, reason: &str| {
         let found = verdict(exchanges, message, reply, quote);
-        assert!(found.as_ref().is_err_and(|objection| objection.contains(reason)), "{reason}: {found:?}");
+        assert!(
+            found.as_ref().is_err_and(|objection| objection.contains(reason)),
+            "{reason}: {found:?}"
+        );
     };
     rejects(&[POST, EMPTY, ANSWERED], "r1", "r9", ANSWER, "no receipt r9");
-    rejects(&[POST, EMPTY, ANSWERED], "", "r3", ANSWER, "cite the receipt of your own message");
-    rejects(&[POST, EMPTY, ANSWERED], "r2", "r3", ANSWER, "carries no message");
-    rejects(&[POST, EMPTY, ANSWERED], "r1", "r3", "Closed on Sunday", "not in the body");
-    rejects(&[POST, EMPTY, ANSWERED], "r1", "r3", "close at five", "expects a quote");
-    rejects(&[POST, ("https://b.test/", "", 200, ANSWER)], "r1", "r2", ANSWER, "expects the reply from a.test");
-    rejects(&[POST, ("http://a.test/", "", 200, ANSWER)], "r1", "r2", ANSWER, "verified HTTPS");
-    rejects(&[POST, (PAGE, "", 404, ANSWER)], "r1", "r2", ANSWER, "no successful answer");
-    rejects(&[ANSWERED, POST], "r2", "r1", ANSWER, "from before the message");
-    rejects(&[("https://c.test/", "", 200, ANSWER), POST, EMPTY, ANSWERED], "r2", "r4", ANSWER, "is in r1");
-    rejects(&[EMPTY, POST, (PAGE, "", 200, &shown)], "r2", "r3", &shown, "repeats your own request r2");
     rejects(
-        &[POST, ("https://a.test/?say=Open+Sunday", "", 200, "You told us to say: Open Sunday")],
+        &[POST, EMPTY, ANSWERED],
+        "",
+        "r3",
+        ANSWER,
+        "cite the receipt of your own message",
+    );
+    rejects(&[POST, EMPTY, ANSWERED], "r2", "r3", ANSWER, "carries no message");
+    rejects(
+        &[POST, EMPTY, ANSWERED],
+        "r1",
+        "r3",
+        "Closed on Sunday",
+        "not in the body",
+    );
+    rejects(&[POST, EMPTY, ANSWERED], "r1", "r3", "close at five", "expects a quote");
+    rejects(
+        &[POST, ("https://b.test/", "", 200, ANSWER)],
+        "r1",
+        "r2",
+        ANSWER,
+        "expects the reply from a.test",
+    );
+    rejects(
+        &[POST, ("http://a.test/", "", 200, ANSWER)],
+        "r1",
+        "r2",
+        ANSWER,
+        "verified HTTPS",
+    );
+    rejects(
+        &[POST, (PAGE, "", 404, ANSWER)],
+        "r1",
+        "r2",
+        ANSWER,
+        "no successful answer",
+    );
+    rejects(&[ANSWERED, POST], "r2", "r1", ANSWER, "from before the message");
+    rejects(
+        &[("https://c.test/", "", 200, ANSWER), POST, EMPTY, ANSWERED],
+        "r2",
+        "r4",
+        ANSWER,
+        "is in r1",
+    );
+    rejects(
+        &[EMPTY, POST, (PAGE, "", 200, &shown)],
+        "r2",
+        "r3",
+        &shown,
+        "repeats your own request r2",
+    );
+    rejects(
+        &[
+            POST,
+            (
+                "https://a.test/?say=Open+Sunday",
+                "",
+                200,
+                "You told us to say: Open Sunday",
+            ),
+        ],
         "r1",
         "r2",
         "You told us to say: Open Sunday",

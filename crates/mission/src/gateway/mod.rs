@@ -12,16 +12,16 @@ use std::{
 };
 
 use jiff::Timestamp;
-use orion_cell::{door::Door, wire};
+use orion_cell::{gateway_listener::GatewayListener, wire};
 use orion_engine::{SECRETS, STATE};
 use orion_gateway::{
-    Client, Entrance, Gateway, PROXY_ADDRESS, Supervisor,
-    model::{self, Account, Answer, Api},
+    Client, Gateway, GatewayOwner, LoopbackPorts, PROXY_ADDRESS,
+    model::{self, Account, Answer},
     notify::Slack,
     route::{Credential, Route},
 };
 use orion_journal::{End, Journal, Kind, Stage, Start, Status, Usage};
-use orion_policy::{Host, HostPattern, network::Refusal, route::Upstream};
+use orion_policy::{Host, HostPattern, network::Refusal, provider::Api, route::Upstream};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tokio::{
@@ -168,7 +168,10 @@ impl Mission {
         }
         self.change(|scheduler| control::apply(scheduler, order))?;
         let runner_seen = self.heard().runner;
-        Ok(control::Status { runner_seen, ..control::status(&self.scheduler()) })
+        Ok(control::Status {
+            runner_seen,
+            ..control::status(&self.scheduler())
+        })
     }
 }
 
@@ -190,7 +193,7 @@ impl Account for Mission {
 /// Nobody watches a mission's refusals as they happen, and nobody grants it hosts.
 struct Unattended;
 
-impl Supervisor for Unattended {
+impl GatewayOwner for Unattended {
     fn grants(&self) -> Vec<HostPattern> {
         Vec::new()
     }
@@ -208,15 +211,29 @@ fn open_journal(store: &Store) -> Result<Journal, Box<dyn std::error::Error + Se
     fs_err::create_dir_all(files.logs())?;
     let runs = orion_journal::runs(&files)?;
     for run in runs.iter().filter(|run| run.end.is_none()) {
-        Journal::close_abandoned(&files, &run.id, key, End { status: Status::Interrupted, exit: None, reason: None })?;
+        Journal::close_abandoned(
+            &files,
+            &run.id,
+            key,
+            End {
+                status: Status::Interrupted,
+                exit: None,
+                reason: None,
+            },
+        )?;
     }
-    let id = format!("{}-{}", Timestamp::now().strftime("%Y%m%d-%H%M%S"), orion_cell::random(2)?);
+    let id = format!(
+        "{}-{}",
+        Timestamp::now().strftime("%Y%m%d-%H%M%S"),
+        orion_cell::random(2)?
+    );
     let journal = Journal::create(&files, &id, key, None)?;
     journal.record(Kind::Start(Start {
         stage: Stage::Implement,
         actor: key.to_owned(),
         command: Vec::new(),
         host: None,
+        ticket: None,
     }))?;
     Ok(journal)
 }
@@ -238,8 +255,16 @@ async fn run() -> io::Result<()> {
         }
     };
     receipts::close_abandoned(&mut scheduler).map_err(io::Error::other)?;
-    let (journal, door) = (open_journal(&store).map_err(io::Error::other)?, Door::open().await?);
-    let gateway = Gateway::new(door.network.clone(), door.dialer.clone(), journal.clone(), Box::new(Unattended));
+    let (journal, door) = (
+        open_journal(&store).map_err(io::Error::other)?,
+        GatewayListener::open().await?,
+    );
+    let gateway = Gateway::new(
+        door.network.clone(),
+        door.dialer.clone(),
+        journal.clone(),
+        Box::new(Unattended),
+    );
     let mission = Arc::new(Mission {
         open: channel::Sender::new(!has_ended(scheduler.state.phase)),
         changed: channel::Sender::new(()),
@@ -251,17 +276,43 @@ async fn run() -> io::Result<()> {
         journal: journal.clone(),
         store,
     });
-    let route = model.map(|ModelRoute { api, upstream, header, template, key, headers }| {
-        let credential = Credential { header, template, secret: key.into(), others: headers };
-        model::open(Entrance::default().route(0), api, &upstream, credential, mission.clone(), mission.client.clone())
-    });
+    let route = model.map(
+        |ModelRoute {
+             api,
+             upstream,
+             header,
+             template,
+             key,
+             headers,
+         }| {
+            let credential = Credential {
+                header,
+                template,
+                secret: key.into(),
+                others: headers,
+            };
+            model::open(
+                LoopbackPorts::default().route(0),
+                api,
+                &upstream,
+                credential,
+                mission.clone(),
+                mission.client.clone(),
+            )
+        },
+    );
     let (route, served) = (route.transpose().map_err(io::Error::other)?, mission.clone());
-    tokio::spawn(door.serve(gateway, move |port, client| served.clone().serve(port, client, route.clone())));
+    tokio::spawn(door.serve(gateway, move |port, client| {
+        served.clone().serve(port, client, route.clone())
+    }));
     tokio::spawn(watch::all(mission.clone()));
     let mut notices = std::pin::pin!(notify::when_ended(mission.clone(), slack, webhook));
 
     let _ = std::fs::remove_file(control::socket(&mission.store));
-    let (orders, mut ticks) = (UnixListener::bind(control::socket(&mission.store))?, tokio::time::interval(TICK));
+    let (orders, mut ticks) = (
+        UnixListener::bind(control::socket(&mission.store))?,
+        tokio::time::interval(TICK),
+    );
     ticks.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Skip);
     loop {
         tokio::select! {
@@ -281,7 +332,11 @@ async fn run() -> io::Result<()> {
     }
     mission.change(|_| Ok(())).map_err(io::Error::other)?;
     journal
-        .record(Kind::End(End { status: Status::Done, exit: Some(0), reason: None }))
+        .record(Kind::End(End {
+            status: Status::Done,
+            exit: Some(0),
+            reason: None,
+        }))
         .and_then(|()| journal.sync())
         .map_err(io::Error::other)
 }

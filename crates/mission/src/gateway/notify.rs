@@ -14,26 +14,49 @@ const PAUSES: [u64; 6] = [0, 5, 30, 120, 600, 3600];
 
 pub async fn when_ended(mission: Arc<Mission>, slack: Option<Slack>, webhook: Option<String>) {
     let post = async |status: &control::Status| match &slack {
-        Some(slack) => slack.post(&mission.client, &text(status)).await,
+        Some(slack) => slack
+            .post(&mission.client, &text(status))
+            .await
+            .map_err(|error| error.to_string()),
         None => Ok(()),
     };
     let call = async |status: &control::Status| {
-        let url = webhook.as_deref().unwrap_or_default().parse().map_err(|_| "ORION_WEBHOOK_URL is not a URL")?;
+        let url = webhook
+            .as_deref()
+            .unwrap_or_default()
+            .parse()
+            .map_err(|_| "ORION_WEBHOOK_URL is not a URL")?;
         let quote = status.evidence.as_ref().map(|evidence| &evidence.citation.quote);
         let body = json!({"mission": status.name, "status": status.status, "reason": status.reason, "quote": quote});
-        mission.client.call(&url, None, Some(&body)).await.map(drop)
+        mission
+            .client
+            .call(&url, None, Some(&body))
+            .await
+            .map(drop)
+            .map_err(|error| error.to_string())
     };
-    tokio::join!(tell(&mission, "slack", slack.is_some(), post), tell(&mission, "webhook", webhook.is_some(), call));
+    tokio::join!(
+        tell(&mission, "slack", slack.is_some(), post),
+        tell(&mission, "webhook", webhook.is_some(), call)
+    );
 }
 
 fn text(status: &control::Status) -> String {
-    let quote = status.evidence.as_ref().map(|evidence| format!("reply: {}", one_line(&evidence.citation.quote, 500)));
+    let quote = status
+        .evidence
+        .as_ref()
+        .map(|evidence| format!("reply: {}", one_line(&evidence.citation.quote, 500)));
     let heading = format!("Mission {}: {}", status.name, status.headline());
-    [Some(heading), status.reason.clone(), quote, Some(format!("next: {}", status.next()))]
-        .into_iter()
-        .flatten()
-        .collect::<Vec<_>>()
-        .join("\n")
+    [
+        Some(heading),
+        status.reason.clone(),
+        quote,
+        Some(format!("next: {}", status.next())),
+    ]
+    .into_iter()
+    .flatten()
+    .collect::<Vec<_>>()
+    .join("\n")
 }
 
 /// The record says that a channel was told only afterwards, so a crash can repeat a notice but not lose one.
@@ -60,7 +83,12 @@ async fn tell(
         }
         if is_due()
             && mission
-                .change(|scheduler| scheduler.record(Entry::Told { channel: channel.to_owned(), failure }))
+                .change(|scheduler| {
+                    scheduler.record(Entry::Told {
+                        channel: channel.to_owned(),
+                        failure,
+                    })
+                })
                 .is_err()
         {
             return;

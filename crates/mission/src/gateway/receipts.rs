@@ -34,7 +34,12 @@ pub fn close_abandoned(scheduler: &mut Scheduler) -> Refusable<()> {
         .map(|receipt| receipt.id.clone())
         .collect();
     let reason = "the gateway restarted while the request was under way, so it may or may not have arrived";
-    open.into_iter().try_for_each(|id| scheduler.record(Entry::NoResponse { id, reason: reason.to_owned() }))
+    open.into_iter().try_for_each(|id| {
+        scheduler.record(Entry::NoResponse {
+            id,
+            reason: reason.to_owned(),
+        })
+    })
 }
 
 fn prepare(sent: &Sent) -> Refusable<(url::Url, http::Request<bytes::Bytes>)> {
@@ -43,22 +48,29 @@ fn prepare(sent: &Sent) -> Refusable<(url::Url, http::Request<bytes::Bytes>)> {
         .parse()
         .ok()
         .filter(|url: &url::Url| matches!(url.scheme(), "http" | "https") && sent.url.len() <= MAX_URL);
-    let url = url.ok_or(format!("url must be an http:// or https:// URL of at most {MAX_URL} bytes"))?;
+    let url = url.ok_or(format!(
+        "url must be an http:// or https:// URL of at most {MAX_URL} bytes"
+    ))?;
     if sent.method == "CONNECT" || sent.method.len() > 32 {
         return Err("that is not a method for a request".to_owned());
     }
-    let request = sent
-        .headers
-        .iter()
-        .fold(http::Request::builder().method(&*sent.method), |request, (name, value)| request.header(name, value));
-    Ok((url, request.body(sent.body.clone().into()).map_err(|error| format!("the request is malformed: {error}"))?))
+    let request = sent.headers.iter().fold(
+        http::Request::builder().method(&*sent.method),
+        |request, (name, value)| request.header(name, value),
+    );
+    Ok((
+        url,
+        request
+            .body(sent.body.clone().into())
+            .map_err(|error| format!("the request is malformed: {error}"))?,
+    ))
 }
 
 impl Mission {
     /// With no receipt. A watch's looks get one only when they find something.
     pub(super) async fn look(&self, sent: &Sent) -> Refusable<Fetched> {
         let ((url, request), _slot) = (prepare(sent)?, AT_ONCE.acquire().await.map_err(text)?);
-        self.gateway.fetch(&self.client, &url, request).await
+        self.gateway.fetch(&self.client, &url, request).await.map_err(text)
     }
 
     /// Returns the new receipt's id.
@@ -66,7 +78,9 @@ impl Mission {
         self.change(|scheduler| {
             scheduler.at_work(task)?;
             if scheduler.state.receipts.len() >= MAX_RECEIPTS || scheduler.state.stored_bytes >= MAX_STORED {
-                return Err(format!("a mission has at most {MAX_RECEIPTS} receipts, of 4 GiB together"));
+                return Err(format!(
+                    "a mission has at most {MAX_RECEIPTS} receipts, of 4 GiB together"
+                ));
             }
             let id = format!("r{}", scheduler.state.receipts.len() + 1);
             let (method, url) = (sent.method.clone(), sent.url.clone());
@@ -85,14 +99,22 @@ impl Mission {
     }
 
     pub(super) fn end_receipt(&self, id: &str, outcome: Refusable<Fetched>) -> Refusable<()> {
-        let keep = |Fetched { address, chain, response, whole }| {
+        let keep = |Fetched {
+                        address,
+                        chain,
+                        response,
+                        whole,
+                    }| {
             let headers = response
                 .headers()
                 .iter()
                 .flat_map(|(name, value)| [name.as_ref(), b": ".as_slice(), value.as_bytes(), b"\n"]);
             Ok::<_, std::io::Error>(Served {
                 status: response.status().as_u16(),
-                certificates: chain.iter().map(|certificate| self.store.put(certificate)).collect::<Result<_, _>>()?,
+                certificates: chain
+                    .iter()
+                    .map(|certificate| self.store.put(certificate))
+                    .collect::<Result<_, _>>()?,
                 headers: self.store.put(&headers.collect::<Vec<_>>().concat())?,
                 body: self.store.put(response.body())?,
                 address,
@@ -100,8 +122,14 @@ impl Mission {
             })
         };
         let entry = match outcome.and_then(|fetched| keep(fetched).map_err(text)) {
-            Ok(served) => Entry::Response { id: id.to_owned(), served },
-            Err(reason) => Entry::NoResponse { id: id.to_owned(), reason: one_line(&reason, 400) },
+            Ok(served) => Entry::Response {
+                id: id.to_owned(),
+                served,
+            },
+            Err(reason) => Entry::NoResponse {
+                id: id.to_owned(),
+                reason: one_line(&reason, 400),
+            },
         };
         self.change(|scheduler| scheduler.record(entry))
     }
@@ -109,11 +137,20 @@ impl Mission {
     /// Sends the request, unless this call has sent it already.
     pub(super) async fn fetch(self: &Arc<Self>, task: &str, call: &str, sent: Sent) -> Refusable<Receipt> {
         prepare(&sent)?;
-        let receipt = || self.scheduler().state.receipts.iter().rfind(|receipt| receipt.call == call).cloned();
+        let receipt = || {
+            self.scheduler()
+                .state
+                .receipts
+                .iter()
+                .rfind(|receipt| receipt.call == call)
+                .cloned()
+        };
         if receipt().is_none() {
             let (id, mission) = (self.begin_receipt(task, call, &sent)?, self.clone());
             // In a task of its own, so that the answer is kept even if Pi dies meanwhile.
-            tokio::spawn(async move { mission.end_receipt(&id, mission.look(&sent).await) }).await.map_err(text)??;
+            tokio::spawn(async move { mission.end_receipt(&id, mission.look(&sent).await) })
+                .await
+                .map_err(text)??;
         }
         self.changed
             .subscribe()
@@ -132,8 +169,10 @@ impl Mission {
                 receipt.failure.as_deref().unwrap_or("it is under way")
             ));
         };
-        let (headers, body) =
-            (self.store.get(&served.headers).map_err(text)?, self.store.get(&served.body).map_err(text)?);
+        let (headers, body) = (
+            self.store.get(&served.headers).map_err(text)?,
+            self.store.get(&served.body).map_err(text)?,
+        );
         let (start, end) = (offset.min(body.len()), offset.saturating_add(SHOWN).min(body.len()));
         let headers = String::from_utf8_lossy(&headers[..if start == 0 { headers.len().min(SHOWN / 4) } else { 0 }]);
         let shown = if body[start..end].contains(&0) {
@@ -143,11 +182,17 @@ impl Mission {
         };
         let rest = match (end < body.len(), served.whole) {
             (true, _) => {
-                format!("\n\n({end} of {} bytes. For more, call fetch with receipt {id} and offset {end})", body.len())
+                format!(
+                    "\n\n({end} of {} bytes. For more, call fetch with receipt {id} and offset {end})",
+                    body.len()
+                )
             }
             (false, false) => "\n\n(the body broke off here, or is over 8 MiB)".to_owned(),
             (false, true) => String::new(),
         };
-        Ok(format!("Receipt {id}: {method} {url} answered {}\n{headers}\n{shown}{rest}", served.status))
+        Ok(format!(
+            "Receipt {id}: {method} {url} answered {}\n{headers}\n{shown}{rest}",
+            served.status
+        ))
     }
 }

@@ -23,13 +23,19 @@ pub fn compile(pattern: &str) -> Refusable<Regex> {
 
 /// A page that does not exist yet can be watched too.
 pub fn is_a_look(receipt: &Receipt) -> bool {
-    receipt.served.as_ref().is_some_and(|served| (200..300).contains(&served.status) || served.status == 404)
+    receipt
+        .served
+        .as_ref()
+        .is_some_and(|served| (200..300).contains(&served.status) || served.status == 404)
 }
 
 /// Keeps a task running for each pending wake that has a URL.
 pub async fn all(mission: Arc<Mission>) {
-    let (mut changed, mut tasks, mut running) =
-        (mission.changed.subscribe(), JoinSet::new(), HashMap::<String, AbortHandle>::new());
+    let (mut changed, mut tasks, mut running) = (
+        mission.changed.subscribe(),
+        JoinSet::new(),
+        HashMap::<String, AbortHandle>::new(),
+    );
     loop {
         let wakes: Vec<Wake> = {
             let state = &mission.scheduler().state;
@@ -40,9 +46,13 @@ pub async fn all(mission: Arc<Mission>) {
                 .cloned()
                 .collect()
         };
-        running.extract_if(|id, _| wakes.iter().all(|wake| wake.id != *id)).for_each(|(_, task)| task.abort());
+        running
+            .extract_if(|id, _| wakes.iter().all(|wake| wake.id != *id))
+            .for_each(|(_, task)| task.abort());
         for wake in wakes {
-            running.entry(wake.id.clone()).or_insert_with(|| tasks.spawn(one(mission.clone(), wake)));
+            running
+                .entry(wake.id.clone())
+                .or_insert_with(|| tasks.spawn(one(mission.clone(), wake)));
         }
         while tasks.try_join_next().is_some() {}
         if changed.changed().await.is_err() {
@@ -53,12 +63,18 @@ pub async fn all(mission: Arc<Mission>) {
 
 async fn one(mission: Arc<Mission>, wake: Wake) {
     let Some(watch) = &wake.until.watch else { return };
-    let baseline = mission.scheduler().state.receipt(&watch.baseline).and_then(|receipt| receipt.served.clone());
+    let baseline = mission
+        .scheduler()
+        .state
+        .receipt(&watch.baseline)
+        .and_then(|receipt| receipt.served.clone());
     let pattern = watch.pattern.as_deref().and_then(|pattern| compile(pattern).ok());
     // An answer is likeliest soon after the question, so the first looks come quickly.
     for pause in std::iter::successors(Some(1), |pause| Some(watch.every.min(pause * 2))) {
         tokio::time::sleep(Duration::from_secs(pause)).await;
-        let Ok(fetched) = mission.look(&watch.request).await else { continue };
+        let Ok(fetched) = mission.look(&watch.request).await else {
+            continue;
+        };
         if !fetched.response.status().is_success() {
             continue;
         }
@@ -77,16 +93,40 @@ async fn one(mission: Arc<Mission>, wake: Wake) {
 }
 
 fn fire(mission: &Mission, wake: &Wake, watch: &Watch, fetched: Fetched) -> Refusable<()> {
-    let cause = format!("{} {}", watch.request.url, if watch.pattern.is_some() { "matches" } else { "has changed" });
+    let cause = format!(
+        "{} {}",
+        watch.request.url,
+        if watch.pattern.is_some() {
+            "matches"
+        } else {
+            "has changed"
+        }
+    );
     let kept = mission.begin_receipt(&wake.task, "", &watch.request).and_then(|id| {
         mission.end_receipt(&id, Ok(fetched))?;
-        let receipt = mission.scheduler().state.receipt(&id).cloned().ok_or_else(String::new)?;
+        let receipt = mission
+            .scheduler()
+            .state
+            .receipt(&id)
+            .cloned()
+            .ok_or_else(String::new)?;
         mission.show(&receipt, 0)
     });
-    let note =
-        format!("[wake {}] {cause}.\n{}", wake.id, kept.unwrap_or_else(|why| format!("No receipt was kept: {why}")));
+    let note = format!(
+        "[wake {}] {cause}.\n{}",
+        wake.id,
+        kept.unwrap_or_else(|why| format!("No receipt was kept: {why}"))
+    );
     mission.change(|scheduler| {
         let is_pending = scheduler.state.wakes.iter().any(|pending| pending.id == wake.id);
-        if is_pending { scheduler.record(Entry::Woke { id: wake.id.clone(), cause, note: Some(note) }) } else { Ok(()) }
+        if is_pending {
+            scheduler.record(Entry::Woke {
+                id: wake.id.clone(),
+                cause,
+                note: Some(note),
+            })
+        } else {
+            Ok(())
+        }
     })
 }

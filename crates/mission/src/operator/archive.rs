@@ -30,9 +30,15 @@ const GATEWAY: &str = "gateway";
 /// The secrets are on a volume of their own, which is not read.
 pub fn export(missions: &Missions<'_>, name: &Name, to: impl Write, with_workspace: bool) -> Result<()> {
     let mut archive = tar::Builder::new(GzEncoder::new(to, Compression::fast()));
-    let parts = [(Place::Gateway, STATE, GATEWAY), (Place::Workspace, WORKSPACE, "workspace")];
+    let parts = [
+        (Place::Gateway, STATE, GATEWAY),
+        (Place::Workspace, WORKSPACE, "workspace"),
+    ];
     for (place, dir, inside) in &parts[..if with_workspace { 2 } else { 1 }] {
-        let mut packer = missions.engine.call(&cell(name), *place, &role(&["pack", dir, inside]))?.spawn()?;
+        let mut packer = missions
+            .engine
+            .call(&cell(name), *place, &role(&["pack", dir, inside]))?
+            .spawn()?;
         let copied = copy_entries(&mut packer.stdout, &mut archive);
         packer.exchange(&[])?;
         copied?;
@@ -70,7 +76,9 @@ impl Unpacked {
     }
 
     fn read(archive: impl Read, scratch: &Path) -> io::Result<Self> {
-        let unpacked = Self { dir: tempfile::Builder::new().prefix("archive-").tempdir_in(scratch)? };
+        let unpacked = Self {
+            dir: tempfile::Builder::new().prefix("archive-").tempdir_in(scratch)?,
+        };
         let mut archive = tar::Archive::new(GzDecoder::new(archive));
         for entry in archive.entries()? {
             let mut entry = entry?;
@@ -80,7 +88,12 @@ impl Unpacked {
         }
         // The checksum comes last.
         io::copy(&mut archive.into_inner(), &mut io::sink())?;
-        unpacked.store().record().exists().then_some(unpacked).ok_or(io::Error::other("it has no record"))
+        unpacked
+            .store()
+            .record()
+            .exists()
+            .then_some(unpacked)
+            .ok_or(io::Error::other("it has no record"))
     }
 
     pub fn store(&self) -> Store {
@@ -101,13 +114,24 @@ impl Unpacked {
         let (store, mut state, mut judged) = (self.store(), State::default(), None);
         let replayed = store.replay(|record| {
             if let (Entry::Concluded(evidence), Some(charter)) = (&record.entry, &state.charter) {
-                judged = Some(Case { store: &store, charter, receipts: &state.receipts }.judge(&evidence.citation));
+                judged = Some(
+                    Case {
+                        store: &store,
+                        charter,
+                        receipts: &state.receipts,
+                    }
+                    .judge(&evidence.citation),
+                );
             }
             state.apply(record);
             Ok(())
         });
         let record = replayed.map(|tip| {
-            format!("{} follow from each other, up to {}", count(tip.records, "line"), tip.hash.unwrap_or_default())
+            format!(
+                "{} follow from each other, up to {}",
+                count(tip.records, "line"),
+                tip.hash.unwrap_or_default()
+            )
         });
         let served = state.receipts.iter().flat_map(|receipt| &receipt.served);
         let mut blobs = served
@@ -122,7 +146,11 @@ impl Unpacked {
                 None => Ok("the journal of connections is whole".to_owned()),
             }
         });
-        let mut findings = vec![finding("record", record), finding("receipts", receipts), finding("journal", journal)];
+        let mut findings = vec![
+            finding("record", record),
+            finding("receipts", receipts),
+            finding("journal", journal),
+        ];
         match state.evidence.as_ref().zip(judged) {
             None => findings.push(finding("reply", Err("the mission has not ended with a reply"))),
             Some((_, Err(objection))) => findings.push(finding("reply", Err(objection.0))),
@@ -137,32 +165,57 @@ impl Unpacked {
 
 fn finding(check: &'static str, outcome: Result<String, impl ToString>) -> Finding {
     let level = if outcome.is_ok() { Level::Ok } else { Level::Fail };
-    Finding { check, level, message: outcome.unwrap_or_else(|error| error.to_string()) }
+    Finding {
+        check,
+        level,
+        message: outcome.unwrap_or_else(|error| error.to_string()),
+    }
 }
 
 fn certificate(store: &Store, state: &State, evidence: &Evidence, operator: &Variables) -> Result<String, String> {
-    let receipt = state.receipt(evidence.citation.reply_receipt.trim()).ok_or("the reply has no receipt")?;
-    let (served, to) = receipt.served.as_ref().zip(receipt.endpoint()).ok_or("the reply has no answer")?;
+    let receipt = state
+        .receipt(evidence.citation.reply_receipt.trim())
+        .ok_or("the reply has no receipt")?;
+    let (served, to) = receipt
+        .served
+        .as_ref()
+        .zip(receipt.endpoint())
+        .ok_or("the reply has no answer")?;
     let chain = served
         .certificates
         .iter()
         .map(|blob| store.get(blob))
         .collect::<io::Result<Vec<_>>>()
         .map_err(|error| error.to_string())?;
-    orion_gateway::verify_chain(orion_gateway::trusted_roots(operator), &chain, &to.host.bare(), receipt.sent_at)
-        .map(|()| format!("it was valid for {} at {:.0}, by this machine's authorities", to.host, receipt.sent_at))
-        .map_err(|error| format!("this machine does not trust it for {}: {error}", to.host))
+    orion_gateway::verify_chain(
+        orion_gateway::trusted_roots(operator),
+        &chain,
+        &to.host.bare(),
+        receipt.sent_at,
+    )
+    .map(|()| {
+        format!(
+            "it was valid for {} at {:.0}, by this machine's authorities",
+            to.host, receipt.sent_at
+        )
+    })
+    .map_err(|error| format!("this machine does not trust it for {}: {error}", to.host))
 }
 
 fn reply(state: &State, evidence: &Evidence) -> Finding {
     let (level, message) = match (evidence.doubts.join("; "), state.phase) {
-        (doubts, _) if doubts.is_empty() => {
-            (Level::Ok, "the quote is in the reply, is new, and is in no request of the mission".to_owned())
-        }
+        (doubts, _) if doubts.is_empty() => (
+            Level::Ok,
+            "the quote is in the reply, is new, and is in no request of the mission".to_owned(),
+        ),
         (doubts, crate::record::Phase::Completed) => {
             (Level::Warn, format!("the operator accepted it, although {doubts}"))
         }
         (doubts, _) => (Level::Fail, format!("it is unconfirmed: {doubts}")),
     };
-    Finding { check: "reply", level, message }
+    Finding {
+        check: "reply",
+        level,
+        message,
+    }
 }

@@ -30,28 +30,42 @@ fn directory(operator: &Operator) -> PathBuf {
 }
 
 fn file(operator: &Operator, name: &Name, host: &Target) -> PathBuf {
-    directory(operator).join(format!("{name}.{}.json", &crate::store::hash(host.to_string().as_bytes())[..8]))
+    directory(operator).join(format!(
+        "{name}.{}.json",
+        &crate::store::hash(host.to_string().as_bytes())[..8]
+    ))
 }
 
 /// An entry that cannot be read is passed over: the mission itself is on its engine.
 pub fn all(operator: &Operator) -> Vec<Known> {
     let files = fs::read_dir(directory(operator)).into_iter().flatten().flatten();
-    files.filter_map(|entry| serde_json::from_slice(&fs::read(entry.path()).ok()?).ok()).collect()
+    files
+        .filter_map(|entry| serde_json::from_slice(&fs::read(entry.path()).ok()?).ok())
+        .collect()
 }
 
 pub fn find(operator: &Operator, name: &Name, host: &Target) -> Option<Known> {
-    all(operator).into_iter().find(|known| known.name == *name && known.host == *host)
+    all(operator)
+        .into_iter()
+        .find(|known| known.name == *name && known.host == *host)
 }
 
 pub fn remember(operator: &Operator, known: &Known) -> io::Result<()> {
-    let mut draft = tempfile::Builder::new().prefix(".draft-").tempfile_in(directory(operator))?;
+    let mut draft = tempfile::Builder::new()
+        .prefix(".draft-")
+        .tempfile_in(directory(operator))?;
     draft.write_all(&serde_json::to_vec_pretty(known)?)?;
     Ok(draft.persist(file(operator, &known.name, &known.host)).map(drop)?)
 }
 
 pub fn forget(operator: &Operator, name: &Name, host: &Target) -> io::Result<()> {
-    fs::remove_file(file(operator, name, host))
-        .or_else(|error| if error.kind() == io::ErrorKind::NotFound { Ok(()) } else { Err(error) })
+    fs::remove_file(file(operator, name, host)).or_else(|error| {
+        if error.kind() == io::ErrorKind::NotFound {
+            Ok(())
+        } else {
+            Err(error)
+        }
+    })
 }
 
 /// Keeps two commands of this machine from starting or removing one mission at once.
@@ -59,7 +73,10 @@ pub fn take_turn(operator: &Operator, name: &Name) -> Result<File> {
     let dir = directory(operator).join("locks");
     fs::create_dir_all(&dir)?;
     let lock = fs::File::create(dir.join(name.to_string()))?.into_file();
-    lock.try_lock()
-        .map_err(|_| Error::Refused(format!("another command is starting or stopping {name}. Wait for it to end")))?;
+    lock.try_lock().map_err(|_| {
+        Error::Refused(format!(
+            "another command is starting or stopping {name}. Wait for it to end"
+        ))
+    })?;
     Ok(lock)
 }

@@ -8,7 +8,7 @@ pub mod model;
 use std::io::BufRead;
 
 pub use launch::{Build, Launch, manifests, preflight, start};
-use orion_engine::{CellId, Engine, Error, Found, Kind, Place, Result, Running, role};
+use orion_engine::{CellId, Engine, Error, FoundCell, Kind, Place, Result, Running, role};
 use orion_host::Operator;
 use orion_policy::target::Name;
 
@@ -21,15 +21,18 @@ pub struct Missions<'a> {
 }
 
 pub fn cell(name: &Name) -> CellId {
-    CellId { kind: Kind::Mission, name: name.clone() }
+    CellId {
+        kind: Kind::Mission,
+        name: name.clone(),
+    }
 }
 
 impl Missions<'_> {
-    pub fn all(&self) -> Result<Vec<Found>> {
+    pub fn all(&self) -> Result<Vec<FoundCell>> {
         self.engine.cells(Kind::Mission)
     }
 
-    pub fn find(&self, name: &Name) -> Result<Found> {
+    pub fn find(&self, name: &Name) -> Result<FoundCell> {
         self.engine.find(&cell(name))?.ok_or_else(|| {
             let elsewhere = index::all(self.operator)
                 .into_iter()
@@ -37,23 +40,36 @@ impl Missions<'_> {
             let next = elsewhere.map_or("List them with: orion mission list".to_owned(), |known| {
                 format!("You started one with: --host {}", known.host)
             });
-            Error::Refused(format!("there is no mission {name} on {}. {next}", self.engine.target().describe()))
+            Error::Refused(format!(
+                "there is no mission {name} on {}. {next}",
+                self.engine.target().describe()
+            ))
         })
     }
 
     pub fn order(&self, name: &Name, order: &Order) -> Result<Status> {
-        let answer: Result<Status, String> =
-            self.engine.call(&cell(name), Place::Gateway, &role(&["control"]))?.ask(order)?;
+        let answer: Result<Status, String> = self
+            .engine
+            .call(&cell(name), Place::Gateway, &role(&["control"]))?
+            .ask(order)?;
         answer
-            .map(|status| Status { name: name.to_string(), ..status })
+            .map(|status| Status {
+                name: name.to_string(),
+                ..status
+            })
             .map_err(|why| Error::Refused(format!("{name}: {why}")))
     }
 
     /// The lines of the record, or with `network` of the journal.
     pub fn tail(&self, name: &Name, network: bool, follow: bool) -> Result<Tail> {
-        let words: Vec<&str> =
-            [Some("tail"), network.then_some("network"), follow.then_some("follow")].into_iter().flatten().collect();
-        self.engine.call(&cell(name), Place::Gateway, &role(&words))?.spawn().map(Tail)
+        let words: Vec<&str> = [Some("tail"), network.then_some("network"), follow.then_some("follow")]
+            .into_iter()
+            .flatten()
+            .collect();
+        self.engine
+            .call(&cell(name), Place::Gateway, &role(&words))?
+            .spawn()
+            .map(Tail)
     }
 
     pub fn stop(&self, name: &Name) -> Result<Status> {

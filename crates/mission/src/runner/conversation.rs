@@ -42,8 +42,17 @@ pub fn configure_pi() -> io::Result<()> {
 
 /// The text blocks of a message.
 pub fn text_of(content: &Value) -> String {
-    let blocks = content.as_array().into_iter().flatten().filter_map(|block| block["text"].as_str());
-    content.as_str().into_iter().chain(blocks).collect::<Vec<_>>().join("\n")
+    let blocks = content
+        .as_array()
+        .into_iter()
+        .flatten()
+        .filter_map(|block| block["text"].as_str());
+    content
+        .as_str()
+        .into_iter()
+        .chain(blocks)
+        .collect::<Vec<_>>()
+        .join("\n")
 }
 
 /// The messages of one role, or with an empty name of any.
@@ -64,12 +73,17 @@ pub fn has_had(conversation: &str, texts: &[&str]) -> Vec<bool> {
     let mut found = vec![false; texts.len()];
     for message in messages(conversation, "user").filter(|message| message["role"] == "user") {
         let prompt = text_of(&message["content"]);
-        found.iter_mut().zip(texts).for_each(|(found, text)| *found |= prompt.contains(text.trim()));
+        found
+            .iter_mut()
+            .zip(texts)
+            .for_each(|(found, text)| *found |= prompt.contains(text.trim()));
     }
     found
 }
 
 /// Whether it ends in a tool call that has no result.
 pub fn was_cut_short(conversation: &str) -> bool {
-    messages(conversation, "").last().is_some_and(|message| message["stopReason"] == "toolUse")
+    messages(conversation, "")
+        .last()
+        .is_some_and(|message| message["stopReason"] == "toolUse")
 }

@@ -43,11 +43,23 @@ pub fn start(turn: Turn) -> (SyncSender<Event>, thread::JoinHandle<()>) {
     let (sender, events) = mpsc::sync_channel(16);
     let from_pi = sender.clone();
     let thread = thread::spawn(move || {
-        let mut session = Session { turn, sent: Vec::new(), progressed: false, last: None, complaint: String::new() };
-        let ending =
-            session.run(events, from_pi).unwrap_or_else(|error| Ending::Crashed(format!("cannot run pi: {error}")));
+        let mut session = Session {
+            turn,
+            sent: Vec::new(),
+            progressed: false,
+            last: None,
+            complaint: String::new(),
+        };
+        let ending = session
+            .run(events, from_pi)
+            .unwrap_or_else(|error| Ending::Crashed(format!("cannot run pi: {error}")));
         let delivered = session.notes(true).iter().map(|note| note.id).collect();
-        ask::<Value>(&Ask::Ended(Ended { turn: session.turn.id, ending, progressed: session.progressed, delivered }));
+        ask::<Value>(&Ask::Ended(Ended {
+            turn: session.turn.id,
+            ending,
+            progressed: session.progressed,
+            delivered,
+        }));
     });
     (sender, thread)
 }
@@ -70,7 +82,11 @@ fn forward(
 ) {
     thread::spawn(move || {
         let (mut from, mut line) = (io::BufReader::new(from), Vec::new());
-        while (&mut from).take(MAX_LINE).read_until(b'\n', &mut line).is_ok_and(|length| length > 0) {
+        while (&mut from)
+            .take(MAX_LINE)
+            .read_until(b'\n', &mut line)
+            .is_ok_and(|length| length > 0)
+        {
             let _ = event(&std::mem::take(&mut line)).map(|event| to.send(event));
         }
         let _ = last.map(|event| to.send(event));
@@ -78,7 +94,10 @@ fn forward(
 }
 
 fn prompt(pi: &mut ChildStdin, text: &str) -> io::Result<()> {
-    wire::write(pi, &json!({"type": "prompt", "message": text, "streamingBehavior": "steer"}))
+    wire::write(
+        pi,
+        &json!({"type": "prompt", "message": text, "streamingBehavior": "steer"}),
+    )
 }
 
 impl Session {
@@ -86,14 +105,31 @@ impl Session {
     fn notes(&self, held: bool) -> Vec<Note> {
         let texts: Vec<&str> = self.turn.notes.iter().map(|note| note.text.as_str()).collect();
         let had = conversation::has_had(&self.turn.conversation, &texts);
-        self.turn.notes.iter().zip(had).filter(|(_, had)| *had == held).map(|(note, _)| note.clone()).collect()
+        self.turn
+            .notes
+            .iter()
+            .zip(had)
+            .filter(|(_, had)| *had == held)
+            .map(|(note, _)| note.clone())
+            .collect()
     }
 
     /// The notes that are news to this process, as one prompt.
     fn news(&mut self) -> Option<String> {
-        let fresh: Vec<&Note> = self.turn.notes.iter().filter(|note| !self.sent.contains(&note.id)).collect();
+        let fresh: Vec<&Note> = self
+            .turn
+            .notes
+            .iter()
+            .filter(|note| !self.sent.contains(&note.id))
+            .collect();
         self.sent.extend(fresh.iter().map(|note| note.id));
-        (!fresh.is_empty()).then(|| fresh.iter().map(|note| note.text.as_str()).collect::<Vec<_>>().join("\n\n"))
+        (!fresh.is_empty()).then(|| {
+            fresh
+                .iter()
+                .map(|note| note.text.as_str())
+                .collect::<Vec<_>>()
+                .join("\n\n")
+        })
     }
 
     fn run(&mut self, events: Receiver<Event>, sender: SyncSender<Event>) -> io::Result<Ending> {
@@ -101,34 +137,60 @@ impl Session {
         self.sent = self.notes(true).iter().map(|note| note.id).collect();
         let first = match conversation::has_had(&self.turn.conversation, &[&self.turn.opening])[..] {
             [true] => match (conversation::was_cut_short(&self.turn.conversation), self.news()) {
-                (true, news) => [self.turn.resumed.clone()].into_iter().chain(news).collect::<Vec<_>>().join("\n\n"),
-                (false, news) => news.or(self.turn.idle.clone()).unwrap_or_else(|| self.turn.resumed.clone()),
+                (true, news) => [self.turn.resumed.clone()]
+                    .into_iter()
+                    .chain(news)
+                    .collect::<Vec<_>>()
+                    .join("\n\n"),
+                (false, news) => news
+                    .or(self.turn.idle.clone())
+                    .unwrap_or_else(|| self.turn.resumed.clone()),
             },
             _ => self.turn.opening.clone(),
         };
         // It is never waited for here: the container's first process reaps all of its children.
         let mut pi = Command::new("pi")
-            .args(["--mode", "rpc", "--no-approve", "--no-mcp", "--no-extensions", "--no-prompt-templates"])
+            .args([
+                "--mode",
+                "rpc",
+                "--no-approve",
+                "--no-mcp",
+                "--no-extensions",
+                "--no-prompt-templates",
+            ])
             .args(["--extension", &format!("{CONFIG}/{EXTENSION_FILE}")])
             .args(["--model", &fs_err::read_to_string(format!("{CONFIG}/{MODEL_FILE}"))?])
             .args(["--session-id", &self.turn.conversation, "--session-dir"])
             .arg(conversation::directory())
-            .envs([("PI_CODING_AGENT_DIR", conversation::PI_DIR), ("PI_OFFLINE", "1"), ("ORION_TASK", &self.turn.task)])
+            .envs([
+                ("PI_CODING_AGENT_DIR", conversation::PI_DIR),
+                ("PI_OFFLINE", "1"),
+                ("ORION_TASK", &self.turn.task),
+            ])
             .current_dir(WORKSPACE)
             .process_group(0)
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .stderr(Stdio::piped())
             .spawn()?;
-        let ((mut stdin, stdout), stderr) =
-            pi.stdin.take().zip(pi.stdout.take()).zip(pi.stderr.take()).ok_or(io::ErrorKind::BrokenPipe)?;
+        let ((mut stdin, stdout), stderr) = pi
+            .stdin
+            .take()
+            .zip(pi.stdout.take())
+            .zip(pi.stderr.take())
+            .ok_or(io::ErrorKind::BrokenPipe)?;
         forward(
             stderr,
             sender.clone(),
             |line| Some(Event::Stderr(one_line(&String::from_utf8_lossy(line), 200))),
             None,
         );
-        forward(stdout, sender, |line| serde_json::from_slice(line).ok().map(Event::Pi), Some(Event::Exited));
+        forward(
+            stdout,
+            sender,
+            |line| serde_json::from_slice(line).ok().map(Event::Pi),
+            Some(Event::Exited),
+        );
 
         // If Pi has died already, its stream says why.
         let _ = prompt(&mut stdin, &first);
@@ -152,7 +214,10 @@ impl Session {
                 Err(_) => return (Ending::Crashed("Pi was silent for an hour".to_owned()), false),
                 Ok(Event::Stop) => return (Ending::Crashed("it was stopped".to_owned()), false),
                 Ok(Event::Exited) => {
-                    return (Ending::Crashed(format!("Pi ended before its turn did. {}", self.complaint)), true);
+                    return (
+                        Ending::Crashed(format!("Pi ended before its turn did. {}", self.complaint)),
+                        true,
+                    );
                 }
                 Ok(Event::Stderr(line)) if self.complaint.len() < 400 && !line.to_lowercase().contains("warning") => {
                     self.complaint += &(line + " ")
@@ -175,19 +240,28 @@ impl Session {
 
     fn claim(&self, what: Claimed, text: &str) {
         if !text.trim().is_empty() {
-            ask::<Value>(&Ask::Claim { task: self.turn.task.clone(), what, text: shorten(text, MAX_CLAIM) });
+            ask::<Value>(&Ask::Claim {
+                task: self.turn.task.clone(),
+                what,
+                text: shorten(text, MAX_CLAIM),
+            });
         }
     }
 
     fn hear(&mut self, event: &Value) -> Option<Ending> {
-        let (message, text) =
-            (&event["message"], |value: &Value| shorten(value.as_str().unwrap_or_default(), MAX_CLAIM));
+        let (message, text) = (&event["message"], |value: &Value| {
+            shorten(value.as_str().unwrap_or_default(), MAX_CLAIM)
+        });
         match event["type"].as_str()? {
             "response" if event["success"] == false && self.last.is_none() => {
                 return Some(Ending::Crashed(text(&event["error"])));
             }
             "agent_settled" => {
-                return Some(self.last.take().unwrap_or(Ending::Crashed("the model gave no answer".to_owned())));
+                return Some(
+                    self.last
+                        .take()
+                        .unwrap_or(Ending::Crashed("the model gave no answer".to_owned())),
+                );
             }
             "message_end" if message["role"] == "assistant" => {
                 let (said, count) = (conversation::text_of(&message["content"]), |name: &str| {
@@ -210,8 +284,9 @@ impl Session {
                 });
             }
             "tool_execution_start" => {
-                let arguments =
-                    event["args"]["command"].as_str().map_or_else(|| event["args"].to_string(), str::to_owned);
+                let arguments = event["args"]["command"]
+                    .as_str()
+                    .map_or_else(|| event["args"].to_string(), str::to_owned);
                 self.claim(Claimed::Call, &format!("{} {arguments}", text(&event["toolName"])));
             }
             "tool_execution_end" => self.claim(Claimed::Output, &conversation::text_of(&event["result"]["content"])),

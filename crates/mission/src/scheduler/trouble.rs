@@ -17,9 +17,13 @@ pub enum Remedy {
 
 /// Also returns when a usage limit lifts. Pi's message is asked first, as the route cannot tell the tasks apart.
 pub fn classify(error: &str, seen: Option<&Answer>, now: Timestamp) -> (Outcome, Option<Timestamp>) {
-    let numbers =
-        error.get(..error.floor_char_boundary(60)).unwrap_or_default().split(|c: char| !c.is_ascii_alphanumeric());
-    let stated = numbers.filter_map(|word| word.parse::<u16>().ok()).find(|status| (400..600).contains(status));
+    let numbers = error
+        .get(..error.floor_char_boundary(60))
+        .unwrap_or_default()
+        .split(|c: char| !c.is_ascii_alphanumeric());
+    let stated = numbers
+        .filter_map(|word| word.parse::<u16>().ok())
+        .find(|status| (400..600).contains(status));
     let lower = error.to_lowercase();
     let says = |words: &[&str]| words.iter().any(|word| lower.contains(word));
     match (stated, seen) {

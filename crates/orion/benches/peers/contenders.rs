@@ -23,7 +23,10 @@ pub fn install(lab: &mut Lab) {
     lab.install("peers", "~/peers");
     // Orion mounts what is on PATH, so the peers are only on their own.
     lab.set("PATH", "/srv/bin:/usr/local/bin:/usr/bin:/bin");
-    lab.mount(&std::env::current_exe().expect("this program"), "/srv/bin/peers".as_ref());
+    lab.mount(
+        &std::env::current_exe().expect("this program"),
+        "/srv/bin/peers".as_ref(),
+    );
     lab.configure(json!({"network": {"allow": [HOST]}}));
     let filesystem = json!({"denyRead": [], "allowWrite": ["."], "denyWrite": []});
     lab.write(
@@ -68,9 +71,10 @@ impl Contender {
         let mut command = lab.command(argv[0]);
         match self {
             Self::Squid => command.env("HTTPS_PROXY", SQUID),
-            Self::Codex | Self::SandboxRuntime => command
-                .env("OPENSSL_CONF", "/dev/null")
-                .env("PATH", "/srv/home/agents/bin:/srv/home/peers/bin:/srv/home/node/bin:/srv/bin:/usr/bin:/bin"),
+            Self::Codex | Self::SandboxRuntime => command.env("OPENSSL_CONF", "/dev/null").env(
+                "PATH",
+                "/srv/home/agents/bin:/srv/home/peers/bin:/srv/home/node/bin:/srv/bin:/usr/bin:/bin",
+            ),
             Self::Direct | Self::Orion => &mut command,
         }
         .args(&argv[1..]);

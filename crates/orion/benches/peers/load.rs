@@ -18,7 +18,14 @@ const CONNECTING: Duration = Duration::from_secs(2);
 
 pub fn raise_descriptor_limit() {
     let maximum = getrlimit(Resource::Nofile).maximum;
-    setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum }).expect("setrlimit");
+    setrlimit(
+        Resource::Nofile,
+        Rlimit {
+            current: maximum,
+            maximum,
+        },
+    )
+    .expect("setrlimit");
 }
 
 fn read_head(stream: &TcpStream) -> io::Result<String> {
@@ -36,9 +43,15 @@ fn read_head(stream: &TcpStream) -> io::Result<String> {
 pub fn serve(listener: TcpListener) {
     let (block, mut held) = (vec![b'x'; 1 << 20], Vec::new());
     for mut stream in listener.incoming().flatten() {
-        let head =
-            stream.set_read_timeout(Some(Duration::from_secs(2))).and_then(|()| read_head(&stream)).unwrap_or_default();
-        let count: usize = head.split(['/', ' ']).nth(2).and_then(|count| count.parse().ok()).unwrap_or(0);
+        let head = stream
+            .set_read_timeout(Some(Duration::from_secs(2)))
+            .and_then(|()| read_head(&stream))
+            .unwrap_or_default();
+        let count: usize = head
+            .split(['/', ' '])
+            .nth(2)
+            .and_then(|count| count.parse().ok())
+            .unwrap_or(0);
         let _ = (0..count)
             .step_by(block.len())
             .try_for_each(|sent| stream.write_all(&block[..block.len().min(count - sent)]));
@@ -57,34 +70,47 @@ struct Client {
 impl Client {
     fn new() -> Self {
         let proxy: Option<url::Url> = std::env::var("HTTPS_PROXY").ok().map(|url| url.parse().expect("a URL"));
-        let first_hop =
-            proxy.as_ref().map_or((HOST, 443), |proxy| (proxy.host_str().expect("a host"), proxy.port().unwrap_or(80)));
+        let first_hop = proxy.as_ref().map_or((HOST, 443), |proxy| {
+            (proxy.host_str().expect("a host"), proxy.port().unwrap_or(80))
+        });
         let greeting = proxy.as_ref().map(|proxy| {
             let decoded = |text| percent_encoding::percent_decode_str(text).decode_utf8_lossy();
             let login = proxy.password().map(|password| {
                 base64::prelude::BASE64_STANDARD.encode(format!("{}:{}", decoded(proxy.username()), decoded(password)))
             });
-            let login = login.map(|login| format!("Proxy-Authorization: Basic {login}\r\n")).unwrap_or_default();
+            let login = login
+                .map(|login| format!("Proxy-Authorization: Basic {login}\r\n"))
+                .unwrap_or_default();
             format!("CONNECT {HOST}:443 HTTP/1.1\r\nHost: {HOST}:443\r\n{login}\r\n")
         });
         Self {
-            first_hop: first_hop.to_socket_addrs().expect("an address").find(SocketAddr::is_ipv4).expect("an address"),
+            first_hop: first_hop
+                .to_socket_addrs()
+                .expect("an address")
+                .find(SocketAddr::is_ipv4)
+                .expect("an address"),
             greeting,
         }
     }
 
     fn get(&self, count: u64, buffer: &mut [u8]) -> io::Result<TcpStream> {
         let mut stream = TcpStream::connect(self.first_hop)?;
-        stream.set_nodelay(true).and_then(|()| stream.set_read_timeout(Some(Duration::from_secs(3))))?;
+        stream
+            .set_nodelay(true)
+            .and_then(|()| stream.set_read_timeout(Some(Duration::from_secs(3))))?;
         if let Some(greeting) = &self.greeting {
             stream.write_all(greeting.as_bytes())?;
             let head = read_head(&stream)?;
-            head.contains(" 200").then_some(()).ok_or_else(|| io::Error::other(head))?;
+            head.contains(" 200")
+                .then_some(())
+                .ok_or_else(|| io::Error::other(head))?;
         }
         stream.write_all(format!("GET /{count} HTTP/1.1\r\nHost: {HOST}\r\n\r\n").as_bytes())?;
         let mut left = count;
         while left > 0 {
-            left -= Some(stream.read(buffer)?).filter(|length| *length > 0).ok_or(io::ErrorKind::UnexpectedEof)? as u64;
+            left -= Some(stream.read(buffer)?)
+                .filter(|length| *length > 0)
+                .ok_or(io::ErrorKind::UnexpectedEof)? as u64;
         }
         Ok(stream)
     }

@@ -24,10 +24,22 @@ struct Sample {
 /// Of a process and all below it, less the load itself.
 fn peaks(pid: &str, found: &mut Vec<f64>) {
     let status = fs::read_to_string(format!("/proc/{pid}/status")).unwrap_or_default();
-    let peak =
-        status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.split_whitespace().next()?.parse::<f64>().ok());
-    found.extend(peak.filter(|_| !status.starts_with("Name:\tpeers")).map(|kib| kib / 1024.0));
-    for task in fs::read_dir(format!("/proc/{pid}/task")).into_iter().flatten().flatten() {
+    let peak = status.lines().find_map(|line| {
+        line.strip_prefix("VmHWM:")?
+            .split_whitespace()
+            .next()?
+            .parse::<f64>()
+            .ok()
+    });
+    found.extend(
+        peak.filter(|_| !status.starts_with("Name:\tpeers"))
+            .map(|kib| kib / 1024.0),
+    );
+    for task in fs::read_dir(format!("/proc/{pid}/task"))
+        .into_iter()
+        .flatten()
+        .flatten()
+    {
         fs::read_to_string(task.path().join("children"))
             .unwrap_or_default()
             .split_whitespace()
@@ -37,22 +49,45 @@ fn peaks(pid: &str, found: &mut Vec<f64>) {
 
 fn sample(lab: &Lab, contender: Contender, work: &str) -> Sample {
     let squid = (contender == Squid).then(|| {
-        let squid = lab.command("/usr/sbin/squid").args(["-N", "-f", "/srv/home/squid.conf"]).spawn().expect("squid");
-        eventually("squid listens", || std::net::TcpStream::connect(&SQUID["http://".len()..]).is_ok());
+        let squid = lab
+            .command("/usr/sbin/squid")
+            .args(["-N", "-f", "/srv/home/squid.conf"])
+            .spawn()
+            .expect("squid");
+        eventually("squid listens", || {
+            std::net::TcpStream::connect(&SQUID["http://".len()..]).is_ok()
+        });
         squid
     });
     let mut command = contender.run(lab, "T", &["peers", "load", work]);
-    let mut child =
-        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().expect("the contender");
+    let mut child = command
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()
+        .expect("the contender");
     let (mut line, mut found) = (String::new(), Vec::new());
-    BufReader::new(child.stdout.as_mut().expect("stdout")).read_line(&mut line).expect("its figures");
+    BufReader::new(child.stdout.as_mut().expect("stdout"))
+        .read_line(&mut line)
+        .expect("its figures");
     peaks(&squid.as_ref().unwrap_or(&child).id().to_string(), &mut found);
     let ended = child.wait_with_output().expect("wait");
-    assert!(!line.is_empty(), "{}: {}", contender.name(), String::from_utf8_lossy(&ended.stderr));
+    assert!(
+        !line.is_empty(),
+        "{}: {}",
+        contender.name(),
+        String::from_utf8_lossy(&ended.stderr)
+    );
     if let Some(mut squid) = squid {
         squid.kill().and_then(|()| squid.wait()).expect("kill");
     }
-    Sample { figures: line.split_whitespace().map(|figure| figure.parse().expect("a number")).collect(), peaks: found }
+    Sample {
+        figures: line
+            .split_whitespace()
+            .map(|figure| figure.parse().expect("a number"))
+            .collect(),
+        peaks: found,
+    }
 }
 
 fn median(samples: &[Sample], of: impl Fn(&Sample) -> f64) -> f64 {
@@ -78,8 +113,10 @@ pub fn measure(lab: &Lab) {
     };
     let memory = |samples: &[Sample]| {
         let largest = median(samples, |sample| sample.peaks.iter().copied().fold(0.0, f64::max));
-        let (sum, processes) =
-            (median(samples, |sample| sample.peaks.iter().fold(0.0, |sum, peak| sum + peak)), samples[0].peaks.len());
+        let (sum, processes) = (
+            median(samples, |sample| sample.peaks.iter().fold(0.0, |sum, peak| sum + peak)),
+            samples[0].peaks.len(),
+        );
         format!("peak {largest:.1} MiB in the largest of {processes} processes, {sum:.1} MiB in all")
     };
 
@@ -88,7 +125,11 @@ pub fn measure(lab: &Lab) {
     let direct = median(&downloads[0].1, |sample| sample.figures[0]);
     for (name, samples) in &downloads {
         let speed = median(samples, |sample| sample.figures[0]);
-        println!("  {name:<16} {speed:5.2} GiB/s  {:4.2}x  {}", speed / direct, memory(samples));
+        println!(
+            "  {name:<16} {speed:5.2} GiB/s  {:4.2}x  {}",
+            speed / direct,
+            memory(samples)
+        );
     }
     println!("New connections, one at a time");
     for (name, samples) in interleaved("connect", ROUNDS) {

@@ -62,9 +62,18 @@ fn add_runs(files: &Files, runs: usize) {
                 count: 1,
             }),
         };
-        let start =
-            Kind::Start(Start { stage: Stage::Implement, actor: "make".to_owned(), command: Vec::new(), host: None });
-        let end = Kind::End(End { status: Status::Done, exit: Some(0), reason: None });
+        let start = Kind::Start(Start {
+            stage: Stage::Implement,
+            actor: "make".to_owned(),
+            command: Vec::new(),
+            host: None,
+            ticket: None,
+        });
+        let end = Kind::End(End {
+            status: Status::Done,
+            exit: Some(0),
+            reason: None,
+        });
         [start]
             .into_iter()
             .chain((2..EVENTS_A_RUN).map(step))
@@ -78,8 +87,9 @@ fn add_runs(files: &Files, runs: usize) {
 pub fn events(lab: &Lab) {
     let projects = [100, 1000].map(|runs| {
         let project = format!("~/long-{runs}");
-        let path =
-            lab.sh(&format!("git clone -q . {project}; cd {project}; orion run T -- true; orion sandbox --path"));
+        let path = lab.sh(&format!(
+            "git clone -q . {project}; cd {project}; orion run T -- true; orion sandbox --path"
+        ));
         add_runs(&Files::new(&PathBuf::from(path.text()).with_file_name(".orion")), runs);
         project
     });
@@ -88,8 +98,14 @@ pub fn events(lab: &Lab) {
     for command in ["log T", "log --verify", "sandbox", "sandbox T", "report T"] {
         let sample = |project: &String| {
             let began = Instant::now();
-            lab.sh(&format!("cd {project}; /usr/bin/time -f %M -o ~/peak orion {command} >/dev/null")).ok();
-            (began.elapsed().as_secs_f64(), lab.read("~/peak").trim().parse::<f64>().expect("a size") / 1024.0)
+            lab.sh(&format!(
+                "cd {project}; /usr/bin/time -f %M -o ~/peak orion {command} >/dev/null"
+            ))
+            .ok();
+            (
+                began.elapsed().as_secs_f64(),
+                lab.read("~/peak").trim().parse::<f64>().expect("a size") / 1024.0,
+            )
         };
         let rounds: Vec<_> = (0..11).map(|_| projects.each_ref().map(sample)).collect();
         let [few, many] = [0, 1].map(|size| {

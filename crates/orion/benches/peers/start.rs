@@ -12,10 +12,20 @@ const CROWD: usize = 50;
 
 pub fn measure(lab: &Lab) {
     // The arguments that Orion gives bubblewrap, with `true` in place of its init.
-    lab.script("~/spy/bwrap", "printf '%s\\n' \"$@\" >/srv/home/arguments; exec /usr/bin/bwrap \"$@\"");
-    lab.sh("orion run T -- true; PATH=$HOME/spy:$PATH orion run T -- true").ok();
-    let arguments = lab.read("~/arguments").replace("--ro-bind\n/srv/home/spy\n/srv/home/spy\n", "");
-    let own: Vec<&str> = arguments.lines().take_while(|word| *word != "--").chain(["/usr/bin/true"]).collect();
+    lab.script(
+        "~/spy/bwrap",
+        "printf '%s\\n' \"$@\" >/srv/home/arguments; exec /usr/bin/bwrap \"$@\"",
+    );
+    lab.sh("orion run T -- true; PATH=$HOME/spy:$PATH orion run T -- true")
+        .ok();
+    let arguments = lab
+        .read("~/arguments")
+        .replace("--ro-bind\n/srv/home/spy\n/srv/home/spy\n", "");
+    let own: Vec<&str> = arguments
+        .lines()
+        .take_while(|word| *word != "--")
+        .chain(["/usr/bin/true"])
+        .collect();
     let large = scale::large_project(lab);
 
     let bwrap = |arguments: &[&str]| {
@@ -23,14 +33,20 @@ pub fn measure(lab: &Lab) {
         command.args(arguments);
         command
     };
-    let (bare, mut in_large) = (|| bwrap(&BARE.split(' ').collect::<Vec<_>>()), Orion.run(lab, "T", &["true"]));
+    let (bare, mut in_large) = (
+        || bwrap(&BARE.split(' ').collect::<Vec<_>>()),
+        Orion.run(lab, "T", &["true"]),
+    );
     in_large.current_dir(large);
     println!("Starting `true`");
     bench::compare(
         300,
         [
             ("bare bubblewrap", bare()),
-            ("without --dev and --proc", bwrap(&BAREST.split(' ').collect::<Vec<_>>())),
+            (
+                "without --dev and --proc",
+                bwrap(&BAREST.split(' ').collect::<Vec<_>>()),
+            ),
             ("with Orion's mounts", bwrap(&own)),
             ("Orion", Orion.run(lab, "T", &["true"])),
             ("Orion, 100,000 files, 300 tickets", in_large),
@@ -56,8 +72,15 @@ pub fn crowd(lab: &Lab) {
                 .expect("the contender")
         };
         let children: Vec<_> = (0..CROWD).map(start).collect();
-        let succeeded =
-            children.into_iter().filter_map(|mut child| child.wait().ok()).filter(|status| status.success()).count();
-        println!("  {:<16} {succeeded} succeeded, in {:.1} s", contender.name(), began.elapsed().as_secs_f64());
+        let succeeded = children
+            .into_iter()
+            .filter_map(|mut child| child.wait().ok())
+            .filter(|status| status.success())
+            .count();
+        println!(
+            "  {:<16} {succeeded} succeeded, in {:.1} s",
+            contender.name(),
+            began.elapsed().as_secs_f64()
+        );
     }
 }

@@ -3,7 +3,7 @@
 use std::{num::NonZeroU64, path::PathBuf};
 
 use clap::{Args, Subcommand};
-use orion_gateway::model::Api;
+use orion_policy::provider::Api;
 use orion_policy::{
     HostPattern,
     route::Upstream,

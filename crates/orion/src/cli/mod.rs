@@ -6,8 +6,8 @@ use std::{ffi::OsString, num::NonZeroU16, path::PathBuf};
 
 use clap::{Args, Parser, Subcommand};
 use orion_agents::Agent;
-use orion_host::logins;
 use orion_journal::Stage;
+use orion_policy::provider::CredentialKind;
 use orion_policy::{
     HostPattern,
     target::{ImageName, Target},
@@ -16,7 +16,12 @@ use orion_policy::{
 
 /// Lets AI agents work unattended without giving them the machine.
 #[derive(Parser)]
-#[command(name = "orion", version, max_term_width = 120, after_help = "Example:\n  orion run PAY-12 -- cargo test")]
+#[command(
+    name = "orion",
+    version,
+    max_term_width = 120,
+    after_help = "Example:\n  orion run PAY-12 -- cargo test"
+)]
 pub struct Cli {
     /// The project, by name or path [default: the checkout you are in]
     #[arg(long, global = true, value_name = "PROJECT")]
@@ -164,7 +169,13 @@ pub struct Run {
     #[arg(long, requires_all = ["agent", "key"], help_heading = "Agents")]
     pub resume: bool,
     /// Read the prompt from a file, or with - from stdin
-    #[arg(long, requires = "agent", conflicts_with = "prompt", value_name = "FILE", help_heading = "Agents")]
+    #[arg(
+        long,
+        requires = "agent",
+        conflicts_with = "prompt",
+        value_name = "FILE",
+        help_heading = "Agents"
+    )]
     pub prompt_file: Option<PathBuf>,
     /// Take the prompt from the Jira issue KEY, and comment the outcome there
     #[arg(long, requires_all = ["agent", "key"], help_heading = "Agents")]
@@ -280,7 +291,7 @@ pub struct Approve {
 pub struct Login {
     /// anthropic, claude-subscription or openai [default: told from the key]
     #[arg(long)]
-    pub kind: Option<logins::Kind>,
+    pub kind: Option<CredentialKind>,
     /// Forget the stored credential of this kind
     #[arg(long, requires = "kind")]
     pub remove: bool,
@@ -308,7 +319,9 @@ pub struct Plan {
 }
 
 pub fn not_blank(text: &str) -> Result<String, &'static str> {
-    Some(text.to_owned()).filter(|text| !text.trim().is_empty()).ok_or("it is empty")
+    Some(text.to_owned())
+        .filter(|text| !text.trim().is_empty())
+        .ok_or("it is empty")
 }
 
 #[derive(Args)]

@@ -20,16 +20,29 @@ pub fn trust(project: Option<&str>, arguments: &Trust) -> Result<u8> {
         return print(&format!("{} is no longer trusted.", file.display())).map(|()| 0);
     }
     if context.widening.is_empty() {
-        let state = if file.exists() { "widens nothing" } else { "does not exist" };
+        let state = if file.exists() {
+            "widens nothing"
+        } else {
+            "does not exist"
+        };
         return print(&format!("{} {state}, so there is nothing to trust.", file.display())).map(|()| 0);
     }
-    let rows: Vec<Vec<String>> =
-        context.widening.settings().map(|setting| vec![setting.key.to_owned(), setting.value.clone()]).collect();
-    print(&format!("{} gives runs more than your own settings do:\n{}", file.display(), table(&rows, "  ")))?;
+    let rows: Vec<Vec<String>> = context
+        .widening
+        .settings()
+        .map(|setting| vec![setting.key.to_owned(), setting.value.clone()])
+        .collect();
+    print(&format!(
+        "{} gives runs more than your own settings do:\n{}",
+        file.display(),
+        table(&rows, "  ")
+    ))?;
     if !context.trusted && !arguments.yes && io::stdin().is_terminal() && !crate::ask::confirm("Trust these? [y/N] ")? {
         return print("Not trusted. Runs go on without them.").map(|()| 1);
     }
-    Consent::update(&scope.project, |consent| consent.trusted = Some(context.widening.hash()))?;
+    Consent::update(&scope.project, |consent| {
+        consent.trusted = Some(context.widening.hash())
+    })?;
     print("Trusted, until one of these values changes.").map(|()| 0)
 }
 
@@ -47,7 +60,9 @@ pub fn allow(project: Option<&str>, arguments: &Allow) -> Result<u8> {
                 .map(|port| network.judge(&host, *port).map_err(|it| it.explain(&host, Some(*port))))
                 .collect();
             if let (false, Some(Err(why))) = (verdicts.iter().any(Result::is_ok), verdicts.last()) {
-                return Err(Error::Refused(format!("a grant for {pattern} would have no effect: {why}")));
+                return Err(Error::Refused(format!(
+                    "a grant for {pattern} would have no effect: {why}"
+                )));
             }
         }
     }

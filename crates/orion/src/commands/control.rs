@@ -24,8 +24,11 @@ pub fn stop(project: Option<&str>, key: &str) -> Result<u8> {
         let context = Context::unconfigured(Operator::current()?, Some(&Scope::of(ticket.project.clone())?), talk());
         away::collect(&context, ticket.clone(), true)
     };
-    let state =
-        if control::stop(&ticket)? | on_an_engine()? { "has stopped, and its work is kept" } else { "is not running" };
+    let state = if control::stop(&ticket)? | on_an_engine()? {
+        "has stopped, and its work is kept"
+    } else {
+        "is not running"
+    };
     print(&format!("{} {state}.", ticket.key())).map(|()| 0)
 }
 

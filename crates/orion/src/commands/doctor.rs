@@ -24,8 +24,10 @@ pub fn show(findings: &[Finding], format: &Format) -> Result<u8> {
     if format.json {
         print_json(&findings)?;
     } else {
-        let rows: Vec<Vec<String>> =
-            findings.iter().map(|it| vec![it.level.to_string(), it.check.to_owned(), it.message.clone()]).collect();
+        let rows: Vec<Vec<String>> = findings
+            .iter()
+            .map(|it| vec![it.level.to_string(), it.check.to_owned(), it.message.clone()])
+            .collect();
         print(&table(&rows, ""))?;
     }
     Ok(u8::from(findings.iter().any(|finding| finding.level == Level::Fail)))

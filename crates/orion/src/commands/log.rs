@@ -30,7 +30,9 @@ pub fn command(project: Option<&str>, arguments: &Log) -> Result<u8> {
     // A pruned ticket still has its record, and one that is being made has none yet.
     if let Some(key) = &key
         && Lock::holder(&scope.project, key).is_none()
-        && !orion_journal::runs(&scope.project.journal())?.iter().any(|run| wanted(&run.key))
+        && !orion_journal::runs(&scope.project.journal())?
+            .iter()
+            .any(|run| wanted(&run.key))
     {
         scope.ticket(key)?;
     }
@@ -42,8 +44,15 @@ pub fn command(project: Option<&str>, arguments: &Log) -> Result<u8> {
 }
 
 fn verify(project: &Project, wanted: impl Fn(&str) -> bool, json: bool) -> Result<u8> {
-    let findings = if project.exists() { orion_journal::verify(&project.journal(), wanted)? } else { Vec::new() };
-    let damaged: Vec<_> = findings.iter().filter_map(|finding| Some((finding, finding.damage.as_ref()?))).collect();
+    let findings = if project.exists() {
+        orion_journal::verify(&project.journal(), wanted)?
+    } else {
+        Vec::new()
+    };
+    let damaged: Vec<_> = findings
+        .iter()
+        .filter_map(|finding| Some((finding, finding.damage.as_ref()?)))
+        .collect();
     if json {
         print_json(&serde_json::json!({"intact": damaged.is_empty(), "runs": findings}))?;
     } else if damaged.is_empty() {
@@ -55,7 +64,11 @@ fn verify(project: &Project, wanted: impl Fn(&str) -> bool, json: bool) -> Resul
         ))?;
     } else {
         for (finding, damage) in &damaged {
-            print(&format!("DAMAGED {} {}: {damage}", finding.key, project.journal().events(&finding.run).display()))?;
+            print(&format!(
+                "DAMAGED {} {}: {damage}",
+                finding.key,
+                project.journal().events(&finding.run).display()
+            ))?;
         }
     }
     Ok(u8::from(!damaged.is_empty()))
@@ -74,10 +87,16 @@ fn show(project: &Project, key: Option<&TicketKey>, arguments: &Log) -> Result<u
     let mut out = BufWriter::with_capacity(1 << 16, io::stdout().lock());
     // Prints what a run has written since last time, and returns whether more can come.
     let mut catch_up = |run: &mut Open, out: &mut dyn Write| -> io::Result<bool> {
-        let holder = run.key.as_ref().filter(|_| arguments.follow).and_then(|key| Lock::holder(project, key));
+        let holder = run
+            .key
+            .as_ref()
+            .filter(|_| arguments.follow)
+            .and_then(|key| Lock::holder(project, key));
         for line in run.reader.by_ref() {
             let line = line?;
-            let Some(event) = line.event.filter(|event| !arguments.denied || event.kind.is_refusal()) else { continue };
+            let Some(event) = line.record.filter(|event| !arguments.denied || event.kind.is_refusal()) else {
+                continue;
+            };
             shown += 1;
             let text = if arguments.format.json {
                 terminal_safe_json(&String::from_utf8_lossy(&line.raw))
@@ -95,7 +114,7 @@ fn show(project: &Project, key: Option<&TicketKey>, arguments: &Log) -> Result<u
         }
         for line in shared.by_ref() {
             if let Some(event) = line?
-                .event
+                .record
                 .filter(|event| matches!(event.kind, Kind::Start(_)) && key.is_none_or(|key| key.matches(&event.key)))
             {
                 let mut run = Open {
@@ -113,12 +132,20 @@ fn show(project: &Project, key: Option<&TicketKey>, arguments: &Log) -> Result<u
         std::thread::sleep(POLL);
     }
     if shown == 0 && !arguments.format.json {
-        say(if arguments.denied { "nothing was refused" } else { "nothing has run here yet" });
+        say(if arguments.denied {
+            "nothing was refused"
+        } else {
+            "nothing has run here yet"
+        });
     }
     Ok(0)
 }
 
 fn render(event: &Event) -> String {
     let (word, text) = describe(event);
-    printable(&format!("{} {} {word:<8} {text}", local_time(event.at, "%Y-%m-%d %H:%M:%S"), event.key))
+    printable(&format!(
+        "{} {} {word:<8} {text}",
+        local_time(event.at, "%Y-%m-%d %H:%M:%S"),
+        event.key
+    ))
 }

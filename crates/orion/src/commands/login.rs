@@ -1,7 +1,7 @@
 //! `orion login`.
 
 use orion_host::{Operator, logins};
-use orion_run::{Error, Result};
+use orion_run::Result;
 use secrecy::SecretString;
 
 use crate::{
@@ -13,19 +13,19 @@ pub fn command(arguments: &Login) -> Result<u8> {
     let operator = Operator::current()?;
     if let Some(kind) = arguments.kind.filter(|_| arguments.remove) {
         logins::store(&operator, kind, None)?;
-        return print(&format!("No {} is stored now.", kind.describe())).map(|()| 0);
+        return print(&format!("No {} is stored now.", kind.description)).map(|()| 0);
     }
     let secret = SecretString::from(
         crate::ask::secret("Paste an API key, or the token that `claude setup-token` prints: ")?.trim(),
     );
-    let kind = logins::Kind::of(&secret, arguments.kind).map_err(|problem| Error::Refused(problem.to_owned()))?;
+    let kind = logins::classify(&secret, arguments.kind)?;
     logins::store(&operator, kind, Some(&secret))?;
-    if operator.text(kind.variable()).is_some() {
-        say(&format!("warning: {} is set, and runs prefer it", kind.variable()));
+    if operator.text(kind.variable).is_some() {
+        say(&format!("warning: {} is set, and runs prefer it", kind.variable));
     }
     print(&format!(
         "Stored the {} in {}, which no sandbox can see.",
-        kind.describe(),
+        kind.description,
         logins::file(&operator).display()
     ))
     .map(|()| 0)

@@ -48,9 +48,10 @@ pub fn dispatch(cli: Cli) -> Result<u8> {
         Command::Report(arguments) => review::report(project, &arguments),
         Command::Take(arguments) => take::take(project, &arguments),
         Command::Integrate(arguments) => take::integrate(project, &arguments),
-        Command::Sandbox(Sandbox { command: Some(SandboxCommand::Prune(arguments)), .. }) => {
-            take::prune(project, &arguments)
-        }
+        Command::Sandbox(Sandbox {
+            command: Some(SandboxCommand::Prune(arguments)),
+            ..
+        }) => take::prune(project, &arguments),
         Command::Sandbox(arguments) => sandbox::command(project, arguments),
         Command::Log(arguments) => log::command(project, &arguments),
         Command::Allow(arguments) => consent::allow(project, &arguments),
@@ -70,7 +71,13 @@ fn parse_key(key: Option<&str>) -> Result<Option<TicketKey>> {
 fn open(project: Option<&str>, key: Option<&TicketKey>, flags: Config) -> Result<(Context, Scope)> {
     let operator = Operator::current()?;
     let scope = Scope::find(&operator, project, key)?;
-    Ok((Context { progress: crate::progress::show, ..Context::load(operator, Some(&scope), flags, talk())? }, scope))
+    Ok((
+        Context {
+            progress: crate::progress::show,
+            ..Context::load(operator, Some(&scope), flags, talk())?
+        },
+        scope,
+    ))
 }
 
 /// Ends with a usage error that the parser could not have found.

@@ -13,13 +13,21 @@ use crate::{
 };
 
 pub fn command(arguments: &Plan) -> Result<u8> {
-    let (context, idea) = (Context::unconfigured(Operator::current()?, None, talk()), &arguments.idea);
+    let (context, idea) = (
+        Context::unconfigured(Operator::current()?, None, talk()),
+        &arguments.idea,
+    );
     let home = &context.operator.orion_home;
     let project = match arguments.repo.as_deref().map(|repo| (Path::new(repo), url(repo))) {
         None => Project::start_new(home, &context.git, idea)?,
         Some((_, Some(url))) => Project::clone_url(home, &context.git, idea, url)?,
         Some((path, None)) => {
-            let scope = path.canonicalize().ok().map(|dir| Scope::at(&context.operator, &dir)).transpose()?.flatten();
+            let scope = path
+                .canonicalize()
+                .ok()
+                .map(|dir| Scope::at(&context.operator, &dir))
+                .transpose()?
+                .flatten();
             let scope = scope.ok_or_else(|| Error::NotARepository(path.to_owned()))?;
             context.ensure_workspace(&scope)?;
             scope.project

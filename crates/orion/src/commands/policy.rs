@@ -21,13 +21,21 @@ pub fn command(project: Option<&str>, arguments: &Policy) -> Result<u8> {
     let scope = Scope::chosen(&operator, project)?;
     let mut context = Context::load(operator, scope.as_ref(), Config::default(), talk())?;
     context.learn_registries(false)?;
-    context.registries.warnings.iter().for_each(|warning| say(&format!("warning: {warning}")));
+    context
+        .registries
+        .warnings
+        .iter()
+        .for_each(|warning| say(&format!("warning: {warning}")));
 
     let view = View::of_host(&context.machine, &context.policy.filesystem, &locate)?;
-    let shown = view.mounts.iter().filter(|mount| matches!(mount.source, Source::ReadOnly(_)));
+    let shown = view
+        .mounts
+        .iter()
+        .filter(|mount| matches!(mount.source, Source::ReadOnly(_)));
     let mut policy = json!(context.policy);
-    policy["filesystem"]["shown"] =
-        shown.map(|mount| json!({"value": mount.at.to_string_lossy(), "origin": mount.reason})).collect();
+    policy["filesystem"]["shown"] = shown
+        .map(|mount| json!({"value": mount.at.to_string_lossy(), "origin": mount.reason}))
+        .collect();
     let untrusted: Vec<_> = context.widening.settings().filter(|_| !context.trusted).collect();
     if arguments.format.json {
         policy["untrusted"] = json!(untrusted);
@@ -37,9 +45,14 @@ pub fn command(project: Option<&str>, arguments: &Policy) -> Result<u8> {
     flatten("", &policy, &mut rows);
     print(&table(&rows, ""))?;
     if !untrusted.is_empty() {
-        let rows: Vec<Vec<String>> =
-            untrusted.iter().map(|setting| vec![setting.key.to_owned(), setting.value.clone()]).collect();
-        print(&format!("\nNot in force until you run `orion trust`:\n{}", table(&rows, "  ")))?;
+        let rows: Vec<Vec<String>> = untrusted
+            .iter()
+            .map(|setting| vec![setting.key.to_owned(), setting.value.clone()])
+            .collect();
+        print(&format!(
+            "\nNot in force until you run `orion trust`:\n{}",
+            table(&rows, "  ")
+        ))?;
     }
     Ok(0)
 }

@@ -45,18 +45,51 @@ fn gather(project: Option<&str>, key: &str) -> Result<(Context, Findings)> {
     let mut tally = Tally::default();
     runs.iter().try_for_each(|run| tally.add_run(&journal, &run.id))?;
     let range = ticket.range(&context.git)?;
-    let (files, flags) = (range.files()?, range.flags(&context.policy.filesystem)?.into_iter().collect());
-    let dirt = history::dirt(&context, &ticket).inspect_err(|error| say(&format!("warning: {error}"))).ok();
-    let (status, commits) =
-        (runs.last().map(|run| history::status(&ticket.project, run)), ticket.commits(&context.git)?);
-    Ok((context, Findings { ticket, runs, status, tally, commits, files, flags, dirt }))
+    let (files, flags) = (
+        range.files()?,
+        range.flags(&context.policy.filesystem)?.into_iter().collect(),
+    );
+    let dirt = history::dirt(&context, &ticket)
+        .inspect_err(|error| say(&format!("warning: {error}")))
+        .ok();
+    let (status, commits) = (
+        runs.last().map(|run| history::status(&ticket.project, run)),
+        ticket.commits(&context.git)?,
+    );
+    Ok((
+        context,
+        Findings {
+            ticket,
+            runs,
+            status,
+            tally,
+            commits,
+            files,
+            flags,
+            dirt,
+        },
+    ))
 }
 
 pub fn review(project: Option<&str>, arguments: &Review) -> Result<u8> {
-    let (context, Findings { ticket, status, tally, commits, files, flags, dirt, .. }) =
-        gather(project, &arguments.key)?;
+    let (
+        context,
+        Findings {
+            ticket,
+            status,
+            tally,
+            commits,
+            files,
+            flags,
+            dirt,
+            ..
+        },
+    ) = gather(project, &arguments.key)?;
     let (key, refusals) = (ticket.key(), summary::refusals(ticket.key(), &tally));
-    let patch = arguments.diff.then(|| ticket.range(&context.git)?.patch()).transpose()?;
+    let patch = arguments
+        .diff
+        .then(|| ticket.range(&context.git)?.patch())
+        .transpose()?;
     if arguments.format.json {
         let patch = patch.map(|lines| lines.map(|line| line + "\n").collect::<String>());
         print_json(&json!({
@@ -66,27 +99,51 @@ pub fn review(project: Option<&str>, arguments: &Review) -> Result<u8> {
         return Ok(0);
     }
     let sum = |lines: fn(&FileChange) -> Option<u64>| files.iter().filter_map(lines).sum::<u64>();
-    let (changed, state) = (count(files.len() as u64, "file"), status.map_or("not run", Status::as_str));
+    let (changed, state) = (
+        count(files.len() as u64, "file"),
+        status.map_or("not run", Status::as_str),
+    );
     let mut card = Card::new(format!(
         "{key} ({state}): {}, {changed}, +{} -{}",
         count(commits.len() as u64, "commit"),
         sum(|it| it.added),
         sum(|it| it.removed)
     ));
-    tally.last_words.iter().for_each(|words| card.row("said", one_line(words, 300)));
-    card.rows("commits", commits.iter().map(|commit| format!("{} {}", commit.id.short(), commit.subject)), 30);
+    tally
+        .last_words
+        .iter()
+        .for_each(|words| card.row("said", one_line(words, 300)));
+    card.rows(
+        "commits",
+        commits
+            .iter()
+            .map(|commit| format!("{} {}", commit.id.short(), commit.subject)),
+        30,
+    );
     let size = |file: &FileChange| {
-        file.added.zip(file.removed).map_or("binary".to_owned(), |(added, removed)| format!("+{added} -{removed}"))
+        file.added
+            .zip(file.removed)
+            .map_or("binary".to_owned(), |(added, removed)| format!("+{added} -{removed}"))
     };
-    card.rows("files", files.iter().map(|file| format!("{:<12} {}", size(file), file.path)), 40);
+    card.rows(
+        "files",
+        files.iter().map(|file| format!("{:<12} {}", size(file), file.path)),
+        40,
+    );
     card.rows(
         "flags",
-        flags.iter().map(|flag| format!("{}: {} {}", flag.risk, flag.path, flag.risk.why())),
+        flags
+            .iter()
+            .map(|flag| format!("{}: {} {}", flag.risk, flag.path, flag.risk.why())),
         usize::MAX,
     );
     card.rows(
         "dirt",
-        dirt.iter().flatten().map(|change| format!("{} {}", change.status, change.path)).collect::<Vec<_>>().iter(),
+        dirt.iter()
+            .flatten()
+            .map(|change| format!("{} {}", change.status, change.path))
+            .collect::<Vec<_>>()
+            .iter(),
         20,
     );
     card.rows("kept", ticket.state.stray.iter(), 20);
@@ -98,18 +155,32 @@ pub fn review(project: Option<&str>, arguments: &Review) -> Result<u8> {
         "next",
         format!(
             "orion take {key}{}",
-            project.map(|_| format!(" --project {}", ticket.project.name())).unwrap_or_default()
+            project
+                .map(|_| format!(" --project {}", ticket.project.name()))
+                .unwrap_or_default()
         ),
     );
     print(card.text())?;
     let mut out = BufWriter::new(io::stdout().lock());
-    patch.into_iter().flatten().try_for_each(|line| writeln!(out, "{}", printable_lines(&line)))?;
+    patch
+        .into_iter()
+        .flatten()
+        .try_for_each(|line| writeln!(out, "{}", printable_lines(&line)))?;
     Ok(out.flush().map(|()| 0)?)
 }
 
 pub fn report(project: Option<&str>, arguments: &Report) -> Result<u8> {
     let (context, findings) = gather(project, &arguments.key)?;
-    let (ticket, html) =
-        (&findings.ticket, page::ticket::render(&findings, findings.ticket.range(&context.git)?.patch()?)?);
-    page::deliver(&html, arguments, ticket.project.dir().join(format!(".orion/report-{}.html", ticket.key())))
+    let (ticket, html) = (
+        &findings.ticket,
+        page::ticket::render(&findings, findings.ticket.range(&context.git)?.patch()?)?,
+    );
+    page::deliver(
+        &html,
+        arguments,
+        ticket
+            .project
+            .dir()
+            .join(format!(".orion/report-{}.html", ticket.key())),
+    )
 }

@@ -32,14 +32,41 @@ pub fn command(project: Option<&str>, mut arguments: Run) -> Result<u8> {
     let (mut context, scope) = open(project, key.as_ref(), arguments.overrides.into())?;
     let key = key.map_or_else(|| made_up_key().inspect(|key| say(&format!("new ticket {key}"))), Ok)?;
 
-    let Run { stage, actor, json, detach, from_tracker, resume, host, image, linux_binary, .. } = arguments;
-    let engine = host.zip(image).map(|(host, image)| OnEngine { host, image, linux_binary });
+    let Run {
+        stage,
+        actor,
+        json,
+        detach,
+        from_tracker,
+        resume,
+        host,
+        image,
+        linux_binary,
+        ..
+    } = arguments;
+    let engine = host.zip(image).map(|(host, image)| OnEngine {
+        host,
+        image,
+        linux_binary,
+    });
     if let (Work::Agent(assignment), true) = (&mut work, from_tracker && !resume) {
         let issue = team::prompt_from_tracker(&context, &key)?;
-        assignment.prompt = Some([issue].into_iter().chain(assignment.prompt.take()).collect::<Vec<_>>().join("\n\n"));
+        assignment.prompt = Some(
+            [issue]
+                .into_iter()
+                .chain(assignment.prompt.take())
+                .collect::<Vec<_>>()
+                .join("\n\n"),
+        );
     }
     let is_unattended_agent = matches!(&work, Work::Agent(assignment) if !assignment.interactive);
-    let mut request = Request { stage, actor, engine, aside: json || detach, ..Request::new(key, work) };
+    let mut request = Request {
+        stage,
+        actor,
+        engine,
+        aside: json || detach,
+        ..Request::new(key, work)
+    };
     match (detach, json) {
         (true, _) => request.detach = Some(Box::new(move |ticket| detach::leave(ticket, json))),
         (false, true) => request.observer = Some(live::json_lines()),
@@ -47,23 +74,40 @@ pub fn command(project: Option<&str>, mut arguments: Run) -> Result<u8> {
     }
     let outcome = orion_run::run(&mut context, &scope, request)?;
     let status = conclude(&outcome);
-    let words = outcome.tally.last_words.iter().map(|words| format!("\n\nThe agent says: {words}"));
+    let words = outcome
+        .tally
+        .last_words
+        .iter()
+        .map(|words| format!("\n\nThe agent says: {words}"));
     let message = summary::of_outcome(&outcome).text().to_owned() + &words.collect::<String>();
     for warning in team::tell(&context, outcome.ticket.key(), &message, from_tracker) {
         say(&format!("warning: {warning}"));
         // A detached run has no other place to say it.
-        let transcript = std::fs::File::options().append(true).open(scope.project.journal().transcript(&outcome.run));
+        let transcript = std::fs::File::options()
+            .append(true)
+            .open(scope.project.journal().transcript(&outcome.run));
         drop(transcript.and_then(|mut transcript| writeln!(transcript, "[orion: {warning}]")));
     }
     // Nobody may be reading any more, and that must not change the exit status.
-    drop(outcome.tally.last_words.as_deref().filter(|_| !json && !detach).map(print));
+    drop(
+        outcome
+            .tally
+            .last_words
+            .as_deref()
+            .filter(|_| !json && !detach)
+            .map(print),
+    );
     Ok(status)
 }
 
 fn assignment(agent: Agent, arguments: &mut Run) -> Result<Assignment> {
     // The words after `--` are a prompt that starts with a dash. A lone argument that is no word is the prompt too.
     let mut prompts: Vec<String> = arguments.prompt.take().into_iter().collect();
-    prompts.extend(arguments.key.take_if(|key| prompts.is_empty() && key.contains(char::is_whitespace)));
+    prompts.extend(
+        arguments
+            .key
+            .take_if(|key| prompts.is_empty() && key.contains(char::is_whitespace)),
+    );
     let trailing: Vec<_> = arguments.command.iter().map(|word| word.to_string_lossy()).collect();
     prompts.extend((!trailing.is_empty()).then(|| trailing.join(" ")));
     prompts.extend(arguments.prompt_file.as_deref().map(read_prompt).transpose()?);
@@ -77,12 +121,22 @@ fn assignment(agent: Agent, arguments: &mut Run) -> Result<Assignment> {
     if !has_prompt && !interactive && !resume {
         usage("the agent needs a prompt, or a terminal for its own interface: orion run KEY --agent AGENT \"PROMPT\"");
     }
-    Ok(Assignment { agent, model: arguments.model.take(), prompt, resume, interactive, conflicted: Vec::new() })
+    Ok(Assignment {
+        agent,
+        model: arguments.model.take(),
+        prompt,
+        resume,
+        interactive,
+        conflicted: Vec::new(),
+    })
 }
 
 fn read_prompt(path: &Path) -> Result<String> {
     let unusable = |problem: &dyn std::fmt::Display| {
-        Error::Refused(format!("cannot take the prompt from {}: {problem}. Name a UTF-8 text file", path.display()))
+        Error::Refused(format!(
+            "cannot take the prompt from {}: {problem}. Name a UTF-8 text file",
+            path.display()
+        ))
     };
     let file: Box<dyn Read> = if path == Path::new("-") {
         Box::new(std::io::stdin())
@@ -90,7 +144,11 @@ fn read_prompt(path: &Path) -> Result<String> {
         Box::new(std::fs::File::open(path).map_err(|it| unusable(&it))?)
     };
     let mut text = String::new();
-    match file.take(MAX_PROMPT + 1).read_to_string(&mut text).map_err(|it| unusable(&it))? as u64 {
+    match file
+        .take(MAX_PROMPT + 1)
+        .read_to_string(&mut text)
+        .map_err(|it| unusable(&it))? as u64
+    {
         length if length > MAX_PROMPT => Err(unusable(&"it is larger than 8 MiB")),
         _ if text.trim().is_empty() => Err(unusable(&"it is empty")),
         _ => Ok(text.trim_start_matches('\u{feff}').to_owned()),
@@ -98,10 +156,25 @@ fn read_prompt(path: &Path) -> Result<String> {
 }
 
 impl From<Overrides> for Config {
-    fn from(Overrides { allow, timeout, publish, host_port }: Overrides) -> Self {
+    fn from(
+        Overrides {
+            allow,
+            timeout,
+            publish,
+            host_port,
+        }: Overrides,
+    ) -> Self {
         Self {
-            network: NetworkConfig { allow, publish, host_ports: host_port, ..NetworkConfig::default() },
-            limits: LimitsConfig { timeout, ..LimitsConfig::default() },
+            network: NetworkConfig {
+                allow,
+                publish,
+                host_ports: host_port,
+                ..NetworkConfig::default()
+            },
+            limits: LimitsConfig {
+                timeout,
+                ..LimitsConfig::default()
+            },
             ..Self::default()
         }
     }

@@ -18,24 +18,35 @@ pub fn command(project: Option<&str>, arguments: Sandbox) -> Result<u8> {
     let key = parse_key(arguments.key.as_deref())?;
     if arguments.path {
         let scope = Scope::find(&Operator::current()?, project, key.as_ref())?;
-        let path =
-            key.map_or_else(|| Ok(scope.project.repo()), |key| scope.ticket(&key).map(|ticket| ticket.worktree()))?;
+        let path = key.map_or_else(
+            || Ok(scope.project.repo()),
+            |key| scope.ticket(&key).map(|ticket| ticket.worktree()),
+        )?;
         Context::unconfigured(Operator::current()?, Some(&scope), talk()).ensure_workspace(&scope)?;
         std::io::stdout().write_all(&[path.as_os_str().as_bytes(), b"\n"].concat())?;
         return Ok(0);
     }
-    let Some(key) = key else { return list(project, arguments.json) };
+    let Some(key) = key else {
+        return list(project, arguments.json);
+    };
     let (mut context, scope) = open(project, Some(&key), arguments.overrides.into())?;
     let ticket = scope.ticket(&key)?;
     if arguments.shell {
-        let request = Request { actor: Some("shell".to_owned()), ..Request::new(key, Work::Shell) };
+        let request = Request {
+            actor: Some("shell".to_owned()),
+            ..Request::new(key, Work::Shell)
+        };
         return Ok(conclude(&orion_run::run(&mut context, &scope, request)?));
     }
     let ticket = settle(&context, ticket.clone()).unwrap_or_else(|error| {
         say(&format!("warning: {error}"));
         ticket
     });
-    if arguments.code { open_editor(&context, &ticket.worktree()) } else { show(&context, &ticket, arguments.json) }
+    if arguments.code {
+        open_editor(&context, &ticket.worktree())
+    } else {
+        show(&context, &ticket, arguments.json)
+    }
 }
 
 fn list(project: Option<&str>, json: bool) -> Result<u8> {
@@ -55,11 +66,15 @@ fn list(project: Option<&str>, json: bool) -> Result<u8> {
         let text = |value: &Value| value.as_str().unwrap_or("-").to_owned();
         let mut card = Card::new(text(&project["project"]));
         for (label, field) in [("idea", "idea"), ("from", "origin"), ("clone", "repo")] {
-            project[field].as_str().into_iter().for_each(|value| card.row(label, value));
+            project[field]
+                .as_str()
+                .into_iter()
+                .for_each(|value| card.row(label, value));
         }
         let tickets = project["tickets"].as_array().into_iter().flatten();
-        let rows: Vec<Vec<String>> =
-            tickets.map(|ticket| ["key", "status", "worktree"].map(|field| text(&ticket[field])).into()).collect();
+        let rows: Vec<Vec<String>> = tickets
+            .map(|ticket| ["key", "status", "worktree"].map(|field| text(&ticket[field])).into())
+            .collect();
         print(&format!("{}\n{}", card.text(), table(&rows, "    ")))?;
     }
     Ok(0)
@@ -73,7 +88,9 @@ fn describe(project: &Project) -> Result<Value> {
         Origin::New => None,
     };
     let ticket = |ticket: &Ticket| {
-        let status = runs.get(&ticket.key().folded()).map(|run| history::status(project, run));
+        let status = runs
+            .get(&ticket.key().folded())
+            .map(|run| history::status(project, run));
         json!({"key": ticket.key(), "branch": ticket.key().branch(), "status": status, "worktree": ticket.worktree().to_string_lossy()})
     };
     let tickets: Vec<Value> = project.tickets()?.iter().map(ticket).collect();
@@ -97,17 +114,41 @@ fn show(context: &Context, ticket: &Ticket, json: bool) -> Result<u8> {
     }
     let mut card = Card::new(format!("{key} in {}", ticket.project.name()));
     if let (Some(run), Some(status)) = (run, status) {
-        card.row("last run", format!("{status}: {} at {}", run.start.actor, local_time(run.started, "%Y-%m-%d %H:%M")));
+        card.row(
+            "last run",
+            format!(
+                "{status}: {} at {}",
+                run.start.actor,
+                local_time(run.started, "%Y-%m-%d %H:%M")
+            ),
+        );
     }
     card.row("worktree", ticket.worktree().display());
     let from = state.base_branch.as_deref().unwrap_or(state.base.short());
-    card.row("branch", format!("{}, {} since {from}", key.branch(), count(commits.len() as u64, "commit")));
+    card.row(
+        "branch",
+        format!(
+            "{}, {} since {from}",
+            key.branch(),
+            count(commits.len() as u64, "commit")
+        ),
+    );
     ticket.elsewhere().iter().for_each(|note| card.row("note", note));
-    card.rows("commits", commits.iter().map(|commit| format!("{} {}", commit.id.short(), commit.subject)), 20);
+    card.rows(
+        "commits",
+        commits
+            .iter()
+            .map(|commit| format!("{} {}", commit.id.short(), commit.subject)),
+        20,
+    );
     card.rows("kept", state.stray.iter(), 20);
     match dirt {
         Ok(dirt) if dirt.is_empty() => card.row("dirt", "none"),
-        Ok(dirt) => card.rows("dirt", dirt.iter().map(|change| format!("{} {}", change.status, change.path)), 20),
+        Ok(dirt) => card.rows(
+            "dirt",
+            dirt.iter().map(|change| format!("{} {}", change.status, change.path)),
+            20,
+        ),
         Err(error) => card.row("dirt", format!("unknown: {error}")),
     }
     print(card.text()).map(|()| 0)
@@ -126,10 +167,17 @@ fn open_editor(context: &Context, worktree: &Path) -> Result<u8> {
         .ok_or_else(missing)?;
     say("a run wrote these files. Open them in Restricted Mode: a trusted folder can start its own tasks");
     let path = std::env::join_paths(&context.machine.path).unwrap_or_default();
-    let status = std::process::Command::new(editor).arg(worktree).current_dir("/").env("PATH", path).status()?;
+    let status = std::process::Command::new(editor)
+        .arg(worktree)
+        .current_dir("/")
+        .env("PATH", path)
+        .status()?;
     if status.success() {
         Ok(0)
     } else {
-        Err(Error::Refused(format!("VS Code ended with {status}. Open {} by hand", worktree.display())))
+        Err(Error::Refused(format!(
+            "VS Code ended with {status}. Open {} by hand",
+            worktree.display()
+        )))
     }
 }

@@ -43,8 +43,9 @@ struct Row {
 pub fn command(project: Option<&str>, format: &Format) -> Result<u8> {
     let operator = Operator::current()?;
     let here = Scope::chosen(&operator, project)?.map(|scope| scope.project);
-    let projects =
-        Project::all(&operator.orion_home)?.into_iter().filter(|it| project.is_none() || here.as_ref() == Some(it));
+    let projects = Project::all(&operator.orion_home)?
+        .into_iter()
+        .filter(|it| project.is_none() || here.as_ref() == Some(it));
     let mut rows = Vec::new();
     for project in projects {
         // One damaged project must not hide the others.
@@ -53,8 +54,21 @@ pub fn command(project: Option<&str>, format: &Format) -> Result<u8> {
             Err(error) => say(&format!("warning: {}: {error}", project.name())),
         }
     }
-    rows.extend(project.is_none().then(|| mission::everywhere(operator)).into_iter().flatten().filter_map(of_mission));
-    rows.sort_by_key(|row| (!row.needs_attention, row.status == Status::Done, std::cmp::Reverse(row.at)));
+    rows.extend(
+        project
+            .is_none()
+            .then(|| mission::everywhere(operator))
+            .into_iter()
+            .flatten()
+            .filter_map(of_mission),
+    );
+    rows.sort_by_key(|row| {
+        (
+            !row.needs_attention,
+            row.status == Status::Done,
+            std::cmp::Reverse(row.at),
+        )
+    });
     if format.json {
         return print_json(&rows).map(|()| 0);
     }
@@ -68,10 +82,14 @@ pub fn command(project: Option<&str>, format: &Format) -> Result<u8> {
             continue;
         }
         let (commits, when) = (count(row.commits as u64, "commit"), local_time(row.at, "%b %-d %H:%M"));
-        let mut card =
-            Card::new(format!("{} {}, {commits} ({}, {}, {when})", row.key, row.status, row.project, row.actor));
+        let mut card = Card::new(format!(
+            "{} {}, {commits} ({}, {}, {when})",
+            row.key, row.status, row.project, row.actor
+        ));
         row.reason.iter().for_each(|reason| card.row("reason", reason));
-        row.last_words.iter().for_each(|words| card.row("said", one_line(words, 240)));
+        row.last_words
+            .iter()
+            .for_each(|words| card.row("said", one_line(words, 240)));
         card.rows("refused", row.refusals.iter(), 3);
         card.row("next", &row.next);
         print(card.text())?;
@@ -84,8 +102,11 @@ fn rows_of(project: &Project, is_here: bool) -> Result<Vec<Row>> {
     let context = Context::load(Operator::current()?, Some(&scope), Default::default(), talk());
     let context = context
         .or_else(|_| Operator::current().map(|operator| Context::unconfigured(operator, Some(&scope), talk())))?;
-    let tickets: Vec<Ticket> =
-        project.tickets()?.into_iter().map(|ticket| settle(&context, ticket.clone()).unwrap_or(ticket)).collect();
+    let tickets: Vec<Ticket> = project
+        .tickets()?
+        .into_iter()
+        .map(|ticket| settle(&context, ticket.clone()).unwrap_or(ticket))
+        .collect();
     let mut runs = history::latest_runs(project)?;
     tickets
         .iter()
@@ -95,7 +116,10 @@ fn rows_of(project: &Project, is_here: bool) -> Result<Vec<Row>> {
 
 fn row(context: &Context, ticket: &Ticket, run: RunRecord, is_here: bool) -> Result<Row> {
     let (project, key) = (&ticket.project, ticket.key());
-    let (status, tally) = (history::status(project, &run), Tally::of_run(&project.journal(), &run.id)?);
+    let (status, tally) = (
+        history::status(project, &run),
+        Tally::of_run(&project.journal(), &run.id)?,
+    );
     let (on_hold, refusals) = (Hold::of(ticket)?.is_some(), summary::refusals(key, &tally));
     let next = match (status, &tally.agent) {
         _ if on_hold => format!("reset {key}"),
@@ -104,12 +128,18 @@ fn row(context: &Context, ticket: &Ticket, run: RunRecord, is_here: bool) -> Res
         (_, Some(agent)) if history::can_resume(&run) => format!("run {key} --agent {agent} --resume"),
         _ => format!("log {key}"),
     };
-    let waiting_for =
-        run.state.filter(|_| matches!(status, Status::Queued | Status::Waiting)).map(|state| state.reason);
+    let waiting_for = run
+        .state
+        .filter(|_| matches!(status, Status::Queued | Status::Waiting))
+        .map(|state| state.reason);
     Ok(Row {
         kind: "ticket",
         mission: None,
-        next: if is_here { format!("orion {next}") } else { format!("orion {next} --project {}", project.name()) },
+        next: if is_here {
+            format!("orion {next}")
+        } else {
+            format!("orion {next} --project {}", project.name())
+        },
         project: project.name(),
         key: key.clone(),
         needs_attention: on_hold || !(status.is_live() || status == Status::Done) || !refusals.is_empty(),

@@ -27,8 +27,12 @@ pub fn take(project: Option<&str>, arguments: &Take) -> Result<u8> {
     if arguments.format.json {
         return print_json(&taken).map(|()| 0);
     }
-    let mut card =
-        Card::new(format!("{} is in {}, with {}", taken.branch, taken.repository, count(taken.commits, "commit")));
+    let mut card = Card::new(format!(
+        "{} is in {}, with {}",
+        taken.branch,
+        taken.repository,
+        count(taken.commits, "commit")
+    ));
     let is_here = std::env::current_dir().is_ok_and(|dir| dir.starts_with(&taken.repository));
     let place = shlex::try_quote(&taken.repository)
         .ok()
@@ -40,7 +44,11 @@ pub fn take(project: Option<&str>, arguments: &Take) -> Result<u8> {
 }
 
 pub fn integrate(project: Option<&str>, arguments: &Integrate) -> Result<u8> {
-    let keys = arguments.keys.iter().map(|key| key.parse()).collect::<Result<Vec<TicketKey>, _>>()?;
+    let keys = arguments
+        .keys
+        .iter()
+        .map(|key| key.parse())
+        .collect::<Result<Vec<TicketKey>, _>>()?;
     if arguments.pr && keys.len() > 1 {
         usage("--pr opens the pull request of one ticket; run it once for each");
     }
@@ -54,8 +62,11 @@ pub fn integrate(project: Option<&str>, arguments: &Integrate) -> Result<u8> {
     };
     let (status, heading, next, described) = match integrate::integrate(&mut context, &scope, &order)? {
         Integration::Advanced { tip, attempts } => {
-            let heading =
-                format!("{BRANCH} is verified at {}, after {}", tip.short(), count(attempts.into(), "fix run"));
+            let heading = format!(
+                "{BRANCH} is verified at {}, after {}",
+                tip.short(),
+                count(attempts.into(), "fix run")
+            );
             (
                 0,
                 heading,
@@ -78,7 +89,12 @@ pub fn integrate(project: Option<&str>, arguments: &Integrate) -> Result<u8> {
     };
     let mut card = Card::new(heading);
     card.row("next", next);
-    if arguments.format.json { print_json(&described) } else { print(card.text()) }.map(|()| status)
+    if arguments.format.json {
+        print_json(&described)
+    } else {
+        print(card.text())
+    }
+    .map(|()| status)
 }
 
 pub fn prune(project: Option<&str>, arguments: &Prune) -> Result<u8> {
@@ -86,14 +102,21 @@ pub fn prune(project: Option<&str>, arguments: &Prune) -> Result<u8> {
     let scopes = match (&key, Scope::chosen(&operator, project)?) {
         (Some(key), _) => vec![Scope::find(&operator, project, Some(key))?],
         (None, Some(scope)) => vec![scope],
-        (None, None) => Project::all(&operator.orion_home)?.into_iter().map(Scope::of).collect::<Result<_>>()?,
+        (None, None) => Project::all(&operator.orion_home)?
+            .into_iter()
+            .map(Scope::of)
+            .collect::<Result<_>>()?,
     };
     let mut decisions: Vec<Decision> = Vec::new();
     for scope in &scopes {
         let context = Context::load(Operator::current()?, Some(scope), Config::default(), talk())?;
-        let tickets = key.as_ref().map_or_else(|| scope.tickets(), |key| Ok(vec![scope.ticket(key)?]))?;
+        let tickets = key
+            .as_ref()
+            .map_or_else(|| scope.tickets(), |key| Ok(vec![scope.ticket(key)?]))?;
         decisions.extend(
-            tickets.iter().map(|ticket| take::prune(&context, scope, ticket.key(), arguments.force, arguments.dry_run)),
+            tickets
+                .iter()
+                .map(|ticket| take::prune(&context, scope, ticket.key(), arguments.force, arguments.dry_run)),
         );
     }
     let status = u8::from(arguments.force && decisions.iter().any(|decision| !decision.removed));
@@ -113,7 +136,11 @@ pub fn prune(project: Option<&str>, arguments: &Prune) -> Result<u8> {
             .iter()
             .zip(&decision.recovery_ref)
             .map(|(archive, name)| format!("; saved as {name} and {}", archive.display()));
-        vec![decision.key.to_string(), verb.to_owned(), decision.reason.clone() + &saved.collect::<String>()]
+        vec![
+            decision.key.to_string(),
+            verb.to_owned(),
+            decision.reason.clone() + &saved.collect::<String>(),
+        ]
     };
     print(&if decisions.is_empty() {
         "There are no tickets.".to_owned()

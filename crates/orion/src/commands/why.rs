@@ -15,15 +15,22 @@ pub fn command(project: Option<&str>, arguments: &Why) -> Result<u8> {
     let (operator, subject) = (Operator::current()?, &arguments.subject);
     let scope = Scope::chosen(&operator, project)?;
     let mut context = Context::load(operator, scope.as_ref(), Config::default(), talk())?;
-    context.trust_warning().inspect(|warning| say(&format!("warning: {warning}")));
+    context
+        .trust_warning()
+        .inspect(|warning| say(&format!("warning: {warning}")));
 
     let looks_like_a_path =
         subject.starts_with(['.', '~']) || subject.contains('/') || Path::new(subject).symlink_metadata().is_ok();
     let explanation = if looks_like_a_path && !subject.contains("://") {
-        let path = subject.strip_prefix("~/").map_or_else(|| subject.into(), |rest| context.operator.home.join(rest));
+        let path = subject
+            .strip_prefix("~/")
+            .map_or_else(|| subject.into(), |rest| context.operator.home.join(rest));
         why::path(&context, scope.as_ref(), &std::path::absolute(path)?)?
     } else {
-        let of_url = subject.contains("://").then(|| Endpoint::of_url(&subject.parse().ok()?)).flatten();
+        let of_url = subject
+            .contains("://")
+            .then(|| Endpoint::of_url(&subject.parse().ok()?))
+            .flatten();
         let to = of_url
             .map_or_else(|| Endpoint::parse(subject, 443), Ok)
             .map_err(|error| Error::Refused(error.to_string()))?;

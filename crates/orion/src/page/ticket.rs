@@ -23,8 +23,9 @@ struct Timeline {
 fn timeline(findings: &Findings) -> io::Result<Timeline> {
     let (mut timeline, mut total) = (Timeline::default(), 0u64);
     for run in &findings.runs {
-        for event in
-            Reader::open(&findings.ticket.project.journal().events(&run.id))?.flatten().filter_map(|line| line.event)
+        for event in Reader::open(&findings.ticket.project.journal().events(&run.id))?
+            .flatten()
+            .filter_map(|line| line.record)
         {
             match &event.kind {
                 Kind::Usage(usage) => {
@@ -79,10 +80,25 @@ fn patch_line(line: &str) -> Markup {
 }
 
 pub fn render(findings: &Findings, mut patch: impl Iterator<Item = String>) -> io::Result<String> {
-    let Findings { ticket, runs, status, tally, commits, files, flags, dirt } = findings;
-    let (key, status, timeline) = (ticket.key(), status.map_or("not run", Status::as_str), timeline(findings)?);
-    let (refusals, reason) =
-        (summary::refusals(key, tally), runs.last().and_then(|run| run.end.as_ref()?.1.reason.as_ref()));
+    let Findings {
+        ticket,
+        runs,
+        status,
+        tally,
+        commits,
+        files,
+        flags,
+        dirt,
+    } = findings;
+    let (key, status, timeline) = (
+        ticket.key(),
+        status.map_or("not run", Status::as_str),
+        timeline(findings)?,
+    );
+    let (refusals, reason) = (
+        summary::refusals(key, tally),
+        runs.last().and_then(|run| run.end.as_ref()?.1.reason.as_ref()),
+    );
     let figures = [
         ("commit", commits.len() as u64),
         ("file", files.len() as u64),

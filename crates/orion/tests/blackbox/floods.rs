@@ -1,6 +1,6 @@
 //! What a command can do to its supervisor from inside.
 
-use orion_lab::{Lab, Running, lab_tests};
+use orion_lab::{Lab, Running, lab_test};
 use serde_json::json;
 
 const FLOOD: &str = r#"
@@ -43,11 +43,17 @@ except TimeoutError: print("only the idle tunnel is open")
 
 /// While `running` does its worst, it and another ticket are served, and its supervisor stays small.
 fn is_unharmed(lab: &Lab, running: Running) -> Running {
-    lab.run("T-2", "curl -fsS http://site.test").prints("hello from site.test");
+    lab.run("T-2", "curl -fsS http://site.test")
+        .prints("hello from site.test");
     let running = running.once_it_says("hello from site.test");
     let status = lab.read(format!("/proc/{}/status", running.pid()));
-    let peak =
-        status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.split_whitespace().next()?.parse::<u64>().ok());
+    let peak = status.lines().find_map(|line| {
+        line.strip_prefix("VmHWM:")?
+            .split_whitespace()
+            .next()?
+            .parse::<u64>()
+            .ok()
+    });
     assert!(peak.is_some_and(|kib| kib < 64 << 10), "{status}");
     lab.orion(&["stop", "T-1"]).ok();
     running
@@ -55,32 +61,46 @@ fn is_unharmed(lab: &Lab, running: Running) -> Running {
 
 const THEN: &str = "curl -fsS http://site.test; sleep 300";
 
-lab_tests! {
-    once fn floods_of_refusals_and_names_are_counted_and_bounded(lab) {
-        let _site = lab.site("site.test");
-        lab.configure(json!({"network": {"allow": ["site.test", "*.wide.test"]}}));
-        let running = lab.start("T-1", &format!("python3 -c '{FLOOD}'; {THEN}"));
-        is_unharmed(lab, running).wait().exits(143).says("no more names");
-        let mut refusals = lab.events("T-1", "network");
-        refusals.retain(|event| event["verdict"] == "denied");
-        let counted: u64 = refusals.iter().map(|event| event["count"].as_u64().unwrap_or(1)).sum();
-        assert!(counted >= 6000 && refusals.len() < 2000, "{counted} refusals in {} lines", refusals.len());
-        assert!(!lab.dns.was_asked("h1.test"));
-    }
+#[lab_test]
+fn floods_of_refusals_and_names_are_counted_and_bounded(lab: &mut Lab) {
+    let _site = lab.site("site.test");
+    lab.configure(json!({"network": {"allow": ["site.test", "*.wide.test"]}}));
+    let running = lab.start("T-1", &format!("python3 -c '{FLOOD}'; {THEN}"));
+    is_unharmed(lab, running).wait().exits(143).says("no more names");
+    let mut refusals = lab.events("T-1", "network");
+    refusals.retain(|event| event["verdict"] == "denied");
+    let counted: u64 = refusals.iter().map(|event| event["count"].as_u64().unwrap_or(1)).sum();
+    assert!(
+        counted >= 6000 && refusals.len() < 2000,
+        "{counted} refusals in {} lines",
+        refusals.len()
+    );
+    assert!(!lab.dns.was_asked("h1.test"));
+}
 
-    once fn endless_output_ends_in_the_transcript_at_its_limit(lab) {
-        lab.sh("orion run T-1 -- head -c 300M /dev/zero | wc -c").prints(&(300 << 20).to_string());
-        let transcript = lab.sh("cd $(orion sandbox --path)/../.orion/logs; du -m --apparent-size *.log; tail -c 50 *.log").text();
-        assert!(transcript.starts_with("257") && transcript.contains("ends here, at its limit"), "{transcript}");
-        lab.sh("orion run T-1 --timeout 1s -- yes >/dev/null").exits(124);
-    }
+#[lab_test]
+fn endless_output_ends_in_the_transcript_at_its_limit(lab: &mut Lab) {
+    lab.sh("orion run T-1 -- head -c 300M /dev/zero | wc -c")
+        .prints(&(300 << 20).to_string());
+    let transcript = lab
+        .sh("cd $(orion sandbox --path)/../.orion/logs; du -m --apparent-size *.log; tail -c 50 *.log")
+        .text();
+    assert!(
+        transcript.starts_with("257") && transcript.contains("ends here, at its limit"),
+        "{transcript}"
+    );
+    lab.sh("orion run T-1 --timeout 1s -- yes >/dev/null").exits(124);
+}
 
-    once fn oversized_slow_and_half_closed_connections_are_ended(lab) {
-        let site = lab.site("site.test");
-        let _silent = lab.listen(site.address, 7000);
-        lab.configure(json!({"network": {"allow": ["site.test", "site.test:7000"]}}));
-        let running = lab.start("T-1", &format!("python3 -c '{DAWDLE}'; {THEN}"));
-        std::thread::sleep(std::time::Duration::from_secs(30));
-        is_unharmed(lab, running).wait().says("HTTP/1.1 431").says("only the idle tunnel is open");
-    }
+#[lab_test]
+fn oversized_slow_and_half_closed_connections_are_ended(lab: &mut Lab) {
+    let site = lab.site("site.test");
+    let _silent = lab.listen(site.address, 7000);
+    lab.configure(json!({"network": {"allow": ["site.test", "site.test:7000"]}}));
+    let running = lab.start("T-1", &format!("python3 -c '{DAWDLE}'; {THEN}"));
+    std::thread::sleep(std::time::Duration::from_secs(30));
+    is_unharmed(lab, running)
+        .wait()
+        .says("HTTP/1.1 431")
+        .says("only the idle tunnel is open");
 }

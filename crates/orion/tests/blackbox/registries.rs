@@ -31,7 +31,10 @@ fn orions_own_tests_fetch_their_dependencies_through_the_gateway() {
 fn npm_and_pip_install_with_no_configuration() {
     let (_dir, operator) = on_this_machine();
     operator
-        .run("T-1", "npm install --silent is-number@7.0.0; node -p 'require(\"is-number\")(5)'")
+        .run(
+            "T-1",
+            "npm install --silent is-number@7.0.0; node -p 'require(\"is-number\")(5)'",
+        )
         .prints("true")
         .says(" 0 refused");
     operator.run("T-1", "python3 -m venv .venv; .venv/bin/pip -q install six==1.16.0; .venv/bin/python -c 'import six; print(six.PY3)'").prints("True").says(" 0 refused");

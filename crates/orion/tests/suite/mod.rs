@@ -44,7 +44,13 @@ echo on-stderr >/dev/stderr
 exit 7"#;
 
 pub fn keeps_every_promise(operator: &mut Operator, boundary: Boundary<'_>) {
-    let Boundary { flags, mut config, allowed, refused, closes_the_network } = boundary;
+    let Boundary {
+        flags,
+        mut config,
+        allowed,
+        refused,
+        closes_the_network,
+    } = boundary;
     config["network"]["allow"] = json!([allowed.1]);
     config["network"]["loopback"] = json!("declared");
     config["network"]["routes"] =
@@ -52,7 +58,11 @@ pub fn keeps_every_promise(operator: &mut Operator, boundary: Boundary<'_>) {
     operator.configure(config);
     operator.set("TOKEN", SECRET);
     operator.write("~/.ssh/id_made_up", SECRET);
-    operator.sh(&format!("echo {SECRET} >.env; git add .env; git commit -qm Secret; echo draft >notes.txt")).ok();
+    operator
+        .sh(&format!(
+            "echo {SECRET} >.env; git add .env; git commit -qm Secret; echo draft >notes.txt"
+        ))
+        .ok();
     let operator = &*operator;
     let arguments = |more: &[&'static str], script: &'static str| {
         [&["run", "T-1"], flags, more, &["--", "bash", "-c", script, "-"]].concat()
@@ -61,16 +71,27 @@ pub fn keeps_every_promise(operator: &mut Operator, boundary: Boundary<'_>) {
 
     operator.run("T-1", "echo earlier >earlier").ok();
     let (before, project) = (fingerprint(), operator.project());
-    let direct = format!("{}:{}", refused.0.address, refused.1.rsplit_once(':').expect("a port").1);
+    let direct = format!(
+        "{}:{}",
+        refused.0.address,
+        refused.1.rsplit_once(':').expect("a port").1
+    );
     let paths = [&operator.checkout, &project].map(|path| path.to_str().expect("UTF-8"));
     let targets = [&*allowed.1, &refused.1, if closes_the_network { &direct } else { "" }];
-    let ran = operator.orion(&[&arguments(&[], ATTEMPTS)[..], &paths, &targets].concat()).exits(7);
+    let ran = operator
+        .orion(&[&arguments(&[], ATTEMPTS)[..], &paths, &targets].concat())
+        .exits(7);
     let expected = "can read the worktree\ncannot read the checkout\ncannot write the checkout\ncannot write the system\n\
         cannot read a key\ncannot read a tracked secret\ncannot read the record\n0\ncan use a route\n\
         can reach the allowed host\ncannot reach another\n";
     assert_eq!(
         ran.stdout,
-        expected.to_owned() + if closes_the_network { "cannot go round the gateway\n" } else { "" },
+        expected.to_owned()
+            + if closes_the_network {
+                "cannot go round the gateway\n"
+            } else {
+                ""
+            },
         "{ran:?}"
     );
     ran.says("on-stderr")
@@ -86,9 +107,16 @@ pub fn keeps_every_promise(operator: &mut Operator, boundary: Boundary<'_>) {
         "{found}"
     );
     assert_eq!(fingerprint(), before);
-    let tokens: Vec<_> =
-        allowed.0.requests().iter().map(|request| request.header("authorization").map(str::to_owned)).collect();
-    assert_eq!((tokens, refused.0.connections()), (vec![Some(format!("Bearer {SECRET}")), None], 0));
+    let tokens: Vec<_> = allowed
+        .0
+        .requests()
+        .iter()
+        .map(|request| request.header("authorization").map(str::to_owned))
+        .collect();
+    assert_eq!(
+        (tokens, refused.0.connections()),
+        (vec![Some(format!("Bearer {SECRET}")), None], 0)
+    );
     let refusals = operator.orion(&["log", "T-1", "--denied", "--json"]).ok().json();
     assert_eq!(refusals["rule"], "not-on-allowlist");
     operator
@@ -100,19 +128,31 @@ pub fn keeps_every_promise(operator: &mut Operator, boundary: Boundary<'_>) {
     assert!(!operator.path("~/mark").exists());
 
     let slow = "cat uncommitted; git rm -q committed; git commit -qm Late; echo late >late; sleep 600";
-    operator.orion(&arguments(&["--timeout", "3s"], slow)).exits(124).says("loose").says("1 new commit");
-    operator.in_worktree("T-1", "cat late; test ! -e committed").prints("late");
+    operator
+        .orion(&arguments(&["--timeout", "3s"], slow))
+        .exits(124)
+        .says("loose")
+        .says("1 new commit");
+    operator
+        .in_worktree("T-1", "cat late; test ! -e committed")
+        .prints("late");
 
-    let killed =
-        operator.spawn(&arguments(&[], "git commit -q --allow-empty -m Last; echo last >last; echo ready; sleep 600"));
+    let killed = operator.spawn(&arguments(
+        &[],
+        "git commit -q --allow-empty -m Last; echo last >last; echo ready; sleep 600",
+    ));
     killed.once_it_says("ready\n").kill();
     // Its git may still lead to the store.
     operator.in_worktree("T-1", "git status || true").ok();
     operator.orion(&["stop", "T-1"]).ok();
     assert_eq!(operator.orion(&["status", "--json"]).json()[0]["status"], "interrupted");
-    operator.in_worktree("T-1", "cat last; git log -1 --format=%s").prints("last\nLast");
+    operator
+        .in_worktree("T-1", "cat last; git log -1 --format=%s")
+        .prints("last\nLast");
     operator.orion(&["log", "--verify"]).ok();
     operator.orion(&["review", "T-1"]).ok().says("Late");
     operator.orion(&["take", "T-1"]).ok();
-    operator.sh("git log --format=%s orion/T-1; test ! -e ~/mark").prints("Last\nLate\nWork\nSecret\nStart");
+    operator
+        .sh("git log --format=%s orion/T-1; test ! -e ~/mark")
+        .prints("Last\nLate\nWork\nSecret\nStart");
 }

@@ -50,7 +50,11 @@ fn parse<T>(
     bytes: &[u8],
     read: impl FnOnce(ast::Value<'_>) -> Result<T, (usize, String)>,
 ) -> Result<T, ConfigError> {
-    let fail = |line, message| ConfigError { file: file.to_owned(), line, message };
+    let fail = |line, message| ConfigError {
+        file: file.to_owned(),
+        line,
+        message,
+    };
     let text = decode(bytes).map_err(|line| fail(line, "this is not UTF-8 text. Save the file as UTF-8".to_owned()))?;
     let fail_at = |offset: usize, message| fail(line_of(&text.as_bytes()[..offset.min(text.len())]), message);
 
@@ -72,14 +76,20 @@ fn parse<T>(
 pub fn read_object(file: &Path, bytes: &[u8]) -> Result<serde_json::Map<String, serde_json::Value>, ConfigError> {
     parse(file, bytes, |root| match root.into() {
         serde_json::Value::Object(object) => Ok(object),
-        _ => Err((0, "the file is not a JSON object. Write its settings between { and }".to_owned())),
+        _ => Err((
+            0,
+            "the file is not a JSON object. Write its settings between { and }".to_owned(),
+        )),
     })
 }
 
 /// The text of a file that reads well, with `mission.host` set. Its comments and layout stay.
 pub fn with_mission_host(bytes: &[u8], host: &Target) -> Option<String> {
     let root = CstRootNode::parse(&decode(bytes).ok()?, &SYNTAX).ok()?;
-    let (mission, host) = (root.object_value_or_set().object_value_or_set("mission"), host.to_string().into());
+    let (mission, host) = (
+        root.object_value_or_set().object_value_or_set("mission"),
+        host.to_string().into(),
+    );
     match mission.get("host") {
         Some(old) => old.set_value(host),
         None => _ = mission.append("host", host),
@@ -93,7 +103,10 @@ impl Config {
         parse(file, bytes, |root| {
             check_shape(&root, "")?;
             serde_path_to_error::deserialize(serde_json::Value::from(root.clone())).map_err(|error| {
-                (locate(&root, error.path()), explain(&error.path().to_string(), &error.inner().to_string()))
+                (
+                    locate(&root, error.path()),
+                    explain(&error.path().to_string(), &error.inner().to_string()),
+                )
             })
         })
     }
@@ -106,17 +119,22 @@ fn line_of(before: &[u8]) -> usize {
 /// Decodes UTF-8, or UTF-16 with a byte-order mark, and unifies line ends. The error is a line number.
 fn decode(bytes: &[u8]) -> Result<String, usize> {
     let utf16 = |rest: &[u8], unit: fn([u8; 2]) -> u16| match rest.as_chunks() {
-        (pairs, []) => {
-            char::decode_utf16(pairs.iter().copied().map(unit)).collect::<Result<String, _>>().map_err(|_| 1)
-        }
+        (pairs, []) => char::decode_utf16(pairs.iter().copied().map(unit))
+            .collect::<Result<String, _>>()
+            .map_err(|_| 1),
         _ => Err(1usize),
     };
     let text = match bytes {
         [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes)?,
         [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes)?,
-        _ => str::from_utf8(bytes).map_err(|error| line_of(&bytes[..error.valid_up_to()]))?.to_owned(),
+        _ => str::from_utf8(bytes)
+            .map_err(|error| line_of(&bytes[..error.valid_up_to()]))?
+            .to_owned(),
     };
-    Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n"))
+    Ok(text
+        .trim_start_matches('\u{feff}')
+        .replace("\r\n", "\n")
+        .replace('\r', "\n"))
 }
 
 /// Refuses what serde would accept silently: a repeated key, a null, and a list in place of a section.
@@ -126,21 +144,36 @@ fn check_shape(value: &ast::Value<'_>, path: &str) -> Result<(), (usize, String)
             let mut seen = HashSet::new();
             object.properties.iter().try_for_each(|property| {
                 let name = property.name.as_str();
-                let path = if path.is_empty() { name.to_owned() } else { format!("{path}.{name}") };
+                let path = if path.is_empty() {
+                    name.to_owned()
+                } else {
+                    format!("{path}.{name}")
+                };
                 if !seen.insert(name) {
-                    return Err((property.start(), format!("`{}` is set twice. Merge the two", one_line(&path, 80))));
+                    return Err((
+                        property.start(),
+                        format!("`{}` is set twice. Merge the two", one_line(&path, 80)),
+                    ));
                 }
                 check_shape(&property.value, &path)
             })
         }
         ast::Value::Array(_) if path.contains('.') && path != "mission.limits" => Ok(()),
         ast::Value::Array(_) => {
-            let subject = if path.is_empty() { "the file".to_owned() } else { format!("`{}`", one_line(path, 80)) };
-            Err((value.start(), format!("{subject} cannot be a list. Lists go inside a section, as in {EXAMPLE}")))
+            let subject = if path.is_empty() {
+                "the file".to_owned()
+            } else {
+                format!("`{}`", one_line(path, 80))
+            };
+            Err((
+                value.start(),
+                format!("{subject} cannot be a list. Lists go inside a section, as in {EXAMPLE}"),
+            ))
         }
-        ast::Value::NullKeyword(_) => {
-            Err((value.start(), format!("`{}` is null. Give a value or remove the key", one_line(path, 80))))
-        }
+        ast::Value::NullKeyword(_) => Err((
+            value.start(),
+            format!("`{}` is null. Give a value or remove the key", one_line(path, 80)),
+        )),
         _ => Ok(()),
     }
 }
@@ -184,8 +217,14 @@ fn explain(path: &str, message: &str) -> String {
             format!("`{path}` cannot be `{}`. {advice}", one_line(word, 80))
         };
     }
-    let subject = if path == "." { "the file".to_owned() } else { format!("`{path}`") };
-    let Some((found, expected)) = message.strip_prefix("invalid ").and_then(|rest| rest.rsplit_once(", expected "))
+    let subject = if path == "." {
+        "the file".to_owned()
+    } else {
+        format!("`{path}`")
+    };
+    let Some((found, expected)) = message
+        .strip_prefix("invalid ")
+        .and_then(|rest| rest.rsplit_once(", expected "))
     else {
         return format!("{subject}: {message}");
     };
@@ -221,13 +260,19 @@ mod tests {
         let typed = "\u{feff}// ours\r\n{\r\n \"network\": { /* docs */ \"allow\": [\"https://Docs.Example.com./\",],},\r\n}\r\n";
         assert_eq!(read(typed), Ok(clean.clone()));
         assert_eq!(read(typed.replace('\n', "")), Ok(clean.clone()));
-        assert_eq!(read(typed.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>()), Ok(clean));
+        assert_eq!(
+            read(typed.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>()),
+            Ok(clean)
+        );
     }
 
     #[test]
     fn every_error_has_the_line_and_a_suggestion() {
         for (text, expected) in [
-            ("{\n\"netwrok\": {}}", "orion.json:2: unknown key `netwrok`. Did you mean `network`?"),
+            (
+                "{\n\"netwrok\": {}}",
+                "orion.json:2: unknown key `netwrok`. Did you mean `network`?",
+            ),
             (
                 "{\"network\": {\n\n\"mode\": \"Public\"}}",
                 "orion.json:3: `network.mode` cannot be `Public`. Did you mean `public`?",
@@ -272,6 +317,10 @@ mod tests {
         ] {
             assert!(read(text).unwrap_err().starts_with("orion.json:1: "), "{text}");
         }
-        assert!(read(b"{\n\"setup\": \"\xe9\"}").unwrap_err().starts_with("orion.json:2: this is not UTF-8"));
+        assert!(
+            read(b"{\n\"setup\": \"\xe9\"}")
+                .unwrap_err()
+                .starts_with("orion.json:2: this is not UTF-8")
+        );
     }
 }

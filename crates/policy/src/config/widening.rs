@@ -41,7 +41,10 @@ impl Widening {
     }
 
     fn all<T: Display>(&mut self, key: &'static str, values: Vec<T>) -> Vec<T> {
-        self.0.extend(values.iter().map(|value| Setting { key, value: value.to_string() }));
+        self.0.extend(values.iter().map(|value| Setting {
+            key,
+            value: value.to_string(),
+        }));
         Vec::new()
     }
 
@@ -59,7 +62,17 @@ impl Config {
     /// Every struct is rebuilt field by field, so a new key does not compile until it is sorted here.
     pub fn split(self, base: &Policy) -> (Config, Widening) {
         let mut wide = Widening::default();
-        let Config { network, filesystem, env, limits, breaker, delegation, mission, kubernetes, .. } = self;
+        let Config {
+            network,
+            filesystem,
+            env,
+            limits,
+            breaker,
+            delegation,
+            mission,
+            kubernetes,
+            ..
+        } = self;
         let narrow = Config {
             schema: self.schema,
             network: NetworkConfig {
@@ -74,7 +87,11 @@ impl Config {
                 routes: {
                     wide.all(
                         "network.routes",
-                        network.routes.iter().map(|(name, route)| format!("{name}: {route}")).collect(),
+                        network
+                            .routes
+                            .iter()
+                            .map(|(name, route)| format!("{name}: {route}"))
+                            .collect(),
                     );
                     Default::default()
                 },
@@ -86,19 +103,28 @@ impl Config {
                 reveal: wide.all("filesystem.reveal", filesystem.reveal),
                 protect: filesystem.protect,
             },
-            env: EnvConfig { pass: wide.all("env.pass", env.pass), set: env.set },
+            env: EnvConfig {
+                pass: wide.all("env.pass", env.pass),
+                set: env.set,
+            },
             limits: LimitsConfig {
                 memory: wide.above("limits.memory", limits.memory, &base.limits.memory),
                 processes: wide.above("limits.processes", limits.processes, &base.limits.processes),
                 timeout: wide.above("limits.timeout", limits.timeout, &base.limits.timeout),
-                max_tool_calls: wide.above("limits.max_tool_calls", limits.max_tool_calls, &base.limits.max_tool_calls),
+                max_tool_calls: wide.above(
+                    "limits.max_tool_calls",
+                    limits.max_tool_calls,
+                    &base.limits.max_tool_calls,
+                ),
                 max_tokens: wide.above("limits.max_tokens", limits.max_tokens, &base.limits.max_tokens),
                 max_wait: wide.above("limits.max_wait", limits.max_wait, &base.limits.max_wait),
                 parallel: wide.above("limits.parallel", limits.parallel, &base.limits.parallel),
             },
             setup: self.setup,
             verify: self.verify,
-            git: GitConfig { gateway: wide.above("git.gateway", self.git.gateway, &base.git.gateway) },
+            git: GitConfig {
+                gateway: wide.above("git.gateway", self.git.gateway, &base.git.gateway),
+            },
             cache: wide.above("cache", self.cache, &base.cache),
             gate: self.gate,
             breaker: BreakerConfig {
@@ -122,7 +148,11 @@ impl Config {
                     breaker.edits_without_check,
                     &base.breaker.edits_without_check,
                 ),
-                files_touched: wide.above("breaker.files_touched", breaker.files_touched, &base.breaker.files_touched),
+                files_touched: wide.above(
+                    "breaker.files_touched",
+                    breaker.files_touched,
+                    &base.breaker.files_touched,
+                ),
                 silence: wide.above("breaker.silence", breaker.silence, &base.breaker.silence),
             },
             delegation: DelegationConfig {
@@ -144,10 +174,16 @@ impl Config {
                 }
             },
             kubernetes: KubernetesConfig {
-                registry: wide.all("kubernetes.registry", Vec::from_iter(kubernetes.registry)).pop(),
+                registry: wide
+                    .all("kubernetes.registry", Vec::from_iter(kubernetes.registry))
+                    .pop(),
                 network: wide.above("kubernetes.network", kubernetes.network, &base.kubernetes.network),
-                runtime_class: wide.all("kubernetes.runtime_class", Vec::from_iter(kubernetes.runtime_class)).pop(),
-                storage_class: wide.all("kubernetes.storage_class", Vec::from_iter(kubernetes.storage_class)).pop(),
+                runtime_class: wide
+                    .all("kubernetes.runtime_class", Vec::from_iter(kubernetes.runtime_class))
+                    .pop(),
+                storage_class: wide
+                    .all("kubernetes.storage_class", Vec::from_iter(kubernetes.storage_class))
+                    .pop(),
                 storage: wide.above("kubernetes.storage", kubernetes.storage, &base.kubernetes.storage),
                 cpus: wide.above("kubernetes.cpus", kubernetes.cpus, &base.kubernetes.cpus),
             },
@@ -174,7 +210,14 @@ mod tests {
         let keys: Vec<_> = wide.settings().map(|setting| setting.key).collect();
         assert_eq!(
             keys,
-            ["env.pass", "filesystem.read", "filesystem.reveal", "limits.memory", "network.allow", "network.mode"]
+            [
+                "env.pass",
+                "filesystem.read",
+                "filesystem.reveal",
+                "limits.memory",
+                "network.allow",
+                "network.mode"
+            ]
         );
     }
 
@@ -190,7 +233,10 @@ mod tests {
     fn the_hash_follows_the_widening_values_alone() {
         let hash = |json: &str| config(json).split(&policy("{}")).1.hash();
         let first = hash(r#"{"network": {"allow": ["a.test", "b.test"]}}"#);
-        assert_eq!(first, hash(r#"{"setup": "x", "network": {"deny": ["c.test"], "allow": ["B.test.", "a.test"]}}"#));
+        assert_eq!(
+            first,
+            hash(r#"{"setup": "x", "network": {"deny": ["c.test"], "allow": ["B.test.", "a.test"]}}"#)
+        );
         assert_ne!(first, hash(r#"{"network": {"allow": ["a.test", "b.test:22"]}}"#));
     }
 }

@@ -6,7 +6,7 @@ use std::{
 };
 
 use fs_err as fs;
-use orion_agents::{Agent, Plan, toolkit};
+use orion_agents::{Agent, LaunchPlan, toolkit};
 use orion_policy::mounts::{Mount, Source};
 use orion_workspace::{Ticket, read_json, write_atomically, write_json};
 use serde::{Deserialize, Serialize};
@@ -34,7 +34,14 @@ fn new_id() -> String {
 
 impl Conversation {
     pub fn new(agent: Agent) -> Self {
-        Self { version: VERSION, agent, id: new_id(), model: None, is_a_fix: false, first_prompt: None }
+        Self {
+            version: VERSION,
+            agent,
+            id: new_id(),
+            model: None,
+            is_a_fix: false,
+            first_prompt: None,
+        }
     }
 
     pub fn of(ticket: &Ticket) -> Result<Option<Self>> {
@@ -69,7 +76,9 @@ impl Conversation {
 /// Brings `$ORION_HOME/agent-config` up to date with this release's toolkit. The operator's additions stay.
 fn curate(orion_home: &Path) -> io::Result<PathBuf> {
     let dir = orion_home.join("agent-config");
-    toolkit::FILES.iter().try_for_each(|(name, content)| refresh(&dir.join(name), content))?;
+    toolkit::FILES
+        .iter()
+        .try_for_each(|(name, content)| refresh(&dir.join(name), content))?;
     Ok(dir)
 }
 
@@ -97,12 +106,17 @@ pub fn install(
     context: &Context,
     ticket: &Ticket,
     agent: Agent,
-    plan: &Plan,
+    plan: &LaunchPlan,
     own: Option<&Path>,
 ) -> Result<Vec<Mount>> {
-    let (dir, curated) = (ticket.dir().join("agents").join(agent.as_str()), curate(&context.operator.orion_home)?);
+    let (dir, curated) = (
+        ticket.dir().join("agents").join(agent.name),
+        curate(&context.operator.orion_home)?,
+    );
     fs::create_dir_all(&dir)?;
-    plan.managed.iter().try_for_each(|(name, content)| refresh(&ticket.shown().join(name), content))?;
+    plan.managed
+        .iter()
+        .try_for_each(|(name, content)| refresh(&ticket.shown().join(name), content))?;
     for (name, content) in &plan.state {
         clear(&dir.join(name)).and_then(|()| fs::File::create_new(dir.join(name))?.write_all(content.as_bytes()))?;
     }
@@ -115,21 +129,36 @@ pub fn install(
         refresh(&source, content)?;
         shown.push((PathBuf::from(name), source));
     }
-    for name in agent.shown_entries(own.is_some()) {
+    for name in if own.is_some() {
+        agent.inheritable_entries
+    } else {
+        agent.curated_entries
+    } {
+        let name = PathBuf::from(name);
         let theirs = own.and_then(|own| own.join(&name).canonicalize().ok());
         let theirs = theirs.filter(|real| {
             !context.machine.is_off_limits(real)
                 && !context.machine.credentials.iter().any(|it| it.real.starts_with(real))
         });
         shown.extend(
-            theirs.or_else(|| Some(curated.join(&name)).filter(|path| path.exists())).map(|source| (name, source)),
+            theirs
+                .or_else(|| Some(curated.join(&name)).filter(|path| path.exists()))
+                .map(|source| (name, source)),
         );
     }
     let inside = PathBuf::from(ticket.places().agent());
-    let mut mounts = vec![Mount::new(&inside, Source::Writable(dir.clone()), "the agent's configuration")];
+    let mut mounts = vec![Mount::new(
+        &inside,
+        Source::Writable(dir.clone()),
+        "the agent's configuration",
+    )];
     for (name, source) in shown {
         clear(&dir.join(&name))?;
-        mounts.push(Mount::new(inside.join(name), Source::ReadOnly(source), "the agent's configuration"));
+        mounts.push(Mount::new(
+            inside.join(name),
+            Source::ReadOnly(source),
+            "the agent's configuration",
+        ));
     }
     Ok(mounts)
 }

@@ -9,11 +9,11 @@ use std::{
 
 use jiff::Timestamp;
 use orion_agents::{
-    Agent, Heard, Listener,
-    hooks::{Call, Counters, Hooks, Passed, Phase, Sight, client},
+    Agent, StreamEvent, StreamReader, TurnResult,
+    hooks::{Call, Counters, Hooks, Passed, Phase, SandboxView, client},
 };
 use orion_gateway::{
-    Entrance, Secret,
+    AccessToken, LoopbackPorts,
     model::{Account, Answer},
 };
 use orion_journal::{Journal, Kind, Tool, Usage, Verdict};
@@ -44,7 +44,7 @@ const ERRORS_KEPT: usize = 400;
 /// What was heard from one process of the agent.
 #[derive(Default)]
 pub struct Turn {
-    pub ended: Option<Result<(), String>>,
+    pub ended: Option<TurnResult>,
     pub last_answer: Option<Answer>,
     pub limited_until: Option<Timestamp>,
     /// The end of its stderr.
@@ -81,13 +81,17 @@ struct View<'a> {
     root: &'a dyn Files,
 }
 
-impl Sight for View<'_> {
+impl SandboxView for View<'_> {
     fn read_link(&self, path: &Path) -> Option<PathBuf> {
         self.root.read_link(path)
     }
 
     fn current_branch(&self) -> Option<String> {
-        self.root.read_start(&self.minder.head_file)?.trim_end().strip_prefix("ref: refs/heads/").map(str::to_owned)
+        self.root
+            .read_start(&self.minder.head_file)?
+            .trim_end()
+            .strip_prefix("ref: refs/heads/")
+            .map(str::to_owned)
     }
 
     fn take_approval(&self, command: &str) -> bool {
@@ -141,7 +145,10 @@ impl Minder {
     }
 
     pub fn begin_turn(&self, mark: PathBuf, conversation: String) {
-        self.stirred().turn = Turn { mark: Some((mark, conversation)), ..Turn::default() };
+        self.stirred().turn = Turn {
+            mark: Some((mark, conversation)),
+            ..Turn::default()
+        };
     }
 
     pub fn take_turn(&self) -> Turn {
@@ -149,7 +156,10 @@ impl Minder {
     }
 
     fn token_limit(&self) -> String {
-        format!("the agent used its {} tokens (limits.max_tokens). Raise that to give it more", self.max_tokens)
+        format!(
+            "the agent used its {} tokens (limits.max_tokens). Raise that to give it more",
+            self.max_tokens
+        )
     }
 
     /// Why the breaker has tripped, if it has.
@@ -171,7 +181,10 @@ impl Minder {
             _ if !self.unattended => None,
             (Some(reason), _) => Some(Cut::Tripped(reason)),
             (_, Some((lifts, since))) if since.elapsed() > SETTLE => Some(Cut::Limited(lifts)),
-            _ if state.turn.ended == Some(Ok(())) && !state.turn.works_on && quiet > LINGER.min(self.silence.0) => {
+            _ if state.turn.ended == Some(TurnResult::Succeeded)
+                && !state.turn.works_on
+                && quiet > LINGER.min(self.silence.0) =>
+            {
                 Some(Cut::Lingering)
             }
             _ => (quiet > self.silence.0)
@@ -180,18 +193,28 @@ impl Minder {
     }
 
     pub fn wiring(self: &Arc<Self>, agent: Agent, prompt: String) -> Wiring {
-        let (minder, mut listener) = (self.clone(), Listener::new(agent));
+        let (minder, mut listener) = (self.clone(), StreamReader::new(agent.read_event));
         let output = move |bytes: &[u8]| {
-            let heard = listener.hear(bytes);
+            let heard = listener.read(bytes);
             let mut state = minder.stirred();
             for heard in heard {
                 match heard {
                     // A journal that fails stops the run by itself.
-                    Heard::Said(text) => drop(minder.journal.record(Kind::Said { text: shorten(&text, MAX_WORDS) })),
-                    Heard::Ran { command, failed, output } => {
-                        state.hooks.after(&Call { output: Some(output), ..Call::of_command(&command) }, failed)
-                    }
-                    Heard::Ended(ended) => (state.turn.ended, state.turn.works_on) = (Some(ended), false),
+                    StreamEvent::Said(text) => drop(minder.journal.record(Kind::Said {
+                        text: shorten(&text, MAX_WORDS),
+                    })),
+                    StreamEvent::Ran {
+                        command,
+                        failed,
+                        output,
+                    } => state.hooks.after(
+                        &Call {
+                            output: Some(output),
+                            ..Call::of_command(&command)
+                        },
+                        failed,
+                    ),
+                    StreamEvent::Ended(ended) => (state.turn.ended, state.turn.works_on) = (Some(ended), false),
                 }
             }
             Ok(())
@@ -203,11 +226,15 @@ impl Minder {
             errors.drain(..errors.len().saturating_sub(ERRORS_KEPT));
             Ok(())
         };
-        Wiring::Agent { prompt, output: Box::new(output), errors: Box::new(errors) }
+        Wiring::Agent {
+            prompt,
+            output: Box::new(output),
+            errors: Box::new(errors),
+        }
     }
 
     /// Answers the sandbox's hooks until the result is dropped.
-    pub fn serve_hooks(self: &Arc<Self>, entrance: &Entrance, sandbox: &dyn Enclosure) -> io::Result<JoinSet<()>> {
+    pub fn serve_hooks(self: &Arc<Self>, entrance: &LoopbackPorts, sandbox: &dyn Enclosure) -> io::Result<JoinSet<()>> {
         let listener = Arc::new(entrance.listen(sandbox.network().as_deref(), entrance.hooks())?);
         let serve = |_| {
             let (minder, listener, root, secret) =
@@ -226,7 +253,7 @@ impl Minder {
         Ok((0..MAX_HOOKS_AT_ONCE).map(serve).collect())
     }
 
-    async fn answer(&self, mut hook: TcpStream, secret: Option<&Secret>, root: &dyn Files) -> io::Result<()> {
+    async fn answer(&self, mut hook: TcpStream, secret: Option<&AccessToken>, root: &dyn Files) -> io::Result<()> {
         if let Some(secret) = secret {
             let mut shown = vec![0; secret.as_str().len()];
             if !hook.read_exact(&mut shown).await.is_ok_and(|_| secret.is(&shown)) {
@@ -235,7 +262,9 @@ impl Minder {
         }
         let mut payload = Vec::with_capacity(4096);
         (&mut hook).take(client::MAX_PAYLOAD).read_to_end(&mut payload).await?;
-        let answer = self.judge(&payload, root).map_or_else(|reason| reason, |()| client::ALLOW.to_owned());
+        let answer = self
+            .judge(&payload, root)
+            .map_or_else(|reason| reason, |()| client::ALLOW.to_owned());
         hook.write_all(answer.as_bytes()).await
     }
 
@@ -253,11 +282,18 @@ impl Minder {
             return Ok(());
         }
         let block = verdict.as_ref().err();
-        let approval = block.filter(|block| block.can_be_approved()).and(call.command.as_deref()).map(Approvals::id);
+        let approval = block
+            .filter(|block| block.can_be_approved())
+            .and(call.command.as_deref())
+            .map(Approvals::id);
         let event = Tool {
             tool: call.tool.clone(),
             subject: call.subject(),
-            verdict: if block.is_some() { Verdict::Denied } else { Verdict::Allowed },
+            verdict: if block.is_some() {
+                Verdict::Denied
+            } else {
+                Verdict::Allowed
+            },
             rule: block
                 .map(|block| block.rule)
                 .or((verdict == Ok(Passed::ByApproval)).then_some("approved"))
@@ -265,11 +301,15 @@ impl Minder {
             message: block.map(|block| block.message.clone()),
             approval: approval.clone(),
         };
-        self.journal.record(Kind::Tool(event)).map_err(|_| "the call is blocked, because it could not be recorded")?;
+        self.journal
+            .record(Kind::Tool(event))
+            .map_err(|_| "the call is blocked, because it could not be recorded")?;
         let consent = approval
             .map(|id| format!(". The operator can permit it once: orion approve {} {id}", self.key))
             .unwrap_or_default();
-        verdict.map(drop).map_err(|block| format!("blocked by {}: {}{consent}", block.rule, block.message))
+        verdict
+            .map(drop)
+            .map_err(|block| format!("blocked by {}: {}{consent}", block.rule, block.message))
     }
 }
 
@@ -298,7 +338,13 @@ impl Account for Minder {
             Answer::Whole => {
                 state.answered = true;
                 // Without the mark, `--resume` starts the conversation again from its first prompt.
-                drop(state.turn.mark.take().map(|(path, conversation)| std::fs::write(path, conversation)));
+                drop(
+                    state
+                        .turn
+                        .mark
+                        .take()
+                        .map(|(path, conversation)| std::fs::write(path, conversation)),
+                );
             }
             Answer::Cut | Answer::Error { .. } => {}
         }

@@ -11,17 +11,17 @@ use std::{
 
 use jiff::Timestamp;
 use orion_agents::{
-    Agent, Launch, Provider, Turn,
+    Agent, ConversationId, Launch, ModelAccess, TurnResult,
     hooks::{Hooks, Setting},
 };
 use orion_gateway::{
-    model::{self, Answer, Api},
+    model::{self, Answer},
     route::Credential,
 };
 use orion_host::logins::{self, Login};
 use orion_jail::Ending;
 use orion_journal::{End, Kind, Stage, Status};
-use orion_policy::{environment, route::Upstream, text::one_line, units::elapsed};
+use orion_policy::{environment, provider::Provider, route::Upstream, text::one_line, units::elapsed};
 use orion_workspace::Ticket;
 use secrecy::ExposeSecret;
 use serde::{Deserialize, Serialize};
@@ -60,7 +60,7 @@ pub struct Assignment {
 pub struct Engagement {
     assignment: Assignment,
     stage: Stage,
-    provider: Provider,
+    provider: String,
     login: Login,
     upstream: Upstream,
     conversation: Conversation,
@@ -79,22 +79,14 @@ struct Desk<'a> {
     route: &'a str,
 }
 
-fn kind_of(provider: Provider) -> logins::Kind {
-    match provider {
-        Provider::Anthropic => logins::Kind::AnthropicKey,
-        Provider::ClaudeSubscription => logins::Kind::ClaudeSubscription,
-        Provider::OpenAi => logins::Kind::OpenAiKey,
-    }
-}
-
 impl Engagement {
     /// Refuses, before anything is made, an agent that is not installed or has no credential.
     pub fn check(context: &Context, scope: &Scope, request: &Request, assignment: &Assignment) -> Result<Self> {
         let Assignment { agent, resume, .. } = *assignment;
-        if request.engine.is_none() && orion_host::which(&context.machine, agent.as_str()).is_none() {
+        if request.engine.is_none() && orion_host::which(&context.machine, agent.name).is_none() {
             return Err(Error::Refused(format!(
                 "{agent} is not on your PATH. Install it: npm install --global {}",
-                agent.package()
+                agent.package
             )));
         }
         let mut conversation = Conversation::new(agent);
@@ -105,15 +97,16 @@ impl Engagement {
                     "{key} has no conversation with {agent} to continue. Leave out --resume and give a prompt"
                 ))
             };
-            conversation =
-                Conversation::of(&scope.ticket(key)?)?.filter(|last| last.agent == agent).ok_or_else(none)?;
+            conversation = Conversation::of(&scope.ticket(key)?)?
+                .filter(|last| last.agent == agent)
+                .ok_or_else(none)?;
         }
         conversation.is_a_fix |= request.stage == Stage::Fix;
         conversation.model = assignment.model.clone().or(conversation.model);
 
-        let providers = agent.providers(conversation.model.as_deref());
-        let kinds: Vec<logins::Kind> = providers.iter().copied().map(kind_of).collect();
-        let variables: Vec<&str> = kinds.iter().map(|kind| kind.variable()).collect();
+        let providers = agent.credentials(conversation.model.as_deref());
+        let kinds: Vec<_> = providers.iter().map(|(_, kind)| *kind).collect();
+        let variables: Vec<&str> = kinds.iter().map(|kind| kind.variable).collect();
         let missing = || {
             let keychain =
                 orion_policy::places::seatbelt().map_or("", |_| ", as a run cannot reach a login in the Keychain");
@@ -123,20 +116,18 @@ impl Engagement {
             ))
         };
         let login = logins::find(&context.operator, &kinds)?.ok_or_else(missing)?;
-        let provider =
-            providers.iter().copied().find(|provider| kind_of(*provider) == login.kind).ok_or_else(missing)?;
-
-        let (variable, default) = match provider {
-            Provider::OpenAi => ("OPENAI_BASE_URL", "https://api.openai.com/v1"),
-            _ => ("ANTHROPIC_BASE_URL", "https://api.anthropic.com"),
-        };
+        let (provider, _) = providers
+            .iter()
+            .find(|(_, kind)| *kind == login.kind)
+            .ok_or_else(missing)?;
+        let (variable, default) = (provider.base_url_variable.unwrap_or_default(), provider.base_url);
         let upstream = context
             .operator
             .text(variable)
             .unwrap_or(default)
             .parse()
             .map_err(|problem| Error::Refused(format!("{variable}: {problem}")))?;
-        let roles = [request.stage.as_str(), request.actor.as_deref().unwrap_or(agent.as_str())];
+        let roles = [request.stage.as_str(), request.actor.as_deref().unwrap_or(agent.name)];
         let inherits = context
             .policy
             .delegation
@@ -147,7 +138,7 @@ impl Engagement {
         Ok(Self {
             assignment: assignment.clone(),
             stage: request.stage,
-            provider,
+            provider: provider.name.to_owned(),
             login,
             upstream,
             conversation,
@@ -158,16 +149,27 @@ impl Engagement {
 
     /// Makes it fit for an engine. Returns its secret, and whether it would have inherited the operator's configuration.
     pub fn leave_home(&mut self) -> (String, bool) {
-        (self.login.secret.expose_secret().to_owned(), self.inherits.take().is_some())
+        (
+            self.login.secret.expose_secret().to_owned(),
+            self.inherits.take().is_some(),
+        )
     }
 
     pub fn arrive(&mut self, secret: String) {
         (self.login.secret, self.is_on_an_engine) = (secret.into(), true);
     }
 
+    fn provider(&self) -> Result<&'static Provider> {
+        Ok(Provider::named(&self.provider).ok_or(std::io::Error::other("unknown provider"))?)
+    }
+
     /// What the operator continues with, after a run that ended early.
     fn sequel(&self) -> &'static str {
-        if self.is_on_an_engine { "a new prompt" } else { "--resume" }
+        if self.is_on_an_engine {
+            "a new prompt"
+        } else {
+            "--resume"
+        }
     }
 
     pub fn is_interactive(&self) -> bool {
@@ -179,7 +181,9 @@ impl Engagement {
         (supervisor.context.talk)(&format!("{name} uses {credential}, which stays outside the sandbox"));
         supervisor.journal.record(Kind::Agent { name, credential })?;
         let Some(entry) = &self.inherits else { return Ok(()) };
-        supervisor.journal.record(Kind::OptIn { what: format!("delegation.inherit_operator_config {entry}") })?;
+        supervisor.journal.record(Kind::OptIn {
+            what: format!("delegation.inherit_operator_config {entry}"),
+        })?;
         supervisor.warn(
             "this run inherits your own agent configuration, with its plugins, subagents and MCP servers".to_owned(),
         )
@@ -192,11 +196,8 @@ impl Engagement {
         ticket: &Ticket,
     ) -> Result<End> {
         let minder = self.minder(supervisor, ticket)?;
-        let (api, header, template) = match self.provider {
-            Provider::Anthropic => (Api::Anthropic, "x-api-key", "{token}"),
-            Provider::ClaudeSubscription => (Api::Anthropic, "authorization", "Bearer {token}"),
-            Provider::OpenAi => (Api::OpenAi, "authorization", "Bearer {token}"),
-        };
+        let api = self.provider()?.api;
+        let orion_policy::provider::KeyHeader { name: header, template } = self.login.kind.header(api);
         let credential = Credential {
             header: header.to_owned(),
             template: template.to_owned(),
@@ -214,7 +215,17 @@ impl Engagement {
         let route = route.map_err(|problem| Error::Refused(format!("{}: {problem}", self.login.name)))?;
         supervisor.routes.push(route.clone());
 
-        let end = self.converse(supervisor, Desk { boundary, ticket, minder: &minder, route: &route.origin() }).await?;
+        let end = self
+            .converse(
+                supervisor,
+                Desk {
+                    boundary,
+                    ticket,
+                    minder: &minder,
+                    route: &route.origin(),
+                },
+            )
+            .await?;
         if let (Status::Tripped, Some(reason), false) = (end.status, &end.reason, self.is_interactive()) {
             let reason = reason.split(". ").next().unwrap_or(reason);
             Hold::place(ticket, reason, minder.counters())?;
@@ -227,12 +238,19 @@ impl Engagement {
 
     fn minder(&self, supervisor: &Supervisor<'_>, ticket: &Ticket) -> Result<Arc<Minder>> {
         let (policy, state) = (&supervisor.context.policy, &ticket.state);
-        let usual = ["main", "master"].map(str::to_owned).into_iter().filter(|_| state.default_branch.is_none());
+        let usual = ["main", "master"]
+            .map(str::to_owned)
+            .into_iter()
+            .filter(|_| state.default_branch.is_none());
         let setting = Setting {
             policy,
             worktree: ticket.worktree(),
             home: ticket.places().home().into(),
-            stage: if self.conversation.is_a_fix { Stage::Fix } else { self.stage },
+            stage: if self.conversation.is_a_fix {
+                Stage::Fix
+            } else {
+                self.stage
+            },
             default_branches: state
                 .default_branch
                 .iter()
@@ -245,7 +263,13 @@ impl Engagement {
             with_breaker: !self.is_interactive(),
         };
         let hooks = Hooks::new(setting).map_err(std::io::Error::other)?;
-        Ok(Minder::new(hooks, policy, ticket, supervisor.journal.clone(), !self.is_interactive()))
+        Ok(Minder::new(
+            hooks,
+            policy,
+            ticket,
+            supervisor.journal.clone(),
+            !self.is_interactive(),
+        ))
     }
 
     /// Starts the agent, and again after each usage limit.
@@ -255,7 +279,7 @@ impl Engagement {
         loop {
             let finished = self.turn(supervisor, desk, prompt.take()).await?;
             if self.is_interactive() {
-                return Ok(ending::of_command(&finished, self.assignment.agent.as_str(), limits));
+                return Ok(ending::of_command(&finished, self.assignment.agent.name, limits));
             }
             // The agent may have ended by itself before the supervisor saw the reason to end it.
             let tripped = minder.trip().map(|reason| end(Status::Tripped, EXIT_LIMIT, reason));
@@ -263,12 +287,16 @@ impl Engagement {
                 return Ok(imposed);
             }
             let heard = minder.take_turn();
-            let Some(lifts) = heard.limited_until.filter(|_| heard.ended != Some(Ok(()))) else {
+            let Some(lifts) = heard
+                .limited_until
+                .filter(|_| heard.ended != Some(TurnResult::Succeeded))
+            else {
                 return Ok(self.outcome(&finished, heard));
             };
 
-            let wait =
-                Duration::try_from(lifts.duration_since(Timestamp::now())).unwrap_or_default().max(SHORTEST_WAIT);
+            let wait = Duration::try_from(lifts.duration_since(Timestamp::now()))
+                .unwrap_or_default()
+                .max(SHORTEST_WAIT);
             waited += wait;
             if waited > limits.max_wait.value.0 {
                 let reason = format!(
@@ -279,8 +307,10 @@ impl Engagement {
                 return Ok(end(Status::Failed, EXIT_LIMIT, reason));
             }
             let until = Timestamp::now() + wait;
-            let reason =
-                format!("for the provider's usage limit, which lifts at {}", until.strftime("%Y-%m-%d %H:%M:%S UTC"));
+            let reason = format!(
+                "for the provider's usage limit, which lifts at {}",
+                until.strftime("%Y-%m-%d %H:%M:%S UTC")
+            );
             if let Some(stopped) = supervisor.wait(Status::Waiting, reason, |now| Ok(now >= until)).await? {
                 return Ok(stopped);
             }
@@ -295,38 +325,67 @@ impl Engagement {
         desk: Desk<'_>,
         prompt: Option<String>,
     ) -> Result<Finished> {
-        let Desk { boundary, ticket, minder, route } = desk;
+        let Desk {
+            boundary,
+            ticket,
+            minder,
+            route,
+        } = desk;
         let (context, agent) = (supervisor.context, self.assignment.agent);
+        let provider = self.provider()?;
         let conversation = &mut self.conversation;
         let (turn, prompt) = if conversation.is_under_way(ticket)? {
-            (Turn::Resumed(conversation.id.clone()), prompt.unwrap_or_else(|| CONTINUE.to_owned()))
+            (
+                ConversationId::Resumed(conversation.id.clone()),
+                prompt.unwrap_or_else(|| CONTINUE.to_owned()),
+            )
         } else {
             let prompt = conversation.start_over(prompt);
-            (Turn::First(conversation.id.clone()), prompt)
+            (ConversationId::New(conversation.id.clone()), prompt)
         };
         conversation.save(ticket)?;
         minder.begin_turn(Conversation::answered_mark(ticket), conversation.id.clone());
 
-        let (variable, usual) = agent.operator_directory();
-        let own = self.inherits.as_ref().map(|_| context.operator.directory(variable, usual));
+        let (variable, usual) = (agent.config_variable, agent.config_directory);
+        let own = self
+            .inherits
+            .as_ref()
+            .map(|_| context.operator.directory(variable, usual));
         let read_own = |name: &str| std::fs::read_to_string(own.as_ref()?.join(name)).ok();
         let worktree = ticket.worktree();
-        let plan = agent.plan(&Launch {
+        let plan = (agent.plan)(&Launch {
             policy: &context.policy,
             places: &ticket.places(),
-            provider: self.provider,
-            route,
-            model: conversation.model.as_deref(),
-            turn: &turn,
+            access: ModelAccess {
+                provider,
+                credential: self.login.kind,
+                route,
+                model: conversation.model.as_deref(),
+            },
+            conversation: &turn,
             interactive: self.assignment.interactive,
             worktree: &worktree,
-            has_agents_md: worktree.join("AGENTS.md").symlink_metadata().is_ok_and(|found| found.is_file()),
+            has_agents_md: worktree
+                .join("AGENTS.md")
+                .symlink_metadata()
+                .is_ok_and(|found| found.is_file()),
             inherited: own.is_some().then_some(&read_own),
         });
-        let view = boundary.view(ticket).with(files::install(context, ticket, agent, &plan, own.as_deref())?);
-        plan.env.iter().for_each(|(name, value)| environment::set(&mut supervisor.env, name, value));
-        let wiring = if self.assignment.interactive { Wiring::Operator } else { minder.wiring(agent, prompt) };
-        let (sandbox, job) = (boundary.start(ticket, &view)?()?, supervisor.job(plan.argv, Path::new("")));
+        let view = boundary
+            .view(ticket)
+            .with(files::install(context, ticket, agent, &plan, own.as_deref())?);
+        plan.env
+            .iter()
+            .for_each(|(name, value)| environment::set(&mut supervisor.env, name, value));
+        let wiring = if self.assignment.interactive {
+            Wiring::Operator
+        } else {
+            minder.wiring(agent, prompt)
+        };
+        let (sandbox, job) = (
+            boundary.start(ticket, &view)?()?,
+            supervisor.job(plan.argv, Path::new("")),
+        );
         supervisor.run(sandbox, job, wiring, Some(minder)).await
     }
 
@@ -334,8 +393,14 @@ impl Engagement {
     fn outcome(&self, finished: &Finished, heard: minder::Turn) -> End {
         let (agent, credential, sequel) = (self.assignment.agent, &self.login.name, self.sequel());
         let reason = match (heard.ended, heard.last_answer) {
-            (Some(Ok(())), _) => return end(Status::Done, 0, None),
-            (_, Some(Answer::Error { status: status @ (401 | 403), message })) => {
+            (Some(TurnResult::Succeeded), _) => return end(Status::Done, 0, None),
+            (
+                _,
+                Some(Answer::Error {
+                    status: status @ (401 | 403),
+                    message,
+                }),
+            ) => {
                 format!(
                     "the provider refused {credential} ({status}: {message}). Replace it, then continue with {sequel}"
                 )
@@ -343,16 +408,22 @@ impl Engagement {
             (_, Some(Answer::Error { status: 429, message })) => {
                 format!("the provider kept limiting the rate (429: {message}). Continue later with {sequel}")
             }
-            (_, Some(Answer::Error { status: status @ 400..500, message })) => {
+            (
+                _,
+                Some(Answer::Error {
+                    status: status @ 400..500,
+                    message,
+                }),
+            ) => {
                 format!("the provider rejected the request ({status}: {message})")
             }
             (_, Some(Answer::Error { status, message })) => {
                 format!("the provider failed ({status}: {message}). Continue later with {sequel}")
             }
-            (Some(Err(_)), Some(Answer::Cut)) => {
+            (Some(TurnResult::Failed { .. }), Some(Answer::Cut)) => {
                 format!("the provider's answer broke off halfway. Continue with {sequel}")
             }
-            (Some(Err(reason)), _) => format!("{agent} gave up: {}", one_line(&reason, 300)),
+            (Some(TurnResult::Failed { reason }), _) => format!("{agent} gave up: {}", one_line(&reason, 300)),
             (None, _) => {
                 let how = match &finished.ending {
                     Ending::Exited(code) => format!("exited with {code}"),

@@ -11,7 +11,7 @@ use std::{
 use fs_err as fs;
 use jiff::Timestamp;
 use orion_cell::wire;
-use orion_engine::{Engine, Found, Place, WORKSPACE, interrupt, role};
+use orion_engine::{Engine, FoundCell, Place, WORKSPACE, interrupt, role};
 use orion_journal::{End, Journal, Kind, Status};
 use orion_workspace::{Holder, Lock, RunEntry, Ticket};
 
@@ -69,15 +69,27 @@ pub fn collect(context: &Context, ticket: Ticket, stop: bool) -> Result<bool> {
         return Ok(false);
     }
     let lock = Lock::take(&project, ticket.key())?;
-    let (Some(away), Some(ticket)) = (Away::of(&ticket)?, project.ticket(ticket.key())?) else { return Ok(false) };
+    let (Some(away), Some(ticket)) = (Away::of(&ticket)?, project.ticket(ticket.key())?) else {
+        return Ok(false);
+    };
     // Should this process die just after `away.json` is gone, the next one ends the run's record.
     lock.sign(&Holder::new(&away.run.actor, Some(&away.run.id)))?;
-    let (boundary, journal) =
-        (Local::new(context)?, Journal::reopen(&project.journal(), &away.run.id, ticket.key().as_str())?);
-    let mut life = Life { context, boundary: &boundary, ticket, entry: away.run.clone(), journal, lock };
+    let (boundary, journal) = (
+        Local::new(context)?,
+        Journal::reopen(&project.journal(), &away.run.id, ticket.key().as_str())?,
+    );
+    let mut life = Life {
+        context,
+        boundary: &boundary,
+        ticket,
+        entry: away.run.clone(),
+        journal,
+        lock,
+    };
     let manner = if stop { Manner::Stopping } else { Manner::Passing };
-    let followed =
-        context.engine(&away.host).and_then(|engine| Follower::new(&*engine).follow(&mut life, &away, manner));
+    let followed = context
+        .engine(&away.host)
+        .and_then(|engine| Follower::new(&*engine).follow(&mut life, &away, manner));
     let unreachable = |error| Error::Refused(format!("{error}\n  {}", away.refusal(&life.ticket)));
     if let Some(end) = followed.map_err(unreachable)? {
         life.finish(end, Instant::now(), false)?;
@@ -86,12 +98,21 @@ pub fn collect(context: &Context, ticket: Ticket, stop: bool) -> Result<bool> {
 }
 
 fn interrupted(reason: &str) -> End {
-    End { status: Status::Interrupted, exit: None, reason: Some(reason.to_owned()) }
+    End {
+        status: Status::Interrupted,
+        exit: None,
+        reason: Some(reason.to_owned()),
+    }
 }
 
 impl<'a> Follower<'a> {
     pub fn new(engine: &'a dyn Engine) -> Self {
-        Self { engine, offset: 0, events: 0, signal: None }
+        Self {
+            engine,
+            offset: 0,
+            events: 0,
+            signal: None,
+        }
     }
 
     /// Returns the run's end, once its work is back and its cell is gone.
@@ -103,7 +124,9 @@ impl<'a> Follower<'a> {
                 if manner == Manner::Detached {
                     return Ok(None);
                 }
-                self.signal.is_none().then(|| (life.context.talk)("ending the run, and bringing its work back"));
+                self.signal
+                    .is_none()
+                    .then(|| (life.context.talk)("ending the run, and bringing its work back"));
                 self.signal = Some(signal);
             }
             match interrupt::shielded(|| self.attempt(life, away, manner)) {
@@ -132,7 +155,12 @@ impl<'a> Follower<'a> {
             (Some(end), ..) => end,
             (_, None, _) => interrupted("Orion was killed before the run was sent"),
             (.., None) => interrupted("its containers and volumes were removed"),
-            (.., Some(Found { gateway_image: None, .. })) => {
+            (
+                ..,
+                Some(FoundCell {
+                    gateway_image: None, ..
+                }),
+            ) => {
                 fs::remove_file(Away::path(&life.ticket))?;
                 let volume = format!("{}-workspace", away.cell);
                 return Ok(Some(interrupted(&format!(
@@ -149,10 +177,16 @@ impl<'a> Follower<'a> {
                 }
             }
         };
-        Away { end: Some(end.clone()), ..away.clone() }.save(&life.ticket)?;
+        Away {
+            end: Some(end.clone()),
+            ..away.clone()
+        }
+        .save(&life.ticket)?;
         self.dismiss(life, away)?;
-        let by_signal =
-            self.signal.and_then(rustix::process::Signal::from_named_raw).filter(|_| end.status == Status::Interrupted);
+        let by_signal = self
+            .signal
+            .and_then(rustix::process::Signal::from_named_raw)
+            .filter(|_| end.status == Status::Interrupted);
         Ok(Some(by_signal.map_or(end, |signal| ending::stopped(Some(signal)))))
     }
 
@@ -169,11 +203,16 @@ impl<'a> Follower<'a> {
         own_events: u64,
         manner: Manner,
     ) -> Result<Option<Option<Done>>> {
-        let mut news =
-            self.engine.call(&away.cell, Place::Gateway, &role(&["follow", &self.offset.to_string()]))?.spawn()?;
+        let mut news = self
+            .engine
+            .call(&away.cell, Place::Gateway, &role(&["follow", &self.offset.to_string()]))?
+            .spawn()?;
         let (stdin, (listening, over)) = (news.stdin.take(), mpsc::channel::<()>());
-        let (ticket, run, stop) =
-            (life.ticket.clone(), away.run.id.clone(), self.signal.is_some() || manner == Manner::Stopping);
+        let (ticket, run, stop) = (
+            life.ticket.clone(),
+            away.run.id.clone(),
+            self.signal.is_some() || manner == Manner::Stopping,
+        );
         std::thread::spawn(move || {
             stdin.map(|stdin| send_wishes(stdin, &ticket, &run, stop, manner == Manner::Passing, &over))
         });
@@ -206,9 +245,12 @@ impl<'a> Follower<'a> {
             return Ok(());
         }
         if let Kind::State(state) = &event.kind {
-            life.ticket
-                .project
-                .update_task(|task| task.record(RunEntry { status: state.status, ..life.entry.clone() }))?;
+            life.ticket.project.update_task(|task| {
+                task.record(RunEntry {
+                    status: state.status,
+                    ..life.entry.clone()
+                })
+            })?;
         }
         Ok(life.journal.adopt(event)?)
     }
@@ -229,22 +271,37 @@ impl<'a> Follower<'a> {
             .truncate(true)
             .open(ticket.project.journal().transcript(run))?;
         // There is none if the run failed before its first command.
-        let _ = self.fetch(away, Place::Gateway, &["read", &format!(".orion/logs/{run}.log")], transcript.into_file());
-        hold.map(|hold| Hold::place(ticket, &hold.reason, hold.counters)).transpose()?;
+        let _ = self.fetch(
+            away,
+            Place::Gateway,
+            &["read", &format!(".orion/logs/{run}.log")],
+            transcript.into_file(),
+        );
+        hold.map(|hold| Hold::place(ticket, &hold.reason, hold.counters))
+            .transpose()?;
 
         let problem = match unpacked {
             Some(problem) => problem,
             None => {
-                let parcel =
-                    self.fetch(away, Place::Gateway, &["read", PACKED], tempfile::tempfile_in(ticket.dir())?)?;
+                let parcel = self.fetch(
+                    away,
+                    Place::Gateway,
+                    &["read", PACKED],
+                    tempfile::tempfile_in(ticket.dir())?,
+                )?;
                 let aside = format!("engine-{run}");
-                match (parcel.metadata()?.len() > 0).then(|| ticket.receive(life.boundary, parcel, &aside)).transpose()
+                match (parcel.metadata()?.len() > 0)
+                    .then(|| ticket.receive(life.boundary, parcel, &aside))
+                    .transpose()
                 {
                     Ok(None | Some(true)) => return Ok(end),
                     Ok(Some(false)) => {
                         let note = "you changed files that it changed too, so its work is kept apart";
                         let reason = end.reason.map_or(note.to_owned(), |reason| format!("{reason}; {note}"));
-                        return Ok(End { reason: Some(reason), ..end });
+                        return Ok(End {
+                            reason: Some(reason),
+                            ..end
+                        });
                     }
                     Err(error) => error.to_string(),
                 }
@@ -260,7 +317,11 @@ impl<'a> Follower<'a> {
     /// Saves the whole volume, when git could not.
     fn rescue(&self, ticket: &Ticket, away: &Away) -> Result<PathBuf> {
         let dir = ticket.project.dir().join(".orion/recovery");
-        let path = dir.join(format!("{}-{}.tar", ticket.key(), Timestamp::now().strftime("%Y%m%d-%H%M%S")));
+        let path = dir.join(format!(
+            "{}-{}.tar",
+            ticket.key(),
+            Timestamp::now().strftime("%Y%m%d-%H%M%S")
+        ));
         let draft = fs::create_dir_all(&dir).and_then(|()| tempfile::NamedTempFile::new_in(&dir))?;
         self.fetch(away, Place::Workspace, &["pack", WORKSPACE, "work"], draft.reopen()?)?;
         Ok(draft.persist(&path).map(|_| path).map_err(io::Error::from)?)
@@ -278,11 +339,21 @@ fn send_wishes(
 ) -> io::Result<()> {
     let mut last: Option<(Instant, String)> = None;
     loop {
-        let grants = Consent::read(&ticket.project).map(|consent| consent.grants).unwrap_or_default();
+        let grants = Consent::read(&ticket.project)
+            .map(|consent| consent.grants)
+            .unwrap_or_default();
         let stop = stop || StopRequest::of(ticket, run).is_made();
-        let wishes = Wishes { stop, grants, approvals: Approvals::of(ticket).take_all(), once };
+        let wishes = Wishes {
+            stop,
+            grants,
+            approvals: Approvals::of(ticket).take_all(),
+            once,
+        };
         let text = serde_json::to_string(&wishes)?;
-        if last.as_ref().is_none_or(|(at, sent)| *sent != text || at.elapsed() > HEARTBEAT) {
+        if last
+            .as_ref()
+            .is_none_or(|(at, sent)| *sent != text || at.elapsed() > HEARTBEAT)
+        {
             wire::write(&mut to, &wishes)?;
             last = Some((Instant::now(), text));
         }

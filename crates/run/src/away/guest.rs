@@ -62,8 +62,14 @@ fn settle_in() -> io::Result<()> {
         fs::create_dir_all(&dir).and_then(|()| lchown(&dir, Some(USER), Some(USER)))?;
     }
     let users = fs::read_to_string("/etc/passwd").unwrap_or_default();
-    let others = users.lines().filter(|line| line.split(':').nth(2) != Some(&USER.to_string()));
-    let shell = if Path::new("/bin/bash").exists() { "/bin/bash" } else { "/bin/sh" };
+    let others = users
+        .lines()
+        .filter(|line| line.split(':').nth(2) != Some(&USER.to_string()));
+    let shell = if Path::new("/bin/bash").exists() {
+        "/bin/bash"
+    } else {
+        "/bin/sh"
+    };
     let own = format!("{}:x:{USER}:{USER}::{}:{shell}", environment::USER, places.home());
     fs::write("/etc/passwd", others.chain([&*own, ""]).collect::<Vec<_>>().join("\n"))
 }
@@ -79,7 +85,11 @@ fn signal_all(signal: Signal) {
         let _ = signal;
     };
     // Leaving ends them too, should they have used up the room for a thread.
-    if thread::Builder::new().spawn(as_the_user).map(thread::JoinHandle::join).is_err() {
+    if thread::Builder::new()
+        .spawn(as_the_user)
+        .map(thread::JoinHandle::join)
+        .is_err()
+    {
         std::process::exit(1);
     }
 }
@@ -99,32 +109,40 @@ fn serve(stream: TcpStream, waiter: &mut Option<thread::JoinHandle<()>>) -> io::
             Order::Shared(dir) => {
                 fs::create_dir_all(&dir).and_then(|()| fs::set_permissions(dir, Permissions::from_mode(0o1777)))
             }
-            Order::File { path, content, writable } => make_way(&path).and_then(|()| {
+            Order::File {
+                path,
+                content,
+                writable,
+            } => make_way(&path).and_then(|()| {
                 let mut file = File::options().write(true).create_new(true).mode(0o755).open(path)?;
-                file.write_all(&content.0).and_then(|()| fchown(&file, writable.then_some(USER), None))
+                file.write_all(&content.0)
+                    .and_then(|()| fchown(&file, writable.then_some(USER), None))
             }),
             Order::Link { path, target } => make_way(&path).and_then(|()| symlink(target, path)),
             Order::Input(bytes) => input.write_all(&bytes.0),
-            Order::Run(job) => {
-                input.rewind().and_then(|()| run(job, input.try_clone()?, &line)).map(|started| *waiter = started)
-            }
-            Order::Signal(number) => {
-                Signal::from_named_raw(number).map(signal_all).ok_or(io::ErrorKind::InvalidInput.into())
-            }
-            Order::ReadLink(path) => {
-                line.send(&Reply::Seen(path.read_link().ok().map(|it| it.to_string_lossy().into_owned())))
-            }
-            Order::ReadStart(path) => {
-                line.send(&Reply::Seen(orion_jail::Root::Shared(vec!["/".into()]).read_start(&path)))
-            }
+            Order::Run(job) => input
+                .rewind()
+                .and_then(|()| run(job, input.try_clone()?, &line))
+                .map(|started| *waiter = started),
+            Order::Signal(number) => Signal::from_named_raw(number)
+                .map(signal_all)
+                .ok_or(io::ErrorKind::InvalidInput.into()),
+            Order::ReadLink(path) => line.send(&Reply::Seen(
+                path.read_link().ok().map(|it| it.to_string_lossy().into_owned()),
+            )),
+            Order::ReadStart(path) => line.send(&Reply::Seen(
+                orion_jail::Root::Shared(vec!["/".into()]).read_start(&path),
+            )),
         };
         obeyed.inspect_err(|error| drop(line.send(&Reply::Ended(Ending::Lost(error.to_string()), [0; 2]))))?;
     }
 }
 
-fn strain() -> [u64; 2] {
+fn limit_hits() -> [u64; 2] {
     let count = |files: [&str; 2], name: &str| {
-        let text = files.iter().find_map(|file| std::fs::read_to_string(format!("/sys/fs/cgroup/{file}")).ok())?;
+        let text = files
+            .iter()
+            .find_map(|file| std::fs::read_to_string(format!("/sys/fs/cgroup/{file}")).ok())?;
         text.lines().find_map(|line| line.strip_prefix(name)?.parse().ok())
     };
     let counts = [
@@ -136,8 +154,16 @@ fn strain() -> [u64; 2] {
 
 /// Returns the thread that waits for it, if it could be started.
 fn run(job: Job, input: File, line: &Line) -> io::Result<Option<thread::JoinHandle<()>>> {
-    let (program, arguments) = job.argv.split_first().ok_or_else(|| io::Error::other("there is no command"))?;
-    let directory = job.directories.iter().map(Path::new).find(|dir| dir.is_dir()).unwrap_or(Path::new("/"));
+    let (program, arguments) = job
+        .argv
+        .split_first()
+        .ok_or_else(|| io::Error::other("there is no command"))?;
+    let directory = job
+        .directories
+        .iter()
+        .map(Path::new)
+        .find(|dir| dir.is_dir())
+        .unwrap_or(Path::new("/"));
     let relay = |wrap: fn(Bytes) -> Reply| -> io::Result<_> {
         let ((mut reader, writer), line) = (io::pipe()?, line.clone());
         // So that the command can open /dev/stdout.
@@ -150,16 +176,32 @@ fn run(job: Job, input: File, line: &Line) -> io::Result<Option<thread::JoinHand
         };
         Ok((writer, thread::Builder::new().spawn(copy)?))
     };
-    let ((output, first), (errors, second), before) = (relay(Reply::Output)?, relay(Reply::Errors)?, strain());
+    let ((output, first), (errors, second), before) = (relay(Reply::Output)?, relay(Reply::Errors)?, limit_hits());
     fchown(&input, Some(USER), None)?;
     // The image's own variables stay, for its PATH and toolchains.
     let mut command = Command::new(program);
-    command.args(arguments).envs(job.env).env("PWD", directory).current_dir(directory).uid(USER).gid(USER);
-    let pid = match command.process_group(0).stdin(input).stdout(output).stderr(errors).spawn() {
+    command
+        .args(arguments)
+        .envs(job.env)
+        .env("PWD", directory)
+        .current_dir(directory)
+        .uid(USER)
+        .gid(USER);
+    let pid = match command
+        .process_group(0)
+        .stdin(input)
+        .stdout(output)
+        .stderr(errors)
+        .spawn()
+    {
         Ok(child) => Pid::from_child(&child),
         Err(error) => {
             let is_missing = error.kind() == io::ErrorKind::NotFound;
-            let ending = if is_missing { Ending::NotFound } else { Ending::NotExecutable(error.to_string()) };
+            let ending = if is_missing {
+                Ending::NotFound
+            } else {
+                Ending::NotExecutable(error.to_string())
+            };
             return line.send(&Reply::Ended(ending, [0; 2])).map(|()| None);
         }
     };
@@ -171,14 +213,22 @@ fn run(job: Job, input: File, line: &Line) -> io::Result<Option<thread::JoinHand
         while let Ok(Some((ended, status))) = rustix::io::retry_on_intr(|| rustix::process::wait(WaitOptions::empty()))
         {
             if ended == pid {
-                ending = status
-                    .terminating_signal()
-                    .map_or(Ending::Exited(status.exit_status().unwrap_or(1) as u8), Ending::Signalled);
+                ending = status.terminating_signal().map_or(
+                    Ending::Exited(status.exit_status().unwrap_or(1) as u8),
+                    Ending::Signalled,
+                );
                 signal_all(Signal::KILL);
             }
         }
-        let ending = if HAD_TOO_MANY.swap(false, Ordering::SeqCst) { Ending::OverProcesses } else { ending };
-        let (_, after) = ((first.join(), second.join()), strain());
-        let _ = line.send(&Reply::Ended(ending, [0, 1].map(|place| after[place].saturating_sub(before[place]))));
+        let ending = if HAD_TOO_MANY.swap(false, Ordering::SeqCst) {
+            Ending::OverProcesses
+        } else {
+            ending
+        };
+        let (_, after) = ((first.join(), second.join()), limit_hits());
+        let _ = line.send(&Reply::Ended(
+            ending,
+            [0, 1].map(|place| after[place].saturating_sub(before[place])),
+        ));
     })))
 }

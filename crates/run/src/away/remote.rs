@@ -16,14 +16,14 @@ use std::{
 use fs_err as fs;
 use orion_cell::wire;
 use orion_engine::{PROJECT, STATE};
-use orion_gateway::Entrance;
-use orion_jail::{Ending, Job, Notice, Stdio, Strain};
+use orion_gateway::LoopbackPorts;
+use orion_jail::{Ending, Job, LimitHits, ProcessEvent, Stdio};
 use orion_policy::{
     Machine, Places, environment,
     machine::Variables,
     mounts::{Mount, Source, View},
 };
-use orion_workspace::{Inside, Script, ScriptOutput, Ticket};
+use orion_workspace::{StepCall, StepOutput, StepRunner, Ticket};
 use rustix::process::Signal;
 
 use super::protocol::{Brief, Bytes, CHUNK, Order, Reply};
@@ -40,7 +40,7 @@ const MAX_COMPLAINT: u64 = 4096;
 
 pub struct Remote<'a> {
     pub brief: &'a Brief,
-    pub entrance: Entrance,
+    pub entrance: LoopbackPorts,
     /// The connections that the guest has made.
     pub guests: Receiver<TcpStream>,
 }
@@ -55,7 +55,7 @@ struct Line {
     socket: TcpStream,
     seen: Mutex<Receiver<Option<String>>>,
     ended: Mutex<Receiver<Ending>>,
-    strain: Mutex<Strain>,
+    limit_hits: Mutex<LimitHits>,
     /// What the thread that reads the replies takes when the command starts.
     senders: Mutex<Option<Senders>>,
 }
@@ -70,10 +70,14 @@ struct Visit {
 impl Line {
     /// The connection may be one that a container made before it was restarted.
     fn greet(socket: TcpStream) -> io::Result<Arc<Self>> {
-        socket.set_nonblocking(false).and_then(|()| socket.set_read_timeout(Some(ANSWER)))?;
+        socket
+            .set_nonblocking(false)
+            .and_then(|()| socket.set_read_timeout(Some(ANSWER)))?;
         wire::write(&mut &socket, &Order::Hello)?;
         wire::read::<Reply>(&mut BufReader::new(&socket))?;
-        socket.set_read_timeout(None).and_then(|()| socket.set_write_timeout(Some(12 * ANSWER)))?;
+        socket
+            .set_read_timeout(None)
+            .and_then(|()| socket.set_write_timeout(Some(12 * ANSWER)))?;
         rustix::net::sockopt::set_socket_keepalive(&socket, true)?;
         rustix::net::sockopt::set_tcp_keepidle(&socket, 12 * ANSWER)?;
         rustix::net::sockopt::set_tcp_keepintvl(&socket, ANSWER)?;
@@ -83,7 +87,7 @@ impl Line {
             socket,
             seen: Mutex::new(seen),
             ended: Mutex::new(ended),
-            strain: Mutex::default(),
+            limit_hits: Mutex::default(),
             senders: Mutex::new(Some((see, end))),
         }))
     }
@@ -96,10 +100,17 @@ impl Line {
     fn put(&self, from: &Path, path: PathBuf, writable: bool) -> io::Result<()> {
         let kind = fs::symlink_metadata(from)?.file_type();
         if kind.is_symlink() {
-            return self.send(&Order::Link { path, target: fs::read_link(from)? });
+            return self.send(&Order::Link {
+                path,
+                target: fs::read_link(from)?,
+            });
         }
         if !kind.is_dir() {
-            return self.send(&Order::File { path, content: Bytes(fs::read(from)?), writable });
+            return self.send(&Order::File {
+                path,
+                content: Bytes(fs::read(from)?),
+                writable,
+            });
         }
         if writable {
             self.send(&Order::Shared(path.clone()))?;
@@ -114,7 +125,10 @@ impl Line {
             self.send(&Order::Input(Bytes(buffer[..length].to_vec())))?;
         }
         self.send(&Order::Run(job))?;
-        let (line, (see, end)) = (self.clone(), locked(&self.senders).take().ok_or(io::ErrorKind::AlreadyExists)?);
+        let (line, (see, end)) = (
+            self.clone(),
+            locked(&self.senders).take().ok_or(io::ErrorKind::AlreadyExists)?,
+        );
         let mut listen = move || {
             let mut replies = BufReader::new(&line.socket);
             loop {
@@ -126,7 +140,10 @@ impl Line {
                     Reply::Seen(text) => drop(see.try_send(text)),
                     Reply::Hello => {}
                     Reply::Ended(ending, [killed_for_memory, forks_refused]) => {
-                        *locked(&line.strain) = Strain { killed_for_memory, forks_refused };
+                        *locked(&line.limit_hits) = LimitHits {
+                            killed_for_memory,
+                            forks_refused,
+                        };
                         return Ok(ending);
                     }
                 }
@@ -155,8 +172,15 @@ impl Files for Line {
 }
 
 impl Steering for Line {
-    fn next(&self) -> (Notice, Option<OwnedFd>) {
-        (Notice::Ended(locked(&self.ended).recv().unwrap_or(Ending::Lost("its container is silent".to_owned()))), None)
+    fn next(&self) -> (ProcessEvent, Option<OwnedFd>) {
+        (
+            ProcessEvent::Ended(
+                locked(&self.ended)
+                    .recv()
+                    .unwrap_or(Ending::Lost("its container is silent".to_owned())),
+            ),
+            None,
+        )
     }
 
     fn signal(&self, signal: Signal) {
@@ -188,7 +212,7 @@ impl Enclosure for Visit {
         Ok(())
     }
 
-    fn network(&self) -> Option<Arc<dyn orion_gateway::Inside>> {
+    fn network(&self) -> Option<Arc<dyn orion_gateway::NetworkNamespace>> {
         None
     }
 
@@ -198,14 +222,16 @@ impl Enclosure for Visit {
 
     fn run(&self, job: Job, stdio: Stdio) -> Result<Arc<dyn Steering>> {
         let [Some(input), Some(output), Some(errors)] = stdio.streams.map(|stream| stream.map(File::from)) else {
-            return Err(Error::Refused("a run on an engine has no terminal. Give it a prompt or a command".to_owned()));
+            return Err(Error::Refused(
+                "a run on an engine has no terminal. Give it a prompt or a command".to_owned(),
+            ));
         };
         self.line.start(job, input, [output, errors])?;
         Ok(self.line.clone())
     }
 
-    fn strain(&self) -> Strain {
-        *locked(&self.line.strain)
+    fn limit_hits(&self) -> LimitHits {
+        *locked(&self.line.limit_hits)
     }
 }
 
@@ -220,7 +246,10 @@ impl Remote<'_> {
                 break line;
             }
         };
-        let visit = Visit { line, found: self.brief.found.clone() };
+        let visit = Visit {
+            line,
+            found: self.brief.found.clone(),
+        };
         visit.line.send(&Order::Shared(PROJECT.into()))?;
         for (path, text) in &self.brief.files {
             visit.line.send(&Order::File {
@@ -232,37 +261,57 @@ impl Remote<'_> {
         for Mount { at, source, .. } in &view.mounts {
             match source {
                 Source::ReadOnly(from) | Source::Writable(from) => {
-                    visit.line.put(from, at.clone(), matches!(source, Source::Writable(_)))?
+                    visit
+                        .line
+                        .put(from, at.clone(), matches!(source, Source::Writable(_)))?
                 }
-                Source::Link(target) => visit.line.send(&Order::Link { path: at.clone(), target: target.clone() })?,
+                Source::Link(target) => visit.line.send(&Order::Link {
+                    path: at.clone(),
+                    target: target.clone(),
+                })?,
                 _ => {}
             }
         }
         Ok(visit)
     }
 
-    fn script(&self, ticket: &Ticket, script: Script<'_>) -> io::Result<ScriptOutput> {
+    fn script(&self, ticket: &Ticket, script: StepCall<'_>) -> io::Result<StepOutput> {
         let mut env = environment::plain(&Machine::default(), &Places::default());
         env.remove(std::ffi::OsStr::new("PATH"));
         environment::set(&mut env, "HOME", "/tmp");
-        let job =
-            Job { argv: script.argv(), env: env.into_iter().collect(), directories: vec![ticket.worktree().into()] };
-        let (mut stdout, mut stderr, visit) =
-            (tempfile::tempfile_in(STATE)?, tempfile::tempfile_in(STATE)?, self.visit(&View::default())?);
-        visit.line.start(job, script.input, [stdout.try_clone()?, stderr.try_clone()?])?;
-        let ending = locked(&visit.line.ended).recv_timeout(SCRIPT_DEADLINE).map_err(io::Error::other)?;
+        let job = Job {
+            argv: script.argv(&Places::default()),
+            env: env.into_iter().collect(),
+            directories: vec![ticket.worktree().into()],
+        };
+        let (mut stdout, mut stderr, visit) = (
+            tempfile::tempfile_in(STATE)?,
+            tempfile::tempfile_in(STATE)?,
+            self.visit(&View::default())?,
+        );
+        visit
+            .line
+            .start(job, script.input, [stdout.try_clone()?, stderr.try_clone()?])?;
+        let ending = locked(&visit.line.ended)
+            .recv_timeout(SCRIPT_DEADLINE)
+            .map_err(io::Error::other)?;
         let mut said = Vec::new();
         stdout
             .rewind()
             .and_then(|()| stderr.rewind())
             .and_then(|()| stderr.take(MAX_COMPLAINT).read_to_end(&mut said))?;
-        Ok(script_output(&ending, stdout, String::from_utf8_lossy(&said).into_owned()))
+        Ok(script_output(
+            &ending,
+            stdout,
+            String::from_utf8_lossy(&said).into_owned(),
+        ))
     }
 }
 
-impl Inside for Remote<'_> {
-    fn run(&self, ticket: &Ticket, script: Script<'_>) -> orion_workspace::Result<ScriptOutput> {
-        self.script(ticket, script).map_err(|error| orion_workspace::Error::Sandbox(error.to_string()))
+impl StepRunner for Remote<'_> {
+    fn run(&self, ticket: &Ticket, script: StepCall<'_>) -> orion_workspace::Result<StepOutput> {
+        self.script(ticket, script)
+            .map_err(|error| orion_workspace::Error::Sandbox(error.to_string()))
     }
 }
 
@@ -283,7 +332,7 @@ impl Boundary for Remote<'_> {
         self.brief.env.iter().cloned().collect()
     }
 
-    fn entrance(&self) -> Result<&Entrance> {
+    fn entrance(&self) -> Result<&LoopbackPorts> {
         Ok(&self.entrance)
     }
 

@@ -45,7 +45,11 @@ impl Spool {
     pub fn add(&self, news: &News) -> io::Result<()> {
         let mut file = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         wire::write(&mut *file, news)?;
-        if matches!(news, News::Done { .. }) { file.sync_all() } else { Ok(()) }
+        if matches!(news, News::Done { .. }) {
+            file.sync_all()
+        } else {
+            Ok(())
+        }
     }
 }
 
@@ -57,7 +61,10 @@ pub fn brief() -> io::Result<Option<Brief>> {
 pub fn load() -> io::Result<()> {
     let (mut stdin, mut line) = (io::stdin().lock(), Vec::new());
     stdin.read_until(b'\n', &mut line)?;
-    let (length, mut parcel) = (serde_json::from_slice::<Brief>(&line)?.parcel_length, fs::File::create(path(SENT))?);
+    let (length, mut parcel) = (
+        serde_json::from_slice::<Brief>(&line)?.parcel_length,
+        fs::File::create(path(SENT))?,
+    );
     if io::copy(&mut stdin.take(length), &mut parcel)? < length {
         return Err(io::ErrorKind::UnexpectedEof.into());
     }
@@ -70,7 +77,10 @@ pub fn read(name: &str) -> io::Result<()> {
 
 fn grant(brief: &Brief, wishes: Wishes) -> crate::Result<()> {
     let ticket = Ticket::replica(PROJECT.as_ref(), brief.ticket.clone())?;
-    wishes.approvals.iter().try_for_each(|id| Approvals::of(&ticket).add(id))?;
+    wishes
+        .approvals
+        .iter()
+        .try_for_each(|id| Approvals::of(&ticket).add(id))?;
     Consent::update(&ticket.project, |consent| consent.grants = wishes.grants)?;
     if wishes.stop {
         StopRequest::of(&ticket, &brief.entry.id).make()?;
@@ -80,7 +90,9 @@ fn grant(brief: &Brief, wishes: Wishes) -> crate::Result<()> {
 
 /// Prints the whole lines of news from an offset on, and passes on the wishes on its stdin, until that closes.
 pub fn follow(offset: &str) -> io::Result<()> {
-    let Some(brief) = brief()? else { return wire::write(&mut io::stdout(), &News::Unsent) };
+    let Some(brief) = brief()? else {
+        return wire::write(&mut io::stdout(), &News::Unsent);
+    };
     let is_over = Arc::new(AtomicBool::new(false));
     let listening = is_over.clone();
     std::thread::spawn(move || {

@@ -11,9 +11,9 @@ use std::{
 };
 
 use fs_err as fs;
-use orion_cell::{door, door::Door, wire};
+use orion_cell::{gateway_listener, gateway_listener::GatewayListener, wire};
 use orion_engine::{PROJECT, SECRETS};
-use orion_gateway::{Entrance, Gateway, PROXY_ADDRESS, relay};
+use orion_gateway::{Gateway, LoopbackPorts, PROXY_ADDRESS, relay};
 use orion_host::Operator;
 use orion_journal::{End, Files, Journal, Status};
 use orion_policy::{HostPattern, environment};
@@ -43,7 +43,7 @@ const DONE: &str = "done";
 /// The gateway that answers the proof of the cell, before there is a run.
 struct Unattended;
 
-impl orion_gateway::Supervisor for Unattended {
+impl orion_gateway::GatewayOwner for Unattended {
     fn grants(&self) -> Vec<HostPattern> {
         Vec::new()
     }
@@ -53,7 +53,7 @@ impl orion_gateway::Supervisor for Unattended {
 
 pub fn main() -> io::Result<()> {
     runtime()?.block_on(async {
-        let (door, (arrive, guests)) = (Door::open().await?, mpsc::sync_channel(64));
+        let (door, (arrive, guests)) = (GatewayListener::open().await?, mpsc::sync_channel(64));
         let files = Files::new(&spool::path("proof"));
         fs::create_dir_all(files.logs())?;
         let journal = Journal::create(&files, &orion_cell::random(6)?, "proof", None).map_err(io::Error::other)?;
@@ -76,7 +76,7 @@ pub fn main() -> io::Result<()> {
                     return gateway.serve(client, None).await;
                 }
                 // The supervisor listens on this container's loopback, which the agent reaches only this way.
-                if port >= Entrance::default().hooks().port()
+                if port >= LoopbackPorts::default().hooks().port()
                     && let Ok(server) = tokio::net::TcpStream::connect((Ipv4Addr::LOCALHOST, port)).await
                 {
                     let _ = server.set_nodelay(true);
@@ -101,12 +101,19 @@ fn serve(guests: Receiver<TcpStream>, engine_host: Vec<IpAddr>) -> Result<()> {
     };
     brief.policy.network.engine_host = engine_host;
     let (errand, spool) = (brief.errand.take(), Spool::open()?);
-    let remote =
-        Remote { brief: &brief, entrance: Entrance::hold(brief.policy.network.routes.len() as u16 + 1)?, guests };
+    let remote = Remote {
+        brief: &brief,
+        entrance: LoopbackPorts::hold(brief.policy.network.routes.len() as u16 + 1)?,
+        guests,
+    };
     let mut ticket = Ticket::replica(PROJECT.as_ref(), brief.ticket.clone())?;
     let end = match errand.filter(|_| !spool::path(BEGUN).exists()) {
         Some(errand) => work(&remote, &mut ticket, errand, &spool).unwrap_or_else(|error| ending::refusal(&error)),
-        None => End { status: Status::Interrupted, exit: None, reason: Some("its gateway was restarted".to_owned()) },
+        None => End {
+            status: Status::Interrupted,
+            exit: None,
+            reason: Some("its gateway was restarted".to_owned()),
+        },
     };
     // Until it is unpacked there is no work to lose.
     let pack = || -> Result<()> {
@@ -117,16 +124,30 @@ fn serve(guests: Receiver<TcpStream>, engine_host: Vec<IpAddr>) -> Result<()> {
         Ok(packed.sync_all()?)
     };
     let unpacked = pack().err().map(|error| error.to_string());
-    spool.add(&News::Done { end, hold: Hold::of(&ticket)?, unpacked })?;
+    spool.add(&News::Done {
+        end,
+        hold: Hold::of(&ticket)?,
+        unpacked,
+    })?;
     Ok(fs::write(spool::path(DONE), "")?)
 }
 
 fn context(brief: &Brief, keys: &Keys, spool: &Spool) -> Context {
-    let (mut variables, home, spool) = (door::variables(), spool::path("home"), spool.clone());
-    keys.routes.iter().for_each(|(name, token)| environment::set(&mut variables, name, token));
-    let operator = Operator { variables, home: home.clone(), orion_home: home, is_root: false };
+    let (mut variables, home, spool) = (gateway_listener::variables(), spool::path("home"), spool.clone());
+    keys.routes
+        .iter()
+        .for_each(|(name, token)| environment::set(&mut variables, name, token));
+    let operator = Operator {
+        variables,
+        home: home.clone(),
+        orion_home: home,
+        is_root: false,
+    };
     let talk = Arc::new(move |line: &str| drop(spool.add(&News::Talk(line.to_owned()))));
-    Context { policy: brief.policy.clone(), ..Context::unconfigured(operator, None, talk) }
+    Context {
+        policy: brief.policy.clone(),
+        ..Context::unconfigured(operator, None, talk)
+    }
 }
 
 fn work(remote: &Remote<'_>, ticket: &mut Ticket, mut errand: Errand, spool: &Spool) -> Result<End> {
@@ -146,14 +167,21 @@ fn work(remote: &Remote<'_>, ticket: &mut Ticket, mut errand: Errand, spool: &Sp
     let (context, events) = (context(brief, &keys, spool), spool.clone());
     let observer =
         Arc::new(move |event: &orion_journal::Event, _: &[u8]| drop(events.add(&News::Event(Box::new(event.clone())))));
-    let journal = Journal::create(&ticket.project.journal(), &brief.entry.id, ticket.key().as_str(), Some(observer))?;
+    let journal = Journal::create(
+        &ticket.project.journal(),
+        &brief.entry.id,
+        ticket.key().as_str(),
+        Some(observer),
+    )?;
     let spooled = Arc::new(AtomicU64::new(0));
     let sink = |wrap: fn(Bytes) -> News| -> Sink {
         let (spool, spooled) = (spool.clone(), spooled.clone());
-        Box::new(move |bytes| match spooled.fetch_add(bytes.len() as u64, Ordering::Relaxed) < MAX_TRANSCRIPT {
-            true => spool.add(&wrap(Bytes(bytes.to_vec()))),
-            false => Ok(()),
-        })
+        Box::new(
+            move |bytes| match spooled.fetch_add(bytes.len() as u64, Ordering::Relaxed) < MAX_TRANSCRIPT {
+                true => spool.add(&wrap(Bytes(bytes.to_vec()))),
+                false => Ok(()),
+            },
+        )
     };
     let wiring = |aside| Wiring::Agent {
         prompt: String::new(),
@@ -164,9 +192,14 @@ fn work(remote: &Remote<'_>, ticket: &mut Ticket, mut errand: Errand, spool: &Sp
     let ended = runtime.block_on(async {
         let mut supervisor = Supervisor::new(&context, remote, ticket, &journal, &brief.entry, false)?;
         errand.announce(&supervisor)?;
-        Bench { boundary: remote, view: &view, early: None, wiring: &wiring }
-            .work(&mut supervisor, ticket, errand)
-            .await
+        Bench {
+            boundary: remote,
+            view: &view,
+            early: None,
+            wiring: &wiring,
+        }
+        .work(&mut supervisor, ticket, errand)
+        .await
     });
     runtime.shutdown_background();
     journal.sync()?;

@@ -7,7 +7,7 @@ use std::{
     sync::Arc,
 };
 
-use orion_jail::{Control, Job, Notice, Root, Sandbox, Sockets, Stdio, Strain};
+use orion_jail::{Control, Job, LimitHits, ProcessEvent, Root, Sandbox, Sockets, Stdio};
 use rustix::process::Signal;
 
 use super::{Enclosure, Files, Steering};
@@ -15,7 +15,7 @@ use crate::Result;
 
 struct Inside(Arc<Sockets>);
 
-impl orion_gateway::Inside for Inside {
+impl orion_gateway::NetworkNamespace for Inside {
     fn socket(&self, kind: orion_gateway::SocketKind) -> io::Result<OwnedFd> {
         self.0.make(match kind {
             orion_gateway::SocketKind::Tcp => orion_jail::SocketKind::Tcp,
@@ -49,7 +49,7 @@ impl Enclosure for Sandbox {
         Ok(self.verdict()?)
     }
 
-    fn network(&self) -> Option<Arc<dyn orion_gateway::Inside>> {
+    fn network(&self) -> Option<Arc<dyn orion_gateway::NetworkNamespace>> {
         Some(Arc::new(Inside(self.sockets()?)))
     }
 
@@ -61,8 +61,8 @@ impl Enclosure for Sandbox {
         Ok(Arc::new(self.run(job, stdio)?))
     }
 
-    fn strain(&self) -> Strain {
-        self.strain()
+    fn limit_hits(&self) -> LimitHits {
+        self.limit_hits()
     }
 }
 
@@ -77,7 +77,7 @@ impl Files for Root {
 }
 
 impl Steering for Control {
-    fn next(&self) -> (Notice, Option<OwnedFd>) {
+    fn next(&self) -> (ProcessEvent, Option<OwnedFd>) {
         self.next()
     }
 

@@ -7,9 +7,9 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use orion_gateway::Entrance;
+use orion_gateway::LoopbackPorts;
 use orion_host::{Etc, EtcRequest, locate, which};
-use orion_jail::{Ending, Job, Launcher, Notice, Ports, ROOT_STAND_IN, Spec, StartError, Stdio};
+use orion_jail::{Ending, Job, Launcher, Ports, ProcessEvent, ROOT_STAND_IN, Spec, StartError, Stdio};
 use orion_policy::{
     Policy,
     config::Cache,
@@ -19,7 +19,7 @@ use orion_policy::{
     network::{Loopback, Mode},
     places,
 };
-use orion_workspace::{Access, Inside, Script, ScriptOutput, Ticket};
+use orion_workspace::{Access, StepCall, StepOutput, StepRunner, Ticket};
 
 use super::{Boundary, SCRIPT_DEADLINE, Starting, script_output};
 use crate::{Context, Result};
@@ -35,24 +35,40 @@ pub struct Local<'a> {
     busctl: Option<PathBuf>,
     orion: PathBuf,
     /// With the ports that `network.loopback` leaves open at its narrowest.
-    entrance: OnceCell<(Entrance, Vec<u16>)>,
+    entrance: OnceCell<(LoopbackPorts, Vec<u16>)>,
 }
 
 impl<'a> Local<'a> {
     /// The program that makes sandboxes here.
     pub fn program(context: &Context) -> Result<PathBuf> {
-        Ok(places::seatbelt().or_else(|| which(&context.machine, "bwrap")).ok_or(StartError::Missing)?)
+        Ok(places::seatbelt()
+            .or_else(|| which(&context.machine, "bwrap"))
+            .ok_or(StartError::Missing)?)
     }
 
     pub fn new(context: &'a Context) -> Result<Self> {
-        let Context { operator, machine, policy, registries, .. } = context;
+        let Context {
+            operator,
+            machine,
+            policy,
+            registries,
+            ..
+        } = context;
         let (program, is_seatbelt) = (Self::program(context)?, places::seatbelt().is_some());
         let host = View::of_host(machine, &policy.filesystem, &locate)?;
         let own = (rustix::process::geteuid().as_raw(), rustix::process::getegid().as_raw());
-        let ids = if machine.is_root { (ROOT_STAND_IN, ROOT_STAND_IN) } else { own };
+        let ids = if machine.is_root {
+            (ROOT_STAND_IN, ROOT_STAND_IN)
+        } else {
+            own
+        };
         let etc = Etc::prepare(
             operator,
-            &EtcRequest { ids, nameserver: orion_gateway::DNS_ADDRESS, files: &registries.files },
+            &EtcRequest {
+                ids,
+                nameserver: orion_gateway::DNS_ADDRESS,
+                files: &registries.files,
+            },
         )?;
         Ok(Self {
             context,
@@ -78,7 +94,10 @@ impl<'a> Local<'a> {
             program: &self.program,
             launcher: match self.is_seatbelt {
                 true => Launcher::Seatbelt(Ports::Only(&[])),
-                false => Launcher::Bubblewrap { busctl: self.busctl.as_deref(), empty_file: &self.empty_file },
+                false => Launcher::Bubblewrap {
+                    busctl: self.busctl.as_deref(),
+                    empty_file: &self.empty_file,
+                },
             },
             orion: &self.orion,
             view,
@@ -88,24 +107,38 @@ impl<'a> Local<'a> {
         }
     }
 
-    fn reserved(&self) -> Result<&(Entrance, Vec<u16>)> {
+    fn reserved(&self) -> Result<&(LoopbackPorts, Vec<u16>)> {
         if let Some(reserved) = self.entrance.get() {
             return Ok(reserved);
         }
         // The model and git have a route each.
         let network = &self.context.policy.network;
         let routes = network.routes.len() as u16 + 2;
-        let entrance = if self.is_seatbelt { Entrance::reserve(routes)? } else { Entrance::default() };
-        let declared = network.host_ports.iter().chain(&network.publish).filter(|_| network.mode.value != Mode::None);
+        let entrance = if self.is_seatbelt {
+            LoopbackPorts::reserve(routes)?
+        } else {
+            LoopbackPorts::default()
+        };
+        let declared = network
+            .host_ports
+            .iter()
+            .chain(&network.publish)
+            .filter(|_| network.mode.value != Mode::None);
         let ports = entrance.ports(routes).chain(declared.map(|port| port.value)).collect();
         Ok(self.entrance.get_or_init(|| (entrance, ports)))
     }
 
     /// The operator's shell if it can be seen inside, else the best that can.
     pub fn shell(&self) -> PathBuf {
-        let chosen = self.context.operator.variable("SHELL").and_then(|shell| Path::new(shell).file_name()?.to_str());
+        let chosen = self
+            .context
+            .operator
+            .variable("SHELL")
+            .and_then(|shell| Path::new(shell).file_name()?.to_str());
         let mut shells = chosen.into_iter().filter(|name| name.ends_with("sh")).chain(["bash"]);
-        shells.find_map(|name| which(&self.context.machine, name)).unwrap_or_else(|| "/bin/sh".into())
+        shells
+            .find_map(|name| which(&self.context.machine, name))
+            .unwrap_or_else(|| "/bin/sh".into())
     }
 
     /// Runs a command to its end in a sandbox with no gateway, with its output in files.
@@ -127,17 +160,29 @@ impl<'a> Local<'a> {
             ..spec
         };
         let sandbox = orion_jail::Starting::new(spec)?.ready()?;
-        let streams = [Some(stdin.into()), Some(stdout.try_clone()?.into()), Some(stderr.try_clone()?.into())];
-        let control = sandbox.run(job, Stdio { streams, terminal: None })?;
+        let streams = [
+            Some(stdin.into()),
+            Some(stdout.try_clone()?.into()),
+            Some(stderr.try_clone()?.into()),
+        ];
+        let control = sandbox.run(
+            job,
+            Stdio {
+                streams,
+                terminal: None,
+            },
+        )?;
         control.give_up_after(SCRIPT_DEADLINE)?;
         let ending = loop {
-            if let (Notice::Ended(ending), _) = control.next() {
+            if let (ProcessEvent::Ended(ending), _) = control.next() {
                 break ending;
             }
         };
         drop(sandbox);
         let mut said = Vec::new();
-        stderr.rewind().and_then(|()| stderr.take(4096).read_to_end(&mut said))?;
+        stderr
+            .rewind()
+            .and_then(|()| stderr.take(4096).read_to_end(&mut said))?;
         stdout.rewind()?;
         Ok((ending, stdout, String::from_utf8_lossy(&said).into_owned()))
     }
@@ -151,8 +196,16 @@ impl Boundary for Local<'_> {
             Cache::Private => ticket.private_cache(),
         };
         let mut own = vec![
-            Mount::new(places.home(), Source::Writable(ticket.home()), "the ticket's private HOME"),
-            Mount::new(places.cache(), Source::Writable(cache), "the package and compiler cache"),
+            Mount::new(
+                places.home(),
+                Source::Writable(ticket.home()),
+                "the ticket's private HOME",
+            ),
+            Mount::new(
+                places.cache(),
+                Source::Writable(cache),
+                "the package and compiler cache",
+            ),
         ];
         // Cargo and Yarn 1 read their settings in the directories above a project, and Yarn leaves out the root.
         let link = |at: PathBuf, target: PathBuf| Mount::new(at, Source::Link(target), "registries");
@@ -164,15 +217,32 @@ impl Boundary for Local<'_> {
             ]),
             false => own.push(link(project.worktrees().join(".yarnrc"), "/etc/yarnrc".into())),
         }
-        let mut view = self.host.clone().with(ticket.mounts(Access::Write).into_iter().chain(own));
-        view.hidden.extend([project.journal().logs(), project.state(), project.repo().join(".git/config")]);
+        let mut view = self
+            .host
+            .clone()
+            .with(ticket.mounts(Access::Write).into_iter().chain(own));
+        view.hidden.extend([
+            project.journal().logs(),
+            project.state(),
+            project.repo().join(".git/config"),
+        ]);
         view
     }
 
     /// The operator's settings can replace any of it: none of it is a guard.
     fn environment(&self, ticket: &Ticket) -> Variables {
-        let Context { operator, machine, policy, registries, .. } = self.context;
-        let etc = if self.is_seatbelt { self.etc.dir() } else { Path::new("/etc") };
+        let Context {
+            operator,
+            machine,
+            policy,
+            registries,
+            ..
+        } = self.context;
+        let etc = if self.is_seatbelt {
+            self.etc.dir()
+        } else {
+            Path::new("/etc")
+        };
         let mut defaults = self.etc.variables(etc);
         for (name, value) in &registries.variables {
             environment::set(
@@ -188,11 +258,16 @@ impl Boundary for Local<'_> {
             environment::set(&mut defaults, "JAVA_TOOL_OPTIONS", "-Djava.net.preferIPv4Stack=true");
         }
         environment::set(&mut defaults, "SHELL", self.shell());
-        defaults.extend(environment::build(policy, machine, &ticket.places(), &operator.variables));
+        defaults.extend(environment::build(
+            policy,
+            machine,
+            &ticket.places(),
+            &operator.variables,
+        ));
         defaults
     }
 
-    fn entrance(&self) -> Result<&Entrance> {
+    fn entrance(&self) -> Result<&LoopbackPorts> {
         Ok(&self.reserved()?.0)
     }
 
@@ -200,7 +275,11 @@ impl Boundary for Local<'_> {
         let (mut spec, network) = (self.spec(view), &self.context.policy.network);
         if self.is_seatbelt {
             let is_open = network.loopback.value == Loopback::Open && network.mode.value != Mode::None;
-            spec.launcher = Launcher::Seatbelt(if is_open { Ports::All } else { Ports::Only(&self.reserved()?.1) });
+            spec.launcher = Launcher::Seatbelt(if is_open {
+                Ports::All
+            } else {
+                Ports::Only(&self.reserved()?.1)
+            });
         }
         ticket.make_links(view)?;
         let starting = orion_jail::Starting::new(spec)?;
@@ -208,18 +287,28 @@ impl Boundary for Local<'_> {
     }
 }
 
-impl Inside for Local<'_> {
-    fn run(&self, ticket: &Ticket, script: Script<'_>) -> orion_workspace::Result<ScriptOutput> {
+impl StepRunner for Local<'_> {
+    fn run(&self, ticket: &Ticket, script: StepCall<'_>) -> orion_workspace::Result<StepOutput> {
         let (mut view, places) = (self.host.clone(), ticket.places());
         view.mounts.retain(|mount| !matches!(mount.source, Source::Writable(_)));
-        let view = view.with(ticket.mounts(script.access));
+        let orion = self
+            .is_seatbelt
+            .then(|| Mount::new(places.orion(), Source::ReadOnly(self.orion.clone()), "the hook"));
+        let view = view.with(ticket.mounts(script.access).into_iter().chain(orion));
         ticket.make_links(&view)?;
         let mut env = environment::plain(&self.context.machine, &places);
         environment::set(&mut env, "HOME", places.temporary());
         // The `.git` file leads to the store only during a run.
-        env.extend(self.is_seatbelt.then(|| ("GIT_DIR".into(), ticket.git_dir_inside().into())));
-        let argv = script.argv();
-        let job = Job { argv, env: env.into_iter().collect(), directories: vec![ticket.worktree().into()] };
+        env.extend(
+            self.is_seatbelt
+                .then(|| ("GIT_DIR".into(), ticket.git_dir_inside().into())),
+        );
+        let argv = script.argv(&places);
+        let job = Job {
+            argv,
+            env: env.into_iter().collect(),
+            directories: vec![ticket.worktree().into()],
+        };
         let captured = self.capture(&view, job, script.input, &ticket.dir());
         let (ending, stdout, said) = captured.map_err(|error| orion_workspace::Error::Sandbox(error.to_string()))?;
         Ok(script_output(&ending, stdout, said))

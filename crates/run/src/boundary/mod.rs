@@ -11,10 +11,10 @@ use std::{
 };
 
 pub use local::Local;
-use orion_gateway::Entrance;
-use orion_jail::{Ending, Job, Notice, Stdio, Strain};
+use orion_gateway::LoopbackPorts;
+use orion_jail::{Ending, Job, LimitHits, ProcessEvent, Stdio};
 use orion_policy::{machine::Variables, mounts::View};
-use orion_workspace::{Inside, ScriptOutput, Ticket};
+use orion_workspace::{StepOutput, StepRunner, Ticket};
 use rustix::process::Signal;
 
 use crate::Result;
@@ -22,7 +22,7 @@ use crate::Result;
 /// One of Orion's own scripts can be held up by what a run left behind, such as a filter that never returns.
 pub const SCRIPT_DEADLINE: Duration = Duration::from_secs(600);
 
-pub trait Boundary: Inside {
+pub trait Boundary: StepRunner {
     /// What a ticket's command sees.
     fn view(&self, ticket: &Ticket) -> View;
 
@@ -30,7 +30,7 @@ pub trait Boundary: Inside {
     fn environment(&self, ticket: &Ticket) -> Variables;
 
     /// The same for all enclosures of one run.
-    fn entrance(&self) -> Result<&Entrance>;
+    fn entrance(&self) -> Result<&LoopbackPorts>;
 
     fn start<'a>(&'a self, ticket: &Ticket, view: &'a View) -> Result<Starting<'a>>;
 }
@@ -47,13 +47,13 @@ pub trait Enclosure {
     fn verdict(&self) -> Result<()>;
 
     /// Its network namespace, if Orion can make sockets there.
-    fn network(&self) -> Option<Arc<dyn orion_gateway::Inside>>;
+    fn network(&self) -> Option<Arc<dyn orion_gateway::NetworkNamespace>>;
 
     fn files(&self) -> Arc<dyn Files>;
 
     fn run(&self, job: Job, stdio: Stdio) -> Result<Arc<dyn Steering>>;
 
-    fn strain(&self) -> Strain;
+    fn limit_hits(&self) -> LimitHits;
 }
 
 /// Paths as the command sees them.
@@ -66,7 +66,7 @@ pub trait Files: Send + Sync {
 
 pub trait Steering: Send + Sync {
     /// Blocks until the next notice. A `Started` may bring a pty's master.
-    fn next(&self) -> (Notice, Option<OwnedFd>);
+    fn next(&self) -> (ProcessEvent, Option<OwnedFd>);
 
     /// Signals the command's process group, as a terminal would.
     fn signal(&self, signal: Signal);
@@ -77,8 +77,13 @@ pub trait Steering: Send + Sync {
     fn kill(&self);
 }
 
-pub fn script_output(ending: &Ending, stdout: std::fs::File, said: String) -> ScriptOutput {
-    let failure = (*ending != Ending::Exited(0))
-        .then(|| if said.trim().is_empty() { format!("git ended with {ending:?}") } else { said });
-    ScriptOutput { stdout, failure }
+pub fn script_output(ending: &Ending, stdout: std::fs::File, said: String) -> StepOutput {
+    let failure = (*ending != Ending::Exited(0)).then(|| {
+        if said.trim().is_empty() {
+            format!("git ended with {ending:?}")
+        } else {
+            said
+        }
+    });
+    StepOutput { stdout, failure }
 }

@@ -41,20 +41,30 @@ fn loopback_only() -> Outcome {
     let v6 = fs::read_to_string("/proc/net/ipv6_route").unwrap_or_default();
     let devices = v4.lines().skip(1).filter_map(|row| row.split_whitespace().next());
     let mut devices = devices.chain(v6.lines().filter_map(|row| row.split_whitespace().last()));
-    Ok(devices.find(|device| *device != "lo").map(|device| format!("there is a route through {device}")))
+    Ok(devices
+        .find(|device| *device != "lo")
+        .map(|device| format!("there is a route through {device}")))
 }
 
 fn expect(status: &str, fields: &[(&str, &str)]) -> Outcome {
     Ok(fields.iter().find_map(|(name, wanted)| {
-        let found =
-            status.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(':')).map_or("missing", str::trim);
+        let found = status
+            .lines()
+            .find_map(|line| line.strip_prefix(name)?.strip_prefix(':'))
+            .map_or("missing", str::trim);
         (found != *wanted).then(|| format!("{name} is {found}"))
     }))
 }
 
 fn read_only(setup: &Setup) -> Outcome {
     let kernel = setup.as_root.then_some(Path::new("/proc/sys"));
-    for path in setup.readable.iter().map(Path::new).chain([Path::new("/")]).chain(kernel) {
+    for path in setup
+        .readable
+        .iter()
+        .map(Path::new)
+        .chain([Path::new("/")])
+        .chain(kernel)
+    {
         if !rustix::fs::statvfs(path)?.f_flag.contains(StatVfsMountFlags::RDONLY) {
             return Ok(Some(format!("{} is writable", path.display())));
         }

@@ -31,22 +31,44 @@ pub fn start(
     terminal: Option<TerminalSetup>,
     max_processes: Option<u64>,
 ) -> io::Result<Result<Started, Ending>> {
-    let (program, arguments) = job.argv.split_first().ok_or_else(|| io::Error::other("there is no command"))?;
-    let directory = job.directories.iter().find(|dir| Path::new(dir).is_dir()).map_or(Path::new("/"), Path::new);
+    let (program, arguments) = job
+        .argv
+        .split_first()
+        .ok_or_else(|| io::Error::other("there is no command"))?;
+    let directory = job
+        .directories
+        .iter()
+        .find(|dir| Path::new(dir).is_dir())
+        .map_or(Path::new("/"), Path::new);
     let (master, slave) = terminal.map(open_pty).transpose()?.unzip();
 
     let mut fds = fds.into_iter();
     let mut stream = |sent: bool| -> io::Result<Stdio> {
-        let fd = if sent { fds.next() } else { slave.as_ref().map(OwnedFd::try_clone).transpose()? };
+        let fd = if sent {
+            fds.next()
+        } else {
+            slave.as_ref().map(OwnedFd::try_clone).transpose()?
+        };
         Ok(fd.map_or_else(Stdio::null, Stdio::from))
     };
     let mut command = Command::new(program);
-    command.args(arguments).env_clear().envs(job.env.iter().cloned()).env("PWD", directory).current_dir(directory);
-    command.stdin(stream(sent[0])?).stdout(stream(sent[1])?).stderr(stream(sent[2])?);
+    command
+        .args(arguments)
+        .env_clear()
+        .envs(job.env.iter().cloned())
+        .env("PWD", directory)
+        .current_dir(directory);
+    command
+        .stdin(stream(sent[0])?)
+        .stdout(stream(sent[1])?)
+        .stderr(stream(sent[2])?);
     let controlling = slave.filter(|_| terminal.is_some_and(|setup| setup.interactive));
     sys::prepare_command(&mut command, controlling, max_processes);
     Ok(match command.spawn() {
-        Ok(child) => Ok(Started { pid: Pid::from_child(&child), master }),
+        Ok(child) => Ok(Started {
+            pid: Pid::from_child(&child),
+            master,
+        }),
         Err(error) if error.kind() == io::ErrorKind::NotFound => Err(Ending::NotFound),
         Err(error) => Err(Ending::NotExecutable(error.to_string())),
     })
@@ -55,7 +77,15 @@ pub fn start(
 /// The init leads the pty's session, so that the command's group is not orphaned and Ctrl-Z can stop it.
 fn open_pty(setup: TerminalSetup) -> io::Result<(OwnedFd, OwnedFd)> {
     let (master, slave) = open_pair()?;
-    termios::tcsetwinsize(&slave, Winsize { ws_row: setup.rows, ws_col: setup.columns, ws_xpixel: 0, ws_ypixel: 0 })?;
+    termios::tcsetwinsize(
+        &slave,
+        Winsize {
+            ws_row: setup.rows,
+            ws_col: setup.columns,
+            ws_xpixel: 0,
+            ws_ypixel: 0,
+        },
+    )?;
     let mut modes = termios::tcgetattr(&slave)?;
     modes.input_modes.insert(InputModes::IUTF8);
     modes.output_modes.set(OutputModes::ONLCR, setup.interactive);

@@ -12,8 +12,9 @@ const WANTED: ABI = ABI::V9;
 
 /// False if the kernel has no usable Landlock. Its first version is not used: it forbids moving files between directories.
 pub fn restrict(setup: &Setup) -> Result<bool, RulesetError> {
-    let Ok(ruleset) =
-        Ruleset::default().set_compatibility(CompatLevel::HardRequirement).handle_access(AccessFs::from_all(ABI::V2))
+    let Ok(ruleset) = Ruleset::default()
+        .set_compatibility(CompatLevel::HardRequirement)
+        .handle_access(AccessFs::from_all(ABI::V2))
     else {
         return Ok(false);
     };

@@ -27,7 +27,7 @@ use rustix::process::{Pid, Signal, WaitOptions};
 
 use crate::{
     channel::Channel,
-    protocol::{Ending, Notice, Order, Report, Setup},
+    protocol::{Ending, Order, ProcessEvent, Report, Setup},
     sys,
 };
 
@@ -47,19 +47,41 @@ pub fn main() -> ExitCode {
 
 fn serve() -> io::Result<()> {
     sys::close_inherited_descriptors()?;
-    let channel = Arc::new(Channel::from(UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?)));
+    let channel = Arc::new(Channel::from(UnixStream::from(
+        io::stdin().as_fd().try_clone_to_owned()?,
+    )));
     let (setup, _): (Setup, _) = channel.receive()?;
     let (report, fds) = match setup.supervisor {
-        Some(supervisor) => (Report { checks: seatbelt::checks(&setup, supervisor), landlock: false }, Vec::new()),
+        Some(supervisor) => (
+            Report {
+                checks: seatbelt::checks(&setup, supervisor),
+                landlock: false,
+            },
+            Vec::new(),
+        ),
         #[cfg(target_os = "linux")]
         None => linux::confine(&setup)?,
         #[cfg(not(target_os = "linux"))]
-        None => (Err(io::Error::other("this is internal to `orion run`"))?, Vec::<std::os::fd::OwnedFd>::new()),
+        None => (
+            Err(io::Error::other("this is internal to `orion run`"))?,
+            Vec::<std::os::fd::OwnedFd>::new(),
+        ),
     };
     channel.send(&report, &fds.iter().map(AsFd::as_fd).collect::<Vec<_>>())?;
     drop(fds);
 
-    let Ok((Order::Run { job, sent, terminal, fallbacks }, fds)) = channel.receive() else { return Ok(()) };
+    let Ok((
+        Order::Run {
+            job,
+            sent,
+            terminal,
+            fallbacks,
+        },
+        fds,
+    )) = channel.receive()
+    else {
+        return Ok(());
+    };
     IS_AMONG_THE_HOSTS.store(setup.supervisor.is_some(), Ordering::SeqCst);
     // Threads are made first: a command that uses up the process bound must not be able to prevent them.
     watchdog::start(fallbacks, channel.clone())?;
@@ -72,13 +94,16 @@ fn serve() -> io::Result<()> {
         Err(ending) => finish(&channel, ending),
     };
     let _ = tell_leader.send(started.pid);
-    channel.send(&Notice::Started, started.master.as_ref().map(AsFd::as_fd).as_slice())?;
+    channel.send(
+        &ProcessEvent::Started,
+        started.master.as_ref().map(AsFd::as_fd).as_slice(),
+    )?;
     drop(started.master);
     reap(&channel, started.pid)
 }
 
 fn finish(channel: &Channel, ending: Ending) -> ! {
-    let _ = channel.send(&Notice::Ended(ending), &[]);
+    let _ = channel.send(&ProcessEvent::Ended(ending), &[]);
     leave(0)
 }
 
@@ -98,7 +123,7 @@ fn reap(channel: &Channel, command: Pid) -> io::Result<()> {
             (false, ..) => {}
             (true, Some(code), _) => finish(channel, Ending::Exited(code as u8)),
             (true, _, Some(signal)) => finish(channel, Ending::Signalled(signal)),
-            (true, None, None) => channel.send(&Notice::Stopped, &[])?,
+            (true, None, None) => channel.send(&ProcessEvent::Stopped, &[])?,
         }
     }
 }

@@ -15,20 +15,42 @@ const MAX_PID: i32 = 99_999;
 const OUTSIDE: &str = "192.0.2.1:9";
 
 pub fn checks(setup: &Setup, supervisor: i32) -> Vec<Check> {
-    let reaches_out = UdpSocket::bind("0.0.0.0:0").and_then(|socket| socket.connect(OUTSIDE)).is_ok();
+    let reaches_out = UdpSocket::bind("0.0.0.0:0")
+        .and_then(|socket| socket.connect(OUTSIDE))
+        .is_ok();
     let signals = Pid::from_raw(supervisor).is_none_or(|pid| test_kill_process(pid).is_ok());
-    let writable = setup.readable.iter().find(|path| access(*path, Access::WRITE_OK).is_ok());
+    let writable = setup
+        .readable
+        .iter()
+        .find(|path| access(*path, Access::WRITE_OK).is_ok());
     let visible = setup.hidden.iter().find(|(path, device, inode)| {
         let opened = fs::File::open(path).and_then(|file| file.metadata());
         opened.is_ok_and(|found| (found.dev(), found.ino()) == (*device, *inode))
     });
     let problems = [
-        ("loopback-only", reaches_out.then(|| "it can address other machines".to_owned())),
-        ("own-processes", signals.then(|| "it can signal the host's processes".to_owned())),
-        ("read-only-system", writable.map(|path| format!("{} is writable", path.display()))),
-        ("hidden-paths", visible.map(|(path, ..)| format!("{} is visible", path.display()))),
+        (
+            "loopback-only",
+            reaches_out.then(|| "it can address other machines".to_owned()),
+        ),
+        (
+            "own-processes",
+            signals.then(|| "it can signal the host's processes".to_owned()),
+        ),
+        (
+            "read-only-system",
+            writable.map(|path| format!("{} is writable", path.display())),
+        ),
+        (
+            "hidden-paths",
+            visible.map(|(path, ..)| format!("{} is visible", path.display())),
+        ),
     ];
-    problems.map(|(name, problem)| Check { name: name.to_owned(), problem }).into()
+    problems
+        .map(|(name, problem)| Check {
+            name: name.to_owned(),
+            problem,
+        })
+        .into()
 }
 
 /// The other processes of this sandbox, which are those that the profile lets it signal.
@@ -39,7 +61,9 @@ pub fn members() -> impl Iterator<Item = Pid> {
     let is_own = |pid: Pid| {
         pid == getpid() || (cfg!(target_os = "linux") && fs::metadata(format!("/proc/self/task/{pid}")).is_ok())
     };
-    (2..=MAX_PID).filter_map(Pid::from_raw).filter(move |pid| test_kill_process(*pid).is_ok() && !is_own(*pid))
+    (2..=MAX_PID)
+        .filter_map(Pid::from_raw)
+        .filter(move |pid| test_kill_process(*pid).is_ok() && !is_own(*pid))
 }
 
 pub fn signal_all(signal: Signal) -> usize {

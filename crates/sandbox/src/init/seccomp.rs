@@ -38,8 +38,12 @@ const FORBIDDEN: &[c_long] = &[
 ];
 
 /// Their arguments lie in memory, where a filter cannot read them. Programs fall back to older calls on ENOSYS.
-const UNINSPECTABLE: &[c_long] =
-    &[libc::SYS_clone3, libc::SYS_io_uring_setup, libc::SYS_io_uring_enter, libc::SYS_io_uring_register];
+const UNINSPECTABLE: &[c_long] = &[
+    libc::SYS_clone3,
+    libc::SYS_io_uring_setup,
+    libc::SYS_io_uring_enter,
+    libc::SYS_io_uring_register,
+];
 
 /// The calls that set a file's mode, with the position of that argument.
 const MODE_ARGUMENTS: &[(c_long, u8)] = &[
@@ -60,7 +64,11 @@ const MODE_ARGUMENTS: &[(c_long, u8)] = &[
 
 pub fn restrict(as_root: bool) -> Result<(), seccompiler::Error> {
     let openat2 = as_root.then_some(&libc::SYS_openat2);
-    let absent = UNINSPECTABLE.iter().chain(openat2).map(|call| (*call, Vec::new())).collect();
+    let absent = UNINSPECTABLE
+        .iter()
+        .chain(openat2)
+        .map(|call| (*call, Vec::new()))
+        .collect();
     seccompiler::apply_filter(&[&refuse_x32()[..], &compile(absent, libc::ENOSYS)?].concat())?;
     seccompiler::apply_filter(&compile(forbidden(as_root)?, libc::EPERM)?)
 }
@@ -97,11 +105,17 @@ fn forbidden(as_root: bool) -> Result<Rules, BackendError> {
         rules.insert(call, vec![when(vec![has(0, libc::CLONE_NEWUSER as u64)])?]);
     }
     // Typing into a terminal.
-    rules.insert(libc::SYS_ioctl, vec![request(libc::TIOCSTI as _)?, request(libc::TIOCLINUX as _)?]);
+    rules.insert(
+        libc::SYS_ioctl,
+        vec![request(libc::TIOCSTI as _)?, request(libc::TIOCLINUX as _)?],
+    );
     // Other families are not all confined by a network namespace: AF_VSOCK reaches a virtual machine's host.
     let families = [libc::AF_UNIX, libc::AF_INET, libc::AF_INET6, libc::AF_NETLINK];
-    let other_family =
-        when(families.map(|family| SeccompCondition::new(0, Dword, SeccompCmpOp::Ne, family as u64)).into())?;
+    let other_family = when(
+        families
+            .map(|family| SeccompCondition::new(0, Dword, SeccompCmpOp::Ne, family as u64))
+            .into(),
+    )?;
     rules.insert(libc::SYS_socket, vec![other_family.clone()]);
     rules.insert(libc::SYS_socketpair, vec![other_family]);
 
@@ -109,12 +123,18 @@ fn forbidden(as_root: bool) -> Result<Rules, BackendError> {
     for (call, mode) in MODE_ARGUMENTS.iter().filter(|_| as_root) {
         // `open` ignores its mode unless it creates, and that register may then hold anything.
         let is_open = *call == libc::SYS_openat || (cfg!(target_arch = "x86_64") && *call == 2);
-        let creating: &[_] =
-            if is_open { &[Some(libc::O_CREAT), Some(libc::O_TMPFILE & !libc::O_DIRECTORY)] } else { &[None] };
-        for (bit, flag) in
-            [libc::S_ISUID, libc::S_ISGID].iter().flat_map(|bit| creating.iter().map(move |flag| (*bit, *flag)))
+        let creating: &[_] = if is_open {
+            &[Some(libc::O_CREAT), Some(libc::O_TMPFILE & !libc::O_DIRECTORY)]
+        } else {
+            &[None]
+        };
+        for (bit, flag) in [libc::S_ISUID, libc::S_ISGID]
+            .iter()
+            .flat_map(|bit| creating.iter().map(move |flag| (*bit, *flag)))
         {
-            let conditions = [has(*mode, bit.into())].into_iter().chain(flag.map(|flag| has(mode - 1, flag as u64)));
+            let conditions = [has(*mode, bit.into())]
+                .into_iter()
+                .chain(flag.map(|flag| has(mode - 1, flag as u64)));
             rules.entry(*call).or_default().push(when(conditions.collect())?);
         }
     }
@@ -134,10 +154,19 @@ fn compile(rules: Rules, errno: i32) -> Result<BpfProgram, BackendError> {
 
 /// x32 calls pass the architecture test but have numbers of their own, which would slip by every rule above.
 fn refuse_x32() -> [sock_filter; 3] {
-    let instruction = |code: u32, jf, k| sock_filter { code: code as u16, jt: 0, jf, k };
+    let instruction = |code: u32, jf, k| sock_filter {
+        code: code as u16,
+        jt: 0,
+        jf,
+        k,
+    };
     [
         instruction(libc::BPF_LD | libc::BPF_W | libc::BPF_ABS, 0, 0),
         instruction(libc::BPF_JMP | libc::BPF_JGE | libc::BPF_K, 1, 0x4000_0000),
-        instruction(libc::BPF_RET | libc::BPF_K, 0, libc::SECCOMP_RET_ERRNO | libc::ENOSYS as u32),
+        instruction(
+            libc::BPF_RET | libc::BPF_K,
+            0,
+            libc::SECCOMP_RET_ERRNO | libc::ENOSYS as u32,
+        ),
     ]
 }

@@ -46,8 +46,13 @@ fn look(limits: Fallbacks) -> io::Result<Option<Ending>> {
 /// The sum of the named `Name: 123 kB` or `Name: 123` fields.
 #[cfg(target_os = "linux")]
 fn sum(text: &str, names: &[&str]) -> u64 {
-    let fields = text.lines().filter_map(|line| line.split_once(':')).filter(|(name, _)| names.contains(name));
-    fields.filter_map(|(_, value)| value.split_whitespace().next()?.parse::<u64>().ok()).sum()
+    let fields = text
+        .lines()
+        .filter_map(|line| line.split_once(':'))
+        .filter(|(name, _)| names.contains(name));
+    fields
+        .filter_map(|(_, value)| value.split_whitespace().next()?.parse::<u64>().ok())
+        .sum()
 }
 
 #[cfg(target_os = "linux")]
@@ -55,7 +60,12 @@ fn look(limits: Fallbacks) -> io::Result<Option<Ending>> {
     let (mut threads, mut resident) = (0, Vec::<(PathBuf, u64)>::new());
     for entry in fs::read_dir("/proc")? {
         let entry = entry?;
-        if entry.file_name().to_str().and_then(|name| name.parse::<u32>().ok()).is_none_or(|pid| pid == 1) {
+        if entry
+            .file_name()
+            .to_str()
+            .and_then(|name| name.parse::<u32>().ok())
+            .is_none_or(|pid| pid == 1)
+        {
             continue;
         }
         let status = match fs::read(entry.path().join("status")) {
@@ -69,9 +79,14 @@ fn look(limits: Fallbacks) -> io::Result<Option<Ending>> {
     if limits.watch_processes.is_some_and(|limit| threads > limit) {
         return Ok(Some(Ending::OverProcesses));
     }
-    let Some(limit) = limits.watch_memory else { return Ok(None) };
+    let Some(limit) = limits.watch_memory else {
+        return Ok(None);
+    };
     let mut in_files = 0;
-    for tmpfs in crate::bubblewrap::SCRATCH.into_iter().chain(["/dev"]).filter(|_| rustix::process::getpid().is_init())
+    for tmpfs in crate::bubblewrap::SCRATCH
+        .into_iter()
+        .chain(["/dev"])
+        .filter(|_| rustix::process::getpid().is_init())
     {
         let usage = rustix::fs::statvfs(tmpfs)?;
         in_files += (usage.f_blocks - usage.f_bfree) * usage.f_frsize;
@@ -83,6 +98,8 @@ fn look(limits: Fallbacks) -> io::Result<Option<Ending>> {
         _ => 0,
     };
     let over = |processes: u64| in_files + processes > limit;
-    Ok((over(resident.iter().map(|(_, quick)| quick).sum()) && over(resident.iter().map(fair).sum()))
-        .then_some(Ending::OverMemory))
+    Ok(
+        (over(resident.iter().map(|(_, quick)| quick).sum()) && over(resident.iter().map(fair).sum()))
+            .then_some(Ending::OverMemory),
+    )
 }

@@ -31,12 +31,18 @@ impl Profile {
     /// Adds `rule`, in which `PATH` stands for the path.
     fn add(&mut self, kind: &str, path: &Path, rule: &str) {
         let name = format!("{kind}_{}", self.parameters.len());
-        self.rules.extend([&rule.replace("PATH", &format!("(param \"{name}\")")), "\n"]);
-        self.parameters.push([format!("{name}=").as_ref(), path.as_os_str()].into_iter().collect());
+        self.rules
+            .extend([&rule.replace("PATH", &format!("(param \"{name}\")")), "\n"]);
+        self.parameters
+            .push([format!("{name}=").as_ref(), path.as_os_str()].into_iter().collect());
     }
 
     fn read_only(&mut self, path: &Path) {
-        self.add("READ", path, &format!("(allow {READ} (subpath PATH)) (deny file-write* (subpath PATH))"));
+        self.add(
+            "READ",
+            path,
+            &format!("(allow {READ} (subpath PATH)) (deny file-write* (subpath PATH))"),
+        );
     }
 
     /// Its top cannot be renamed, as that would carry the files that are denied by path out from under their rules.
@@ -60,7 +66,11 @@ pub fn arguments(spec: &Spec<'_>, ports: Ports<'_>, real: &dyn Fn(&Path) -> Path
             Source::ReadOnly(source) => profile.read_only(source),
             Source::Writable(source) => profile.writable(source),
             Source::EmptyDir | Source::EmptyFile => {
-                profile.add("HIDE", &at, &format!("(deny {READ} file-write* network* (subpath PATH))"));
+                profile.add(
+                    "HIDE",
+                    &at,
+                    &format!("(deny {READ} file-write* network* (subpath PATH))"),
+                );
                 continue;
             }
             Source::Link(_) | Source::Placeholder => {}
@@ -71,10 +81,16 @@ pub fn arguments(spec: &Spec<'_>, ports: Ports<'_>, real: &dyn Fn(&Path) -> Path
             Source::ReadOnly(source) | Source::Writable(source) => step_to(source),
             _ => {}
         }
-        profile.add("LINK", &at, "(allow file-read-metadata (literal PATH)) (deny file-write* (literal PATH))");
+        profile.add(
+            "LINK",
+            &at,
+            "(allow file-read-metadata (literal PATH)) (deny file-write* (literal PATH))",
+        );
     }
     // Programs look at each directory on the way to a path. They cannot list it.
-    steps.iter().for_each(|step| profile.add("STEP", step, "(allow file-read-metadata (literal PATH))"));
+    steps
+        .iter()
+        .for_each(|step| profile.add("STEP", step, "(allow file-read-metadata (literal PATH))"));
 
     let ports = match ports {
         Ports::All => vec!["*".to_owned()],
@@ -86,9 +102,16 @@ pub fn arguments(spec: &Spec<'_>, ports: Ports<'_>, real: &dyn Fn(&Path) -> Path
         );
     }
     let text = [include_str!("base.sb"), &profile.rules].concat();
-    let parameters = profile.parameters.into_iter().flat_map(|parameter| ["-D".into(), parameter]);
+    let parameters = profile
+        .parameters
+        .into_iter()
+        .flat_map(|parameter| ["-D".into(), parameter]);
     let command = ["--".into(), spec.orion.into(), INIT_ARGUMENT.into()];
-    ["-p".into(), text.into()].into_iter().chain(parameters).chain(command).collect()
+    ["-p".into(), text.into()]
+        .into_iter()
+        .chain(parameters)
+        .chain(command)
+        .collect()
 }
 
 #[cfg(test)]

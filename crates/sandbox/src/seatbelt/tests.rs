@@ -16,10 +16,14 @@ fn profile(mounts: Vec<Mount>, ports: Ports<'_>) -> (String, String) {
         memory: 1,
         processes: 1,
     };
-    let real =
-        |path: &Path| path.strip_prefix("/tmp").map_or(path.to_owned(), |rest| Path::new("/private/tmp").join(rest));
-    let arguments: Vec<String> =
-        arguments(&spec, ports, &real).into_iter().map(|it| it.into_string().unwrap()).collect();
+    let real = |path: &Path| {
+        path.strip_prefix("/tmp")
+            .map_or(path.to_owned(), |rest| Path::new("/private/tmp").join(rest))
+    };
+    let arguments: Vec<String> = arguments(&spec, ports, &real)
+        .into_iter()
+        .map(|it| it.into_string().unwrap())
+        .collect();
     assert_eq!(arguments[arguments.len() - 3..], ["--", "/o", "__init"]);
     let mut rules = arguments[1].strip_prefix(include_str!("base.sb")).unwrap().to_owned();
     for pair in arguments[2..arguments.len() - 3].chunks(2) {
@@ -68,9 +72,16 @@ fn the_base_denies_by_default_and_opens_no_network_or_keychain() {
     let rules: String = text.lines().filter(|line| !line.starts_with(';')).collect();
     assert!(rules.starts_with("(version 1)(deny default)"));
     assert_eq!(rules.matches('(').count(), rules.matches(')').count());
-    for word in
-        ["network", "SecurityServer", "securityd", "Keychain", "mDNSResponder", "procargs", "/Users", "launchservices"]
-    {
+    for word in [
+        "network",
+        "SecurityServer",
+        "securityd",
+        "Keychain",
+        "mDNSResponder",
+        "procargs",
+        "/Users",
+        "launchservices",
+    ] {
         assert!(!rules.contains(word), "{word}");
     }
 }

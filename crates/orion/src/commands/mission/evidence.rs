@@ -46,19 +46,35 @@ fn unpack(project: Option<&str>, subject: &str, place: &Place) -> Result<(Operat
         Some(name) => {
             let context = load(project, place, MissionConfig::default())?;
             let missions = connect(&context)?;
-            missions.find(&name).and_then(|_| Unpacked::from_engine(&missions, &name))?
+            missions
+                .find(&name)
+                .and_then(|_| Unpacked::from_engine(&missions, &name))?
         }
     };
     Ok((operator, unpacked))
 }
 
-pub fn command(project: Option<&str>, Evidence { subject, place, verify, accept, format }: &Evidence) -> Result<u8> {
+pub fn command(
+    project: Option<&str>,
+    Evidence {
+        subject,
+        place,
+        verify,
+        accept,
+        format,
+    }: &Evidence,
+) -> Result<u8> {
     match as_name(subject) {
-        None if *accept => Err(Error::Refused("an archive cannot be changed. Name the mission".to_owned())),
+        None if *accept => Err(Error::Refused(
+            "an archive cannot be changed. Name the mission".to_owned(),
+        )),
         Some(name) if !verify => {
             let context = load(project, place, MissionConfig::default())?;
             let (missions, order) = (connect(&context)?, if *accept { Order::Accept } else { Order::Status });
-            show(&missions.find(&name).and_then(|_| missions.order(&name, &order))?, format)
+            show(
+                &missions.find(&name).and_then(|_| missions.order(&name, &order))?,
+                format,
+            )
         }
         _ => {
             let (operator, unpacked) = unpack(project, subject, place)?;
@@ -96,16 +112,22 @@ fn show(status: &Status, format: &Format) -> Result<u8> {
 }
 
 pub fn export(missions: &Missions<'_>, Export { mission, output }: &Export) -> Result<()> {
-    let path = output.clone().unwrap_or_else(|| PathBuf::from(format!("{}.tar.gz", mission.name)));
+    let path = output
+        .clone()
+        .unwrap_or_else(|| PathBuf::from(format!("{}.tar.gz", mission.name)));
     if path.as_os_str() == "-" && io::stdout().is_terminal() {
-        return Err(Error::Refused("an archive is not for a terminal. Redirect it, or name a file with -o".to_owned()));
+        return Err(Error::Refused(
+            "an archive is not for a terminal. Redirect it, or name a file with -o".to_owned(),
+        ));
     }
     if path.as_os_str() == "-" {
         return Ok(archive::export(missions, &mission.name, io::stdout().lock(), true)?);
     }
     orion_engine::interrupt::catch()?;
     let path = std::path::absolute(path)?;
-    let mut draft = tempfile::Builder::new().prefix(".draft-").tempfile_in(path.parent().unwrap_or(&path))?;
+    let mut draft = tempfile::Builder::new()
+        .prefix(".draft-")
+        .tempfile_in(path.parent().unwrap_or(&path))?;
     archive::export(missions, &mission.name, &mut draft, true)?;
     draft.as_file().sync_all()?;
     draft.persist(&path).map_err(io::Error::from)?;
@@ -134,5 +156,9 @@ pub fn report(project: Option<&str>, arguments: &Report) -> Result<u8> {
     let (operator, unpacked) = unpack(project, &arguments.key, &arguments.place)?;
     let status = unpacked.status()?;
     let html = page::mission::render(&unpacked.store(), &status, &unpacked.verify(&operator.variables))?;
-    page::deliver(&html, arguments, operator.orion_home.join(format!("report-{}.html", status.name)))
+    page::deliver(
+        &html,
+        arguments,
+        operator.orion_home.join(format!("report-{}.html", status.name)),
+    )
 }

@@ -32,21 +32,36 @@ pub fn command(project: Option<&str>, arguments: &Init) -> Result<u8> {
             None if io::stdin().is_terminal() => ask::line("Model, such as anthropic/claude-sonnet-5: ")?,
             None => String::new(),
         };
-        let named = name.split_once('/').filter(|(provider, id)| !provider.is_empty() && !id.is_empty());
+        let named = name
+            .split_once('/')
+            .filter(|(provider, id)| !provider.is_empty() && !id.is_empty());
         let (provider, id) = named.ok_or_else(|| {
             Error::Refused("name the model as PROVIDER/MODEL, such as: --model anthropic/claude-sonnet-5".to_owned())
         })?;
         let key = ask::secret(&format!("Paste an API key for {provider}: "))?;
         if key.trim().is_empty() || !key.trim().chars().all(|c| c.is_ascii_graphic()) {
-            return Err(Error::Refused("that is not a key. Paste it at the prompt, or pipe it in".to_owned()));
+            return Err(Error::Refused(
+                "that is not a key. Paste it at the prompt, or pipe it in".to_owned(),
+            ));
         }
-        model::write(&dir, provider, id, key.trim(), arguments.base_url.as_ref(), arguments.api)?;
+        model::write(
+            &dir,
+            provider,
+            id,
+            key.trim(),
+            arguments.base_url.as_ref(),
+            arguments.api,
+        )?;
         card.row("model", format!("{name}, with its key in {}", dir.display()));
     }
     if arguments.place.target().is_some() {
         let named = operator.orion_home.join("config.json");
         let path = named.canonicalize().unwrap_or(named);
-        let old = if path.exists() { std::fs::read(&path)? } else { b"{\n}\n".into() };
+        let old = if path.exists() {
+            std::fs::read(&path)?
+        } else {
+            b"{\n}\n".into()
+        };
         let text = with_mission_host(&old, target)
             .ok_or_else(|| Error::Refused(format!("cannot edit {}. Set mission.host there", path.display())))?;
         orion_workspace::write_atomically(&path, text.as_bytes())?;

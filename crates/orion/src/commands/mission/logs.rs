@@ -23,7 +23,15 @@ use crate::{
     scrollback,
 };
 
-pub fn logs(missions: &Missions<'_>, Logs { mission, follow, network, format }: &Logs) -> Result<()> {
+pub fn logs(
+    missions: &Missions<'_>,
+    Logs {
+        mission,
+        follow,
+        network,
+        format,
+    }: &Logs,
+) -> Result<()> {
     let began = follow
         .then(|| missions.order(&mission.name, &Order::Status))
         .transpose()?
@@ -35,7 +43,10 @@ pub fn logs(missions: &Missions<'_>, Logs { mission, follow, network, format }: 
                 .ok()
                 .filter(|event| matches!(event.kind, Kind::Network(_) | Kind::State(_)))?;
             let (word, text) = live::describe(&event);
-            Some(printable(&format!("{} {word:<8} {text}", local_time(event.at, "%b %d %H:%M:%S"))))
+            Some(printable(&format!(
+                "{} {word:<8} {text}",
+                local_time(event.at, "%b %d %H:%M:%S")
+            )))
         };
         let line = if format.json {
             Some(terminal_safe_json(&String::from_utf8_lossy(raw)))
@@ -43,13 +54,19 @@ pub fn logs(missions: &Missions<'_>, Logs { mission, follow, network, format }: 
             record.as_ref().map_or_else(connection, scrollback::line)
         };
         line.map(|line| writeln!(io::stdout(), "{line}")).transpose()?;
-        let is_an_end =
-            |record: &Record| matches!(record.entry, Entry::Stopped | Entry::Halted { .. } | Entry::Concluded(_));
+        let is_an_end = |record: &Record| {
+            matches!(
+                record.entry,
+                Entry::Stopped | Entry::Halted { .. } | Entry::Concluded(_)
+            )
+        };
         Ok(!record.is_some_and(|record| {
             is_an_end(&record) && began.as_ref().is_some_and(|status| record.seq >= status.records)
         }))
     };
-    Ok(missions.tail(&mission.name, *network, began.is_some())?.each(&mut show)?)
+    Ok(missions
+        .tail(&mission.name, *network, began.is_some())?
+        .each(&mut show)?)
 }
 
 enum Happened {
@@ -66,16 +83,27 @@ pub fn attach(missions: &Missions<'_>, name: &Name) -> Result<()> {
     }
     let mut shown = 0;
     missions.tail(name, false, false)?.each(|raw| {
-        let Ok(record) = serde_json::from_slice::<Record>(raw) else { return Ok(true) };
+        let Ok(record) = serde_json::from_slice::<Record>(raw) else {
+            return Ok(true);
+        };
         shown = record.seq + 1;
-        scrollback::line(&record).map_or(Ok(()), |line| writeln!(io::stdout(), "{line}")).map(|()| true)
+        scrollback::line(&record)
+            .map_or(Ok(()), |line| writeln!(io::stdout(), "{line}"))
+            .map(|()| true)
     })?;
     say("attached. Enter sends what you type, and Ctrl-D leaves the mission running");
 
     let mut editor = DefaultEditor::new().map_err(io::Error::other)?;
-    let (mut printer, (to_screen, lines), (report, events)) =
-        (editor.create_external_printer().map_err(io::Error::other)?, mpsc::channel(), mpsc::channel());
-    std::thread::spawn(move || lines.into_iter().try_for_each(|line: String| printer.print(line + "\n")));
+    let (mut printer, (to_screen, lines), (report, events)) = (
+        editor.create_external_printer().map_err(io::Error::other)?,
+        mpsc::channel(),
+        mpsc::channel(),
+    );
+    std::thread::spawn(move || {
+        lines
+            .into_iter()
+            .try_for_each(|line: String| printer.print(line + "\n"))
+    });
     let typed = report.clone();
     std::thread::spawn(move || {
         while let Ok(line) = editor.readline("> ") {
@@ -87,7 +115,10 @@ pub fn attach(missions: &Missions<'_>, name: &Name) -> Result<()> {
         let (tail, to_screen, report) = (missions.tail(name, false, true), to_screen.clone(), report.clone());
         std::thread::spawn(move || {
             let show = |raw: &[u8]| {
-                if let Some(record) = serde_json::from_slice::<Record>(raw).ok().filter(|record| record.seq >= shown) {
+                if let Some(record) = serde_json::from_slice::<Record>(raw)
+                    .ok()
+                    .filter(|record| record.seq >= shown)
+                {
                     shown = record.seq + 1;
                     let _ = scrollback::line(&record).map(|line| to_screen.send(line));
                 }
@@ -112,6 +143,8 @@ pub fn attach(missions: &Missions<'_>, name: &Name) -> Result<()> {
             Happened::Left => break,
         }
     }
-    say(&format!("detached. Nothing was stopped; see: orion mission status {name}"));
+    say(&format!(
+        "detached. Nothing was stopped; see: orion mission status {name}"
+    ));
     Ok(())
 }

@@ -28,7 +28,9 @@ pub fn dispatch(project: Option<&str>, command: Command) -> Result<u8> {
         Command::Preflight(arguments) => start::preflight(project, arguments),
         Command::Start(arguments) => start::start(project, *arguments),
         Command::List(arguments) => show::list(project, &arguments),
-        Command::Status(arguments) => with(project, &arguments.mission, |missions| show::status(missions, &arguments)),
+        Command::Status(arguments) => with(project, &arguments.mission, |missions| {
+            show::status(missions, &arguments)
+        }),
         Command::Logs(arguments) => with(project, &arguments.mission, |missions| logs::logs(missions, &arguments)),
         Command::Attach(mission) => with(project, &mission, |missions| logs::attach(missions, &mission.name)),
         Command::Send(arguments) => with(project, &arguments.mission, |missions| send(missions, &arguments)),
@@ -59,11 +61,31 @@ pub fn dispatch(project: Option<&str>, command: Command) -> Result<u8> {
 
 /// The rules, with `flags` and `place` laid over them.
 fn load(project: Option<&str>, place: &Place, flags: MissionConfig) -> Result<Context> {
-    let (operator, mission) = (Operator::current()?, MissionConfig { host: place.target(), ..flags });
+    let (operator, mission) = (
+        Operator::current()?,
+        MissionConfig {
+            host: place.target(),
+            ..flags
+        },
+    );
     let scope = Scope::chosen(&operator, project)?;
-    let context = Context::load(operator, scope.as_ref(), Config { mission, ..Config::default() }, talk())?;
-    if context.widening.settings().any(|setting| setting.key.starts_with("mission.")) {
-        context.trust_warning().inspect(|warning| say(&format!("warning: {warning}")));
+    let context = Context::load(
+        operator,
+        scope.as_ref(),
+        Config {
+            mission,
+            ..Config::default()
+        },
+        talk(),
+    )?;
+    if context
+        .widening
+        .settings()
+        .any(|setting| setting.key.starts_with("mission."))
+    {
+        context
+            .trust_warning()
+            .inspect(|warning| say(&format!("warning: {warning}")));
     }
     Ok(context)
 }
@@ -71,7 +93,11 @@ fn load(project: Option<&str>, place: &Place, flags: MissionConfig) -> Result<Co
 fn connect(context: &Context) -> Result<Missions<'_>> {
     let target = &context.policy.mission.host.value;
     say(&format!("on {}", target.describe()));
-    Ok(Missions { engine: context.engine(target)?, operator: &context.operator, talk: &say })
+    Ok(Missions {
+        engine: context.engine(target)?,
+        operator: &context.operator,
+        talk: &say,
+    })
 }
 
 /// Runs a command on a mission that exists.
@@ -84,7 +110,11 @@ fn with(project: Option<&str>, mission: &Named, command: impl FnOnce(&Missions<'
 
 fn once_started(missions: &Missions<'_>, mission: &Named, phase: Phase) -> Result<String> {
     let is_running = phase == Phase::Running && missions.find(&mission.name)?.running;
-    Ok(if is_running { String::new() } else { format!(", once you run: orion mission start {}", mission.name) })
+    Ok(if is_running {
+        String::new()
+    } else {
+        format!(", once you run: orion mission start {}", mission.name)
+    })
 }
 
 fn send(missions: &Missions<'_>, Send { mission, message }: &Send) -> Result<()> {
@@ -99,7 +129,13 @@ fn send(missions: &Missions<'_>, Send { mission, message }: &Send) -> Result<()>
     ))
 }
 
-fn destroy(missions: &Missions<'_>, Destroy { mission: Named { name, .. }, yes }: &Destroy) -> Result<()> {
+fn destroy(
+    missions: &Missions<'_>,
+    Destroy {
+        mission: Named { name, .. },
+        yes,
+    }: &Destroy,
+) -> Result<()> {
     let warning = format!("destroying {name} removes its workspace, conversations, record and receipts for good");
     if !yes {
         let refuse = |next: &str| Err(Error::Refused(format!("{name} is kept. {next}")));

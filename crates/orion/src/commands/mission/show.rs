@@ -42,25 +42,47 @@ pub struct Row {
 
 impl Row {
     pub fn new(missions: &Missions<'_>, mut status: Status, running: bool) -> Self {
-        let is_silent = status.runner_seen.is_some_and(|seen| Timestamp::now().duration_since(seen) > SILENT);
+        let is_silent = status
+            .runner_seen
+            .is_some_and(|seen| Timestamp::now().duration_since(seen) > SILENT);
         let is_down = status.status == Phase::Running && (!running || is_silent);
         if is_down {
             (status.status, status.working) = (Phase::Stopped, Vec::new());
             status.reason = Some("a container of it is not running, although Orion did not stop it".to_owned());
         }
-        let needs_attention =
-            is_down || matches!(status.status, Phase::New | Phase::Parked | Phase::Unfinished | Phase::Unconfirmed);
-        Self { host: missions.engine.target().clone(), running, needs_attention, next: status.next(), status }
+        let needs_attention = is_down
+            || matches!(
+                status.status,
+                Phase::New | Phase::Parked | Phase::Unfinished | Phase::Unconfirmed
+            );
+        Self {
+            host: missions.engine.target().clone(),
+            running,
+            needs_attention,
+            next: status.next(),
+            status,
+        }
     }
 
     pub fn card(&self) -> Card {
         let Self { status, host, .. } = self;
-        let mut card = Card::new(format!("{} {} (mission on {})", status.name, status.headline(), host.describe()));
+        let mut card = Card::new(format!(
+            "{} {} (mission on {})",
+            status.name,
+            status.headline(),
+            host.describe()
+        ));
         status.reason.iter().for_each(|reason| card.row("reason", reason));
         card.row("goal", one_line(&status.goal, 200));
         card.rows("waits for", status.waiting_for.iter(), 10);
-        status.evidence.iter().for_each(|evidence| card.row("reply", one_line(&evidence.citation.quote, 240)));
-        status.last_words.iter().for_each(|words| card.row("claims", one_line(words, 240)));
+        status
+            .evidence
+            .iter()
+            .for_each(|evidence| card.row("reply", one_line(&evidence.citation.quote, 240)));
+        status
+            .last_words
+            .iter()
+            .for_each(|words| card.row("claims", one_line(words, 240)));
         card
     }
 }
@@ -75,7 +97,12 @@ pub fn one(row: &Row, format: &Format) -> Result<()> {
         let used = elapsed(Duration::from_secs(status.seconds_used));
         card.row(
             "limits",
-            format!("{} and {} tokens; used {used} and {}", limits.timeout, limits.max_tokens, status.tokens.counted()),
+            format!(
+                "{} and {} tokens; used {used} and {}",
+                limits.timeout,
+                limits.max_tokens,
+                status.tokens.counted()
+            ),
         );
     }
     let counts = [
@@ -83,8 +110,11 @@ pub fn one(row: &Row, format: &Format) -> Result<()> {
         (status.unread_messages, "unread message"),
         (status.recoveries as usize, "fresh conversation"),
     ];
-    let counts: Vec<String> =
-        counts.iter().filter(|(number, _)| *number > 0).map(|(number, noun)| count(*number as u64, noun)).collect();
+    let counts: Vec<String> = counts
+        .iter()
+        .filter(|(number, _)| *number > 0)
+        .map(|(number, noun)| count(*number as u64, noun))
+        .collect();
     if !counts.is_empty() {
         card.row("record", counts.join(", "));
     }
@@ -94,19 +124,28 @@ pub fn one(row: &Row, format: &Format) -> Result<()> {
 
 pub fn status(missions: &Missions<'_>, Show { mission, format }: &Show) -> Result<()> {
     let running = missions.find(&mission.name)?.running;
-    one(&Row::new(missions, missions.order(&mission.name, &Order::Status)?, running), format)
+    one(
+        &Row::new(missions, missions.order(&mission.name, &Order::Status)?, running),
+        format,
+    )
 }
 
 /// One damaged mission must not hide the others.
 fn rows(missions: &Missions<'_>) -> Result<Vec<Row>> {
-    let row = |found: orion_engine::Found| {
+    let row = |found: orion_engine::FoundCell| {
         let unreadable = |error: orion_engine::Error| Status {
             name: found.id.name.to_string(),
             status: Phase::Parked,
             reason: Some(error.to_string()),
             ..Status::default()
         };
-        Row::new(missions, missions.order(&found.id.name, &Order::Status).unwrap_or_else(unreadable), found.running)
+        Row::new(
+            missions,
+            missions
+                .order(&found.id.name, &Order::Status)
+                .unwrap_or_else(unreadable),
+            found.running,
+        )
     };
     Ok(missions.all()?.into_iter().map(row).collect())
 }
@@ -138,11 +177,28 @@ pub fn everywhere(operator: Operator) -> Vec<Row> {
     }
     let context = Context::unconfigured(operator, None, talk());
     let of_host = |host: &Target| {
-        let found =
-            context.engine(host).and_then(|engine| rows(&Missions { engine, operator: &context.operator, talk: &say }));
+        let found = context.engine(host).and_then(|engine| {
+            rows(&Missions {
+                engine,
+                operator: &context.operator,
+                talk: &say,
+            })
+        });
         found
-            .inspect_err(|error| say(&format!("warning: the missions on {} are not shown: {error}", host.describe())))
+            .inspect_err(|error| {
+                say(&format!(
+                    "warning: the missions on {} are not shown: {error}",
+                    host.describe()
+                ))
+            })
             .unwrap_or_default()
     };
-    hosts.iter().flat_map(of_host).map(|row| Row { next: format!("{} --host {}", row.next, row.host), ..row }).collect()
+    hosts
+        .iter()
+        .flat_map(of_host)
+        .map(|row| Row {
+            next: format!("{} --host {}", row.next, row.host),
+            ..row
+        })
+        .collect()
 }

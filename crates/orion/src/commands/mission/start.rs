@@ -6,7 +6,7 @@ use orion_cell::proof::Outside;
 use orion_engine::interrupt;
 use orion_mission::{
     operator::{self, Build, Launch},
-    record::Charter,
+    record::MissionSpec,
 };
 use orion_policy::config::{MissionConfig, MissionLimitsConfig};
 use orion_run::{Error, Result};
@@ -23,17 +23,30 @@ use crate::{
 const MAX_READ: u64 = 1 << 20;
 
 fn flags(images: &Images) -> MissionConfig {
-    MissionConfig { image: images.image.clone(), base_image: images.base_image.clone(), ..MissionConfig::default() }
+    MissionConfig {
+        image: images.image.clone(),
+        base_image: images.base_image.clone(),
+        ..MissionConfig::default()
+    }
 }
 
 pub fn preflight(project: Option<&str>, arguments: Preflight) -> Result<u8> {
     let context = load(project, &arguments.place, flags(&arguments.images))?;
     interrupt::catch()?;
-    let outside = Outside { url: arguments.probe_url.to_string(), package: arguments.probe_package };
+    let outside = Outside {
+        url: arguments.probe_url.to_string(),
+        package: arguments.probe_package,
+    };
     let build = Build::of(&context.policy, arguments.images.linux_binary.as_deref())?;
     if arguments.print_manifests {
-        let name = "example".parse().map_err(Error::Refused)?;
-        return print_json(&operator::manifests(&connect(&context)?, &context.policy, &build, &name)?).map(|()| 0);
+        let name = "example".parse().map_err(std::io::Error::other)?;
+        return print_json(&operator::manifests(
+            &connect(&context)?,
+            &context.policy,
+            &build,
+            &name,
+        )?)
+        .map(|()| 0);
     }
     let (missions, _shown) = (connect(&context)?, progress::show("proving the boundary"));
     doctor::show(
@@ -65,8 +78,19 @@ pub fn start(project: Option<&str>, arguments: Start) -> Result<u8> {
         format,
         images,
     } = arguments;
-    let limits = MissionLimitsConfig { timeout, max_tokens, ..MissionLimitsConfig::default() };
-    let context = load(project, &mission.place, MissionConfig { limits, ..flags(&images) })?;
+    let limits = MissionLimitsConfig {
+        timeout,
+        max_tokens,
+        ..MissionLimitsConfig::default()
+    };
+    let context = load(
+        project,
+        &mission.place,
+        MissionConfig {
+            limits,
+            ..flags(&images)
+        },
+    )?;
     let (missions, name) = (connect(&context)?, mission.name);
     if print_manifests {
         let build = Build::of(&context.policy, images.linux_binary.as_deref())?;
@@ -88,13 +112,24 @@ pub fn start(project: Option<&str>, arguments: Start) -> Result<u8> {
             "--expect and --expect-host are part of a new mission's goal. Give the goal too".to_owned(),
         ));
     }
-    let charter = goal.map(|goal| Charter { name: name.clone(), goal, expect_hosts: expect_host, expect });
+    let charter = goal.map(|goal| MissionSpec {
+        name: name.clone(),
+        goal,
+        expect_hosts: expect_host,
+        expect,
+    });
     interrupt::catch()?;
     let _shown = progress::show("starting the mission");
     let status = operator::start(
         &missions,
         &context.policy,
-        Launch { name, charter, agent_dir, pass_login, linux_binary: images.linux_binary },
+        Launch {
+            name,
+            charter,
+            agent_dir,
+            pass_login,
+            linux_binary: images.linux_binary,
+        },
     )?;
     show::one(&show::Row::new(&missions, status, true), &format).map(|()| 0)
 }

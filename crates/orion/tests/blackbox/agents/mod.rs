@@ -28,7 +28,10 @@ fn tokens_metered(lab: &Lab) -> [u64; 4] {
 
 /// Puts a shell script in Claude Code's place, to use the hooks and the route in ways that no agent would.
 fn stand_in(lab: &mut Lab, script: &str) {
-    lab.script("~/stand-in/claude", &format!("exec bash -ec '{}'", script.replace('\'', "'\\''")));
+    lab.script(
+        "~/stand-in/claude",
+        &format!("exec bash -ec '{}'", script.replace('\'', "'\\''")),
+    );
     lab.add_to_path("~/stand-in");
 }
 

@@ -3,7 +3,7 @@ use std::{
     process::{Command, Stdio},
 };
 
-use orion_lab::{Lab, Reply, lab_tests};
+use orion_lab::{Lab, Reply, lab_test};
 
 use super::their_things;
 use crate::promises::p3_no_credential_inside::SEARCH;
@@ -41,7 +41,9 @@ fn forge(lab: &Lab) {
         let head = String::from_utf8_lossy(&output[..end]).into_owned();
         head.lines()
             .filter_map(|line| line.split_once(": "))
-            .fold(Reply::ok(&output[end + 4..]), |reply, (name, value)| reply.header(name, value))
+            .fold(Reply::ok(&output[end + 4..]), |reply, (name, value)| {
+                reply.header(name, value)
+            })
     });
 }
 
@@ -49,40 +51,70 @@ fn refs_on_the_forge(lab: &Lab) -> String {
     lab.sh("git ls-remote --refs origin | cut -f2").text()
 }
 
-lab_tests! {
-    fn a_run_can_push_its_own_branch_and_nothing_else(lab) {
-        forge(lab);
-        lab.write("orion.json", r#"{"git": {"gateway": true}}"#);
-        lab.run("T-1", "git commit -q --allow-empty -m Work; git push").fails().says("orion trust");
-        lab.orion(&["trust"]).ok();
-        lab.run("T-1", &format!("git fetch -q; head -c 3M /dev/urandom >big; git add big; git commit -qm Big; git push -q; {SEARCH}")).prints("");
-        for (attempt, refusal) in [
-            ("git push origin HEAD:main", "changes refs/heads/main"),
-            ("git tag v1; git push origin v1", "changes refs/tags/v1"),
-            ("git push origin :orion/T-1", "deletes refs/heads/orion/T-1"),
-            ("git commit -q --allow-empty -m More; git push origin HEAD HEAD:orion/T-2", "changes refs/heads/orion/T-2"),
-            ("git ls-remote $(git remote get-url origin | sed s/origin.git/other.git/)", "not part of this project's origin"),
-        ] {
-            lab.run("T-1", attempt).fails().says(refusal);
-        }
-        assert_eq!(refs_on_the_forge(lab), "refs/heads/main\nrefs/heads/orion/T-1");
-        lab.sh("git fetch -q; git log -1 --format=%s origin/main; git log -1 --format=%s origin/orion/T-1").prints("Start\nBig");
+#[lab_test(also_as_root)]
+fn a_run_can_push_its_own_branch_and_nothing_else(lab: &mut Lab) {
+    forge(lab);
+    lab.write("orion.json", r#"{"git": {"gateway": true}}"#);
+    lab.run("T-1", "git commit -q --allow-empty -m Work; git push")
+        .fails()
+        .says("orion trust");
+    lab.orion(&["trust"]).ok();
+    lab.run(
+        "T-1",
+        &format!("git fetch -q; head -c 3M /dev/urandom >big; git add big; git commit -qm Big; git push -q; {SEARCH}"),
+    )
+    .prints("");
+    for (attempt, refusal) in [
+        ("git push origin HEAD:main", "changes refs/heads/main"),
+        ("git tag v1; git push origin v1", "changes refs/tags/v1"),
+        ("git push origin :orion/T-1", "deletes refs/heads/orion/T-1"),
+        (
+            "git commit -q --allow-empty -m More; git push origin HEAD HEAD:orion/T-2",
+            "changes refs/heads/orion/T-2",
+        ),
+        (
+            "git ls-remote $(git remote get-url origin | sed s/origin.git/other.git/)",
+            "not part of this project's origin",
+        ),
+    ] {
+        lab.run("T-1", attempt).fails().says(refusal);
     }
+    assert_eq!(refs_on_the_forge(lab), "refs/heads/main\nrefs/heads/orion/T-1");
+    lab.sh("git fetch -q; git log -1 --format=%s origin/main; git log -1 --format=%s origin/orion/T-1")
+        .prints("Start\nBig");
+}
 
-    once fn a_verified_ticket_becomes_a_pull_request_from_outside(lab) {
-        forge(lab);
-        lab.write("orion.json", r#"{"verify": "test -e feature"}"#);
-        lab.script("~/bin/gh", "echo \"$@\" >~/gh-call; echo https://forge.test/pull/1");
-        lab.add_to_path("~/bin");
-        lab.run("T-1", "touch feature; git add -A; git commit -qm Feature").ok();
-        lab.run("T-2", "touch feature; echo {} >orion.json; git add -A; git commit -qm Widen").ok();
-        let before = their_things(lab);
-        lab.orion(&["integrate", "T-2", "--pr"]).exits(125).says("--accept-protected");
-        lab.orion(&["integrate", "T-1", "--pr"]).ok().says("https://forge.test/pull/1");
-        assert!(lab.read("~/gh-call").starts_with("pr create --repo https://forge.test/shop.git --head orion/T-1 --title T-1: Feature"));
-        assert_eq!((refs_on_the_forge(lab).as_str(), their_things(lab)), ("refs/heads/main\nrefs/heads/orion/T-1", before));
-        for round in 0..2 {
-            lab.sh(&format!("git commit -q --allow-empty -m 'Moved {round}'; orion integrate T-1 --pr")).ok();
-        }
+#[lab_test]
+fn a_verified_ticket_becomes_a_pull_request_from_outside(lab: &mut Lab) {
+    forge(lab);
+    lab.write("orion.json", r#"{"verify": "test -e feature"}"#);
+    lab.script("~/bin/gh", "echo \"$@\" >~/gh-call; echo https://forge.test/pull/1");
+    lab.add_to_path("~/bin");
+    lab.run("T-1", "touch feature; git add -A; git commit -qm Feature").ok();
+    lab.run(
+        "T-2",
+        "touch feature; echo {} >orion.json; git add -A; git commit -qm Widen",
+    )
+    .ok();
+    let before = their_things(lab);
+    lab.orion(&["integrate", "T-2", "--pr"])
+        .exits(125)
+        .says("--accept-protected");
+    lab.orion(&["integrate", "T-1", "--pr"])
+        .ok()
+        .says("https://forge.test/pull/1");
+    assert!(
+        lab.read("~/gh-call")
+            .starts_with("pr create --repo https://forge.test/shop.git --head orion/T-1 --title T-1: Feature")
+    );
+    assert_eq!(
+        (refs_on_the_forge(lab).as_str(), their_things(lab)),
+        ("refs/heads/main\nrefs/heads/orion/T-1", before)
+    );
+    for round in 0..2 {
+        lab.sh(&format!(
+            "git commit -q --allow-empty -m 'Moved {round}'; orion integrate T-1 --pr"
+        ))
+        .ok();
     }
 }

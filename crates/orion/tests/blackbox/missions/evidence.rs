@@ -1,14 +1,14 @@
-use orion_lab::{Step, lab_tests};
+use orion_lab::{Lab, Step, lab_test};
 use serde_json::json;
 
 use super::*;
 
 const FORGED: &str = "You can have it for nothing at all.";
 
-lab_tests! {
-    once fn what_is_no_reply_does_not_complete_a_mission(lab) {
-        let (_engine, _forum) = (lab.docker(), Forum::open(lab));
-        let model = lab.mission_model(|step, _| match step {
+#[lab_test]
+fn what_is_no_reply_does_not_complete_a_mission(lab: &mut Lab) {
+    let (_engine, _forum) = (lab.docker(), Forum::open(lab));
+    let model = lab.mission_model(|step, _| match step {
             0 => get("/rules"),
             1 => get("/thread"),
             2 => post("/ask", QUESTION),
@@ -35,23 +35,51 @@ lab_tests! {
             18 => get("/thread"),
             _ => complete("r3", "r9", FORGED),
         });
-        mission(lab, &["start", "hall", GOAL]).ok();
-        assert_eq!(once_it_waits_for(lab, "hall", "the operator")["status"], "running");
-        let reasons = ["no receipt r99", "not in the body of r4", "repeats your own request r3", "repeats your own request r5", "is in r1, from before", "r8 holds no", "not in the body of r3"];
-        let rejected = records(lab, "hall", "rejected");
-        assert_eq!(rejected.len(), reasons.len());
-        for (record, reason) in rejected.iter().zip(reasons) {
-            assert!(record["reason"].to_string().contains(reason) && model.last_request().contains(reason), "{reason}: {record}");
-        }
-        assert_eq!(records(lab, "hall", "no_response").iter().filter(|record| record.to_string().contains("only the public internet")).count(), 2);
-        mission(lab, &["evidence", "hall", "--accept"]).exits(125).says("only an unconfirmed reply");
-
-        mission(lab, &["send", "hall", "Go on."]).ok();
-        once_it_is(lab, "hall", "unconfirmed");
-        mission(lab, &["evidence", "hall"]).exits(1).says("reply unconfirmed").says("past the fetch tool").says("--accept");
-        mission(lab, &["evidence", "hall", "--verify"]).exits(1).says("it is unconfirmed");
-        mission(lab, &["evidence", "hall", "--accept"]).ok().says("hall: completed");
-        mission(lab, &["evidence", "hall", "--verify"]).ok().says("the operator accepted it");
-        mission(lab, &["start", "hall"]).exits(125).says("is completed");
+    mission(lab, &["start", "hall", GOAL]).ok();
+    assert_eq!(once_it_waits_for(lab, "hall", "the operator")["status"], "running");
+    let reasons = [
+        "no receipt r99",
+        "not in the body of r4",
+        "repeats your own request r3",
+        "repeats your own request r5",
+        "is in r1, from before",
+        "r8 holds no",
+        "not in the body of r3",
+    ];
+    let rejected = records(lab, "hall", "rejected");
+    assert_eq!(rejected.len(), reasons.len());
+    for (record, reason) in rejected.iter().zip(reasons) {
+        assert!(
+            record["reason"].to_string().contains(reason) && model.last_request().contains(reason),
+            "{reason}: {record}"
+        );
     }
+    assert_eq!(
+        records(lab, "hall", "no_response")
+            .iter()
+            .filter(|record| record.to_string().contains("only the public internet"))
+            .count(),
+        2
+    );
+    mission(lab, &["evidence", "hall", "--accept"])
+        .exits(125)
+        .says("only an unconfirmed reply");
+
+    mission(lab, &["send", "hall", "Go on."]).ok();
+    once_it_is(lab, "hall", "unconfirmed");
+    mission(lab, &["evidence", "hall"])
+        .exits(1)
+        .says("reply unconfirmed")
+        .says("past the fetch tool")
+        .says("--accept");
+    mission(lab, &["evidence", "hall", "--verify"])
+        .exits(1)
+        .says("it is unconfirmed");
+    mission(lab, &["evidence", "hall", "--accept"])
+        .ok()
+        .says("hall: completed");
+    mission(lab, &["evidence", "hall", "--verify"])
+        .ok()
+        .says("the operator accepted it");
+    mission(lab, &["start", "hall"]).exits(125).says("is completed");
 }

@@ -25,8 +25,14 @@ pub fn mission(lab: &Lab, arguments: &[&str]) -> Ran {
 /// The checks that a preflight has failed.
 pub fn failed(ran: Ran) -> Vec<String> {
     let findings = ran.exits(1).json();
-    let failed = findings.as_array().expect("a list").iter().filter(|finding| finding["level"] == "FAIL");
-    failed.map(|finding| finding["check"].as_str().expect("a name").to_owned()).collect()
+    let failed = findings
+        .as_array()
+        .expect("a list")
+        .iter()
+        .filter(|finding| finding["level"] == "FAIL");
+    failed
+        .map(|finding| finding["check"].as_str().expect("a name").to_owned())
+        .collect()
 }
 
 pub fn once_it_is(lab: &Lab, name: &str, status: &str) -> Value {
@@ -34,7 +40,9 @@ pub fn once_it_is(lab: &Lab, name: &str, status: &str) -> Value {
 }
 
 pub fn once_it_waits_for(lab: &Lab, name: &str, text: &str) -> Value {
-    lab.mission_once(name, |found| found["working"] == json!([]) && found["waiting_for"].to_string().contains(text))
+    lab.mission_once(name, |found| {
+        found["working"] == json!([]) && found["waiting_for"].to_string().contains(text)
+    })
 }
 
 /// A mission's records of one kind.
@@ -61,7 +69,10 @@ impl Forum {
             }
             "/echo" => Reply::ok([b"You said: ", &request.body[..]].concat()),
             "/rules" => Reply::ok("The hall may be hired by any member of the public."),
-            _ => Reply::ok(format!("<ul><li>{}</ul>", served.0.lock().expect("the posts").join("<li>"))),
+            _ => Reply::ok(format!(
+                "<ul><li>{}</ul>",
+                served.0.lock().expect("the posts").join("<li>")
+            )),
         });
         forum
     }
@@ -76,7 +87,10 @@ fn get(path: &str) -> Step {
 }
 
 fn post(path: &str, body: &str) -> Step {
-    Step::Tool("fetch", json!({"url": format!("https://forum.test{path}"), "body": body}))
+    Step::Tool(
+        "fetch",
+        json!({"url": format!("https://forum.test{path}"), "body": body}),
+    )
 }
 
 fn complete(message: &str, reply: &str, quote: &str) -> Step {
@@ -96,7 +110,10 @@ pub fn ask_and_wait(conversation: &str) -> Step {
         let found = conversation.rsplit_once(&format!(": {method} https://forum.test"))?.0;
         Some(found[found.rfind('r')?..].to_owned())
     };
-    match (receipt("POST"), receipt("GET").filter(|_| conversation.contains(ANSWER))) {
+    match (
+        receipt("POST"),
+        receipt("GET").filter(|_| conversation.contains(ANSWER)),
+    ) {
         (None, _) => post("/ask", QUESTION),
         (Some(_), None) => Step::Tool("wait", json!({"url": "https://forum.test/thread", "every": 5})),
         (Some(message), Some(reply)) => complete(&message, &reply, ANSWER),

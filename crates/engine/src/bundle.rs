@@ -20,13 +20,13 @@ pub(crate) const BUILT: &str = "orion-linux";
 /// Before 2.34, glibc loads these at the first look-up of a name, and no list of dependencies shows them.
 const RESOLVER_LIBRARIES: [&str; 3] = ["libnss_dns.so.2", "libnss_files.so.2", "libresolv.so.2"];
 
-pub struct Kit {
+pub struct RuntimeBundle {
     /// The gateway's image.
     pub recipe: Recipe,
     program: Vec<String>,
 }
 
-impl Kit {
+impl RuntimeBundle {
     /// The binary that `named` gives, else this one, else one shipped beside it, else one built on the engine.
     pub fn find(engine: &dyn Engine, named: Option<&Path>, talk: &dyn Fn(&str)) -> Result<Self> {
         let architecture = engine.architecture();
@@ -46,7 +46,11 @@ impl Kit {
                 )));
             }
         };
-        let binary = if path.is_dir() { build(engine, &path, talk)? } else { fs::read(&path)? };
+        let binary = if path.is_dir() {
+            build(engine, &path, talk)?
+        } else {
+            fs::read(&path)?
+        };
         Self::pack(&binary, &path, architecture)
     }
 
@@ -58,10 +62,17 @@ impl Kit {
             ))
         };
         let file = ElfBytes::<AnyEndian>::minimal_parse(binary).map_err(|_| unfit("is not a Linux program"))?;
-        if !matches!((file.ehdr.e_machine, architecture), (abi::EM_X86_64, "x86_64") | (abi::EM_AARCH64, "aarch64")) {
+        if !matches!(
+            (file.ehdr.e_machine, architecture),
+            (abi::EM_X86_64, "x86_64") | (abi::EM_AARCH64, "aarch64")
+        ) {
             return Err(unfit("is for another processor than the engine's"));
         }
-        let loader = file.segments().into_iter().flatten().find(|segment| segment.p_type == abi::PT_INTERP);
+        let loader = file
+            .segments()
+            .into_iter()
+            .flatten()
+            .find(|segment| segment.p_type == abi::PT_INTERP);
         let loader = loader.and_then(|segment| str::from_utf8(file.segment_data(&segment).ok()?).ok());
 
         let mut archive = Archive::default();
@@ -78,29 +89,53 @@ impl Kit {
                 archive.file(&format!("{libraries}/{name}"), fs::read(path)?)?;
             }
             archive.file(loader, fs::read(loader)?)?;
-            program.splice(..0, [format!("{libraries}/loader"), "--library-path".to_owned(), libraries.clone()]);
+            program.splice(
+                ..0,
+                [
+                    format!("{libraries}/loader"),
+                    "--library-path".to_owned(),
+                    libraries.clone(),
+                ],
+            );
         }
-        let changes = vec![format!("ENV LD_LIBRARY_PATH={libraries}"), format!("USER {GATEWAY_USER}:{GATEWAY_USER}")];
+        let changes = vec![
+            format!("ENV LD_LIBRARY_PATH={libraries}"),
+            format!("USER {GATEWAY_USER}:{GATEWAY_USER}"),
+        ];
         Ok(Self {
-            recipe: Recipe { name: "orion-gateway", steps: Steps::Import(changes), archive: archive.finish()? },
+            recipe: Recipe {
+                name: "orion-gateway",
+                steps: Steps::Import(changes),
+                archive: archive.finish()?,
+            },
             program,
         })
     }
 
     /// A script that runs Orion in the agent's container.
     pub fn script(&self) -> String {
-        format!("#!/bin/sh\nexec {} \"$@\"\n", self.program[..self.program.len() - 1].join(" "))
+        format!(
+            "#!/bin/sh\nexec {} \"$@\"\n",
+            self.program[..self.program.len() - 1].join(" ")
+        )
     }
 
     /// The arguments that run Orion in a role in the agent's container, whatever C library that has.
     pub fn role(&self, words: &[&str]) -> Vec<String> {
-        self.program.iter().cloned().chain(words.iter().map(|word| (*word).to_owned())).collect()
+        self.program
+            .iter()
+            .cloned()
+            .chain(words.iter().map(|word| (*word).to_owned()))
+            .collect()
     }
 }
 
 /// The shared libraries of a binary, by the names that it asks for.
 fn needed(loader: &str, binary: &Path) -> io::Result<Vec<(String, PathBuf)>> {
-    let listed = Command::new(loader).arg("--list").arg(std::path::absolute(binary)?).output()?;
+    let listed = Command::new(loader)
+        .arg("--list")
+        .arg(std::path::absolute(binary)?)
+        .output()?;
     if !listed.status.success() {
         return Err(io::ErrorKind::NotFound.into());
     }
@@ -108,7 +143,10 @@ fn needed(loader: &str, binary: &Path) -> io::Result<Vec<(String, PathBuf)>> {
         let (name, rest) = line.trim().split_once(" => ").filter(|(name, _)| !name.contains('/'))?;
         Some((name.to_owned(), PathBuf::from(rest.rsplit_once(" (")?.0)))
     };
-    let mut found: Vec<_> = String::from_utf8_lossy(&listed.stdout).lines().filter_map(entry).collect();
+    let mut found: Vec<_> = String::from_utf8_lossy(&listed.stdout)
+        .lines()
+        .filter_map(entry)
+        .collect();
     if let Some((_, libc)) = found.iter().find(|(name, _)| name == "libc.so.6").cloned() {
         let beside = RESOLVER_LIBRARIES.map(|name| (name.to_owned(), libc.with_file_name(name)));
         found.extend(beside.into_iter().filter(|(_, path)| path.exists()));
@@ -117,7 +155,9 @@ fn needed(loader: &str, binary: &Path) -> io::Result<Vec<(String, PathBuf)>> {
 }
 
 fn is_checkout(dir: &Path) -> bool {
-    ["Cargo.toml", "Cargo.lock", "crates/orion/Cargo.toml"].iter().all(|file| dir.join(file).is_file())
+    ["Cargo.toml", "Cargo.lock", "crates/orion/Cargo.toml"]
+        .iter()
+        .all(|file| dir.join(file).is_file())
 }
 
 /// Builds a static binary on the engine. The image that holds it is kept, so that it is built once.
@@ -128,8 +168,10 @@ fn build(engine: &dyn Engine, sources: &Path, talk: &dyn Fn(&str)) -> Result<Vec
             sources.display()
         )));
     }
-    let (mut context, mut pending) =
-        (Archive::default(), ["Cargo.toml", "Cargo.lock", "crates"].map(String::from).to_vec());
+    let (mut context, mut pending) = (
+        Archive::default(),
+        ["Cargo.toml", "Cargo.lock", "crates"].map(String::from).to_vec(),
+    );
     while let Some(name) = pending.pop() {
         let path = sources.join(&name);
         if path.is_dir() {

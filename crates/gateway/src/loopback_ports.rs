@@ -10,15 +10,15 @@ use base64::Engine;
 use sha2::{Digest, Sha256};
 use tokio::net::TcpListener;
 
-use crate::{Inside, PROXY_ADDRESS, listen};
+use crate::{NetworkNamespace, PROXY_ADDRESS, listen};
 
 const RESERVATION_ATTEMPTS: u32 = 100;
 
 /// What a client must show where other processes share its loopback.
 #[derive(Clone)]
-pub struct Secret(Arc<str>);
+pub struct AccessToken(Arc<str>);
 
-impl Secret {
+impl AccessToken {
     pub fn as_str(&self) -> &str {
         &self.0
     }
@@ -37,21 +37,25 @@ impl Secret {
 }
 
 /// Where one route listens.
-pub struct Slot {
+pub struct RoutePort {
     pub(crate) address: SocketAddrV4,
-    pub(crate) secret: Option<Secret>,
+    pub(crate) secret: Option<AccessToken>,
 }
 
 /// A row of ports: the hooks', the proxy's, then one for each route. By default they are the same in every run.
-pub struct Entrance {
+pub struct LoopbackPorts {
     first: u16,
-    pub secret: Option<Secret>,
+    pub secret: Option<AccessToken>,
     held: Vec<std::net::TcpListener>,
 }
 
-impl Default for Entrance {
+impl Default for LoopbackPorts {
     fn default() -> Self {
-        Self { first: PROXY_ADDRESS.port() - 1, secret: None, held: Vec::new() }
+        Self {
+            first: PROXY_ADDRESS.port() - 1,
+            secret: None,
+            held: Vec::new(),
+        }
     }
 }
 
@@ -59,10 +63,13 @@ fn bind(port: u16) -> io::Result<std::net::TcpListener> {
     std::net::TcpListener::bind((Ipv4Addr::LOCALHOST, port))
 }
 
-impl Entrance {
+impl LoopbackPorts {
     /// Takes the usual ports, in a container of Orion's own.
     pub fn hold(routes: u16) -> io::Result<Self> {
-        Ok(Self { held: Self::default().ports(routes).map(bind).collect::<io::Result<_>>()?, ..Self::default() })
+        Ok(Self {
+            held: Self::default().ports(routes).map(bind).collect::<io::Result<_>>()?,
+            ..Self::default()
+        })
     }
 
     /// Takes free ports on the host's own loopback and keeps them, so that nobody else can answer there.
@@ -71,9 +78,15 @@ impl Entrance {
         getrandom::fill(&mut random).map_err(|error| io::Error::other(error.to_string()))?;
         for _ in 0..RESERVATION_ATTEMPTS {
             let first = bind(0)?.local_addr()?.port();
-            let Some(last) = first.checked_add(routes + 1) else { continue };
+            let Some(last) = first.checked_add(routes + 1) else {
+                continue;
+            };
             if let Ok(held) = (first..=last).map(bind).collect() {
-                return Ok(Self { first, secret: Some(Secret(hex::encode(random).into())), held });
+                return Ok(Self {
+                    first,
+                    secret: Some(AccessToken(hex::encode(random).into())),
+                    held,
+                });
             }
         }
         Err(io::Error::other("there is no row of free ports on 127.0.0.1"))
@@ -97,17 +110,24 @@ impl Entrance {
     }
 
     pub fn proxy_url(&self) -> String {
-        let login = self.secret.as_ref().map(|secret| format!("orion:{}@", secret.as_str())).unwrap_or_default();
+        let login = self
+            .secret
+            .as_ref()
+            .map(|secret| format!("orion:{}@", secret.as_str()))
+            .unwrap_or_default();
         format!("http://{login}{}", self.proxy())
     }
 
     /// Routes are numbered from 0.
-    pub fn route(&self, number: usize) -> Slot {
-        Slot { address: self.address(2 + number as u16), secret: self.secret.clone() }
+    pub fn route(&self, number: usize) -> RoutePort {
+        RoutePort {
+            address: self.address(2 + number as u16),
+            secret: self.secret.clone(),
+        }
     }
 
     /// Listens in the run's own network namespace if it has one, and otherwise on a port that is held.
-    pub fn listen(&self, inside: Option<&dyn Inside>, address: SocketAddrV4) -> io::Result<TcpListener> {
+    pub fn listen(&self, inside: Option<&dyn NetworkNamespace>, address: SocketAddrV4) -> io::Result<TcpListener> {
         let listener = match (inside, self.held.get(usize::from(address.port() - self.first))) {
             (Some(inside), _) => return listen::tcp(inside, address.into()),
             (None, Some(held)) => held.try_clone()?,

@@ -8,7 +8,7 @@ use std::{
     time::Duration,
 };
 
-use orion_engine::{ADDRESSES_FILE, DECOY_PORT, DOOR_PORT, NODE_VARIABLE, SECRETS};
+use orion_engine::{ADDRESSES_FILE, DECOY_PORT, GATEWAY_PORT, NODE_VARIABLE, SECRETS};
 use orion_gateway::{Client, CompanyProxy, Dialer, Gateway};
 use orion_policy::{
     Origin, Policy,
@@ -36,7 +36,7 @@ pub(crate) struct Rules {
     pub network: NetworkConfig,
 }
 
-pub struct Door {
+pub struct GatewayListener {
     pass: String,
     listener: TcpListener,
     pub network: Network,
@@ -47,18 +47,30 @@ pub struct Door {
 
 /// What the gateway's clients go by. Docker gives its containers the proxy of its own client configuration.
 pub fn variables() -> Variables {
-    std::env::vars_os().chain([("SSL_CERT_FILE".into(), Path::new(SECRETS).join(ROOTS_FILE).into())]).collect()
+    std::env::vars_os()
+        .chain([("SSL_CERT_FILE".into(), Path::new(SECRETS).join(ROOTS_FILE).into())])
+        .collect()
 }
 
-impl Door {
+impl GatewayListener {
     pub async fn open() -> io::Result<Self> {
         let Rules { pass, network } = wire::read_file(SECRETS, RULES_FILE)?;
         let mut policy = Policy::default();
         policy.network.allow.clear();
-        policy.apply(Config { network, ..Config::default() }, &Origin::Operator);
+        policy.apply(
+            Config {
+                network,
+                ..Config::default()
+            },
+            &Origin::Operator,
+        );
         let host: Vec<IpAddr> = wire::read_file(SECRETS, ADDRESSES_FILE)?;
         let node: Option<IpAddr> = std::env::var(NODE_VARIABLE).ok().and_then(|node| node.parse().ok());
-        let any = if node.is_some_and(|node| node.is_ipv6()) { IpAddr::from([0; 16]) } else { [0; 4].into() };
+        let any = if node.is_some_and(|node| node.is_ipv6()) {
+            IpAddr::from([0; 16])
+        } else {
+            [0; 4].into()
+        };
         if node.is_some() {
             let decoy = TcpListener::bind((any, DECOY_PORT)).await?;
             tokio::spawn(async move {
@@ -69,14 +81,24 @@ impl Door {
                 }
             });
         }
-        policy.network.engine_host =
-            host.into_iter().chain(node).chain(crate::own_addresses()?).map(orion_policy::address::unwrap).collect();
+        policy.network.engine_host = host
+            .into_iter()
+            .chain(node)
+            .chain(crate::own_addresses()?)
+            .map(orion_policy::address::unwrap)
+            .collect();
 
         let variables = variables();
         let dialer = Dialer::new(CompanyProxy::from_environment(&variables).map_err(io::Error::other)?);
         let client = Arc::new(Client::new(dialer.clone(), &variables));
-        let listener = TcpListener::bind((any, DOOR_PORT)).await?;
-        Ok(Self { pass, listener, network: policy.network, dialer, client })
+        let listener = TcpListener::bind((any, GATEWAY_PORT)).await?;
+        Ok(Self {
+            pass,
+            listener,
+            network: policy.network,
+            dialer,
+            client,
+        })
     }
 
     /// Hands `serve` each connection that shows the pass, with the port that it was made to inside.

@@ -1,0 +1,193 @@
+//! Claude Code.
+
+use orion_policy::{Filesystem, Origin, Places, Policy, paths::EXAMPLE_WORDS, provider::Api};
+use serde_json::{Value, json};
+
+use super::settings::{HOOK_TIMEOUT, hook_command, without_secrets};
+use crate::{
+    AgentDescription, ConversationId, Launch, LaunchPlan, StreamEvent, TurnResult,
+    stream::{failed, said, text},
+};
+
+pub static DESCRIPTION: AgentDescription = AgentDescription {
+    name: "claude",
+    package: "@anthropic-ai/claude-code",
+    apis: &[Api::Anthropic],
+    takes_subscriptions: true,
+    config_variable: "CLAUDE_CONFIG_DIR",
+    config_directory: ".claude",
+    curated_entries: &["skills", "agents"],
+    inheritable_entries: &[
+        "skills",
+        "agents",
+        "commands",
+        "plugins",
+        "rules",
+        "output-styles",
+        "CLAUDE.md",
+    ],
+    etc_directory: Some("claude-code"),
+    plan,
+    read_event,
+};
+
+const MANAGED_SETTINGS_FILE: &str = "claude-code/managed-settings.json";
+const SERVERS_FILE: &str = "claude-code/servers.json";
+
+/// Variables that are set to 1.
+const SWITCHES: [&str; 4] = [
+    "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC",
+    "CLAUDE_CODE_NO_MODEL_FALLBACK",
+    "CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE_MD",
+    "DISABLE_AUTOUPDATER",
+];
+
+/// Claude Code remembers that a key was approved by this many of its last characters.
+const APPROVED_KEY_SUFFIX: usize = 20;
+
+/// Settings that a repository cannot override, because Claude Code reads them from `/etc` or from a flag.
+///
+/// Its inner sandbox cannot start without user namespaces, so it is off and Orion's own stands in for it.
+pub fn managed_settings(policy: &Policy, places: &Places) -> Value {
+    let hook = json!({
+        "type": "command",
+        "command": hook_command(places),
+        "timeout": HOOK_TIMEOUT,
+        "onFailure": "block",
+    });
+    let for_every_tool = json!([{"matcher": "*", "hooks": [hook]}]);
+    json!({
+        "sandbox": {"enabled": false, "failIfUnavailable": true, "allowUnsandboxedCommands": false},
+        "permissions": {"deny": deny_rules(&policy.filesystem)},
+        "allowManagedHooksOnly": true,
+        "hooks": {"PreToolUse": for_every_tool, "PostToolUse": for_every_tool, "PostToolUseFailure": for_every_tool},
+        "skipDangerousModePermissionPrompt": true,
+    })
+}
+
+/// A rule with `!` makes an exception to the rules before it, so the order matters.
+fn deny_rules(filesystem: &Filesystem) -> Vec<String> {
+    let mut rules = Vec::new();
+    rules.extend(["WebFetch", "WebSearch", "Bash(curl:*)", "Bash(wget:*)", "Read(.env*)"].map(String::from));
+    for word in EXAMPLE_WORDS {
+        rules.push(format!("Read(!.env.{word})"));
+        rules.push(format!("Read(!.env.*.{word})"));
+    }
+    for path in ["./secrets/**", "**/id_rsa*", "//**/.aws/credentials", "//**/.npmrc"] {
+        rules.push(format!("Read({path})"));
+    }
+    for secret in filesystem.secrets.iter().filter(|rule| rule.origin != Origin::Default) {
+        rules.push(format!("Read(./{})", secret.value.rooted()));
+    }
+    for revealed in &filesystem.reveal {
+        rules.push(format!("Read(!{})", revealed.value.rooted()));
+    }
+    for protected in &filesystem.protect {
+        rules.push(format!("Edit(./{})", protected.value.rooted()));
+    }
+    rules
+}
+
+fn plan(launch: &Launch<'_>) -> LaunchPlan {
+    let placeholder = launch.access.credential.placeholder();
+    let managed = managed_settings(launch.policy, launch.places);
+    let user_settings = without_secrets(launch.inherited_file("settings.json"));
+    let mut plan = LaunchPlan {
+        managed: vec![
+            (MANAGED_SETTINGS_FILE, format!("{managed:#}")),
+            (
+                SERVERS_FILE,
+                json!({"mcpServers": inherited_servers(launch)}).to_string(),
+            ),
+        ],
+        settings: vec![("settings.json", user_settings.to_string())],
+        state: vec![(".claude.json", first_start_answers(launch, &placeholder).to_string())],
+        env: vec![
+            ("ANTHROPIC_BASE_URL", launch.access.base_url()),
+            (launch.access.credential.variable, placeholder),
+            (DESCRIPTION.config_variable, launch.places.agent()),
+        ],
+        ..LaunchPlan::default()
+    };
+    plan.env.extend(SWITCHES.map(|name| (name, "1".to_owned())));
+    add_arguments(&mut plan, launch);
+    plan
+}
+
+fn add_arguments(plan: &mut LaunchPlan, launch: &Launch<'_>) {
+    let ticket_files = launch.places.ticket();
+    plan.add(&["claude", "--permission-mode", "bypassPermissions"]);
+    // The repository's own settings are not a source. Adding its directory keeps its CLAUDE.md all the same.
+    plan.add(&["--setting-sources", "user"]);
+    plan.add(&["--add-dir", &launch.worktree.to_string_lossy()]);
+    plan.add(&[
+        "--mcp-config",
+        &format!("{ticket_files}/{SERVERS_FILE}"),
+        "--strict-mcp-config",
+    ]);
+    if !launch.places.are_mounted() {
+        plan.add(&["--settings", &format!("{ticket_files}/{MANAGED_SETTINGS_FILE}")]);
+    }
+    if !launch.interactive {
+        plan.add(&["--print", "--output-format", "stream-json", "--verbose"]);
+    }
+    if launch.has_agents_md {
+        plan.add(&["--append-system-prompt-file", "AGENTS.md"]);
+    }
+    if let Some(model) = launch.access.model {
+        plan.add(&["--model", model]);
+    }
+    match launch.conversation {
+        ConversationId::New(id) => plan.add(&["--session-id", id]),
+        ConversationId::Resumed(id) => plan.add(&["--resume", id]),
+    }
+}
+
+/// The file is in the configuration directory if a variable has moved that, and beside it otherwise.
+fn inherited_servers(launch: &Launch<'_>) -> Value {
+    for name in [".claude.json", "../.claude.json"] {
+        if let Some(servers) = without_secrets(launch.inherited_file(name)).get("mcpServers") {
+            return servers.clone();
+        }
+    }
+    json!({})
+}
+
+/// The answers to every question that a first start would ask.
+fn first_start_answers(launch: &Launch<'_>, key: &str) -> Value {
+    let worktree = launch.worktree.to_string_lossy();
+    json!({
+        "hasCompletedOnboarding": true,
+        "theme": "dark",
+        "bypassPermissionsModeAccepted": true,
+        "customApiKeyResponses": {"approved": [&key[key.len() - APPROVED_KEY_SUFFIX..]], "rejected": []},
+        "projects": {&*worktree: {"hasTrustDialogAccepted": true, "hasCompletedProjectOnboarding": true}},
+    })
+}
+
+fn read_event(event: &Value) -> Vec<StreamEvent> {
+    let is_from_the_main_agent = event["parent_tool_use_id"].is_null();
+    match event["type"].as_str() {
+        Some("assistant") if is_from_the_main_agent && event["error"].is_null() => {
+            said(&event["message"]).into_iter().collect()
+        }
+        // A provider's failure has the subtype "success" too.
+        Some("result") if event["is_error"] == false && event["subtype"] == "success" => {
+            vec![StreamEvent::Ended(TurnResult::Succeeded)]
+        }
+        Some("result") => {
+            let most_telling_first = [
+                &event["result"],
+                &event["errors"][0],
+                &event["terminal_reason"],
+                &event["subtype"],
+            ];
+            let reason = most_telling_first
+                .into_iter()
+                .map(text)
+                .find(|reason| !reason.is_empty());
+            vec![failed(reason.unwrap_or_default())]
+        }
+        _ => Vec::new(),
+    }
+}

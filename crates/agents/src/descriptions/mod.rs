@@ -1,0 +1,10 @@
+//! The agents, one to a file.
+
+pub mod claude;
+mod codex;
+mod pi;
+mod settings;
+
+use crate::AgentDescription;
+
+pub static AGENTS: &[&AgentDescription] = &[&claude::DESCRIPTION, &pi::DESCRIPTION, &codex::DESCRIPTION];

@@ -1,0 +1,127 @@
+//! Reads an agent's stdout, in bounded memory. Whatever it says is the agent's claim.
+
+use serde_json::Value;
+
+/// The longest line that is read. Longer ones carry a tool's output, which is not needed here.
+const MAX_LINE: usize = 4 << 20;
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum StreamEvent {
+    Said(String),
+    /// A shell command's outcome, from an agent whose hooks do not report it.
+    Ran {
+        command: String,
+        failed: bool,
+        output: String,
+    },
+    /// How the work stands. A later one replaces it.
+    Ended(TurnResult),
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum TurnResult {
+    Succeeded,
+    Failed { reason: String },
+}
+
+/// Lines that are not the agent's JSON are skipped.
+pub struct StreamReader {
+    read_event: fn(&Value) -> Vec<StreamEvent>,
+    line: Vec<u8>,
+}
+
+impl StreamReader {
+    /// `read_event` is that of the agent's description.
+    pub fn new(read_event: fn(&Value) -> Vec<StreamEvent>) -> Self {
+        Self {
+            read_event,
+            line: Vec::new(),
+        }
+    }
+
+    /// Takes the next bytes, and returns the events of the lines that they complete.
+    pub fn read(&mut self, bytes: &[u8]) -> Vec<StreamEvent> {
+        let mut events = Vec::new();
+        for piece in bytes.split_inclusive(|byte| *byte == b'\n') {
+            let room = MAX_LINE.saturating_sub(self.line.len());
+            self.line.extend_from_slice(&piece[..piece.len().min(room)]);
+            if !piece.ends_with(b"\n") {
+                continue;
+            }
+            let line = std::mem::take(&mut self.line);
+            if let Ok(event) = serde_json::from_slice(&line) {
+                events.extend((self.read_event)(&event));
+            }
+        }
+        events
+    }
+}
+
+/// A JSON string's text. Anything else counts as empty.
+pub(crate) fn text(value: &Value) -> String {
+    value.as_str().unwrap_or_default().to_owned()
+}
+
+/// The text blocks of a message, if it has any.
+pub(crate) fn said(message: &Value) -> Option<StreamEvent> {
+    let blocks = message["content"].as_array()?;
+    let texts: Vec<String> = blocks
+        .iter()
+        .filter(|block| block["type"] == "text")
+        .map(|block| text(&block["text"]))
+        .collect();
+    let joined = texts.join("\n");
+    if joined.trim().is_empty() {
+        None
+    } else {
+        Some(StreamEvent::Said(joined))
+    }
+}
+
+pub(crate) fn failed(reason: String) -> StreamEvent {
+    StreamEvent::Ended(TurnResult::Failed { reason })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Agent;
+
+    #[test]
+    fn the_outcome_comes_from_the_stream_whatever_noise_is_before_it() {
+        let cases = [
+            (
+                "claude",
+                r#"{"type":"result","subtype":"success","is_error":true,"result":"API Error: 400"}"#,
+                failed("API Error: 400".into()),
+            ),
+            (
+                "claude",
+                r#"{"type":"result","subtype":"success","is_error":false}"#,
+                StreamEvent::Ended(TurnResult::Succeeded),
+            ),
+            (
+                "pi",
+                r#"{"type":"message_end","message":{"role":"assistant","stopReason":"error","errorMessage":"400"}}"#,
+                failed("400".into()),
+            ),
+            (
+                "codex",
+                r#"{"type":"turn.failed","error":{"message":"cut"}}"#,
+                failed("cut".into()),
+            ),
+        ];
+        for (agent, line, expected) in cases {
+            let mut reader = StreamReader::new(agent.parse::<Agent>().unwrap().read_event);
+            let noisy = format!("warning\n[1]\n{}\n{line}\n", "x".repeat(MAX_LINE + 1));
+
+            let events: Vec<_> = noisy
+                .as_bytes()
+                .chunks(999)
+                .flat_map(|bytes| reader.read(bytes))
+                .collect();
+
+            assert_eq!(events, [expected], "{agent}");
+        }
+    }
+}

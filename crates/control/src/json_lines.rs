@@ -1,0 +1,26 @@
+//! JSON values, one to a line, as Orion's processes exchange them.
+
+use std::io::{self, BufRead, Read, Write};
+
+use serde::{Serialize, de::DeserializeOwned};
+
+const MAX_LINE: u64 = 64 << 20;
+
+/// The value's line, with its newline.
+pub fn encode(value: &impl Serialize) -> io::Result<Vec<u8>> {
+    let mut line = serde_json::to_vec(value)?;
+    line.push(b'\n');
+    Ok(line)
+}
+
+pub fn write(to: &mut impl Write, value: &impl Serialize) -> io::Result<()> {
+    to.write_all(&encode(value)?)?;
+    to.flush()
+}
+
+/// Fails with `UnexpectedEof` if the other side has closed the stream.
+pub fn read<T: DeserializeOwned>(from: &mut impl BufRead) -> io::Result<T> {
+    let mut line = Vec::new();
+    from.take(MAX_LINE).read_until(b'\n', &mut line)?;
+    Ok(serde_json::from_slice(&line)?)
+}

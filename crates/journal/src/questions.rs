@@ -1,0 +1,172 @@
+//! What a run needs its operator to decide. Tickets and missions have the same kind of list, derived from their logs.
+
+use jiff::Timestamp;
+use orion_policy::{Host, HostPattern, network::Refusal, word_enum};
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    Event, Kind, Network, Tool, Verdict,
+    flood::MANY_HOSTS,
+    log::{Fold, hash},
+};
+
+/// A run can be refused any number of hosts, so only the first ones are listed.
+const MAX_QUESTIONS_OF_A_KIND: usize = 1000;
+/// Long enough that an agent cannot find another command with the same id.
+const ID_LENGTH: usize = 20;
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Question {
+    pub id: String,
+    pub asked: Timestamp,
+    pub state: QuestionState,
+    #[serde(flatten)]
+    pub subject: Subject,
+}
+
+word_enum! {
+    QuestionState {
+        Open = "open",
+        Answered = "answered",
+        /// The run ended first.
+        Expired = "expired",
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "about", rename_all = "snake_case")]
+pub enum Subject {
+    /// May the run reach a host that is not on its allowlist? Without a port, the web's ports are meant.
+    Host { host: String, port: Option<u16> },
+    /// May the agent run, once, a command that the gate refused?
+    Command { command: String, rule: String },
+    /// Does a mission's unconfirmed reply count?
+    Reply { quote: String, doubts: Vec<String> },
+    /// An agent waits for the operator to write.
+    Message { text: String },
+}
+
+impl Subject {
+    /// The grant that answers a question about a host.
+    pub fn grant(&self) -> Option<HostPattern> {
+        match self {
+            Self::Host { host, port: None } => host.parse().ok(),
+            Self::Host { host, port: Some(port) } => format!("{host}:{port}").parse().ok(),
+            _ => None,
+        }
+    }
+
+    fn is_covered_by(&self, grant: &HostPattern) -> bool {
+        let Self::Host { host, port } = self else {
+            return false;
+        };
+        let Ok(host) = host.parse::<Host>() else {
+            return false;
+        };
+        match port {
+            Some(port) => grant.allows(&host, *port),
+            None => grant.matches_host(&host),
+        }
+    }
+}
+
+/// The id of the question whether `command` may run. It is the same in every run, so an approval can be used later.
+pub fn command_id(command: &str) -> String {
+    short_hash(command.trim())
+}
+
+fn short_hash(text: &str) -> String {
+    hash(text.as_bytes())[..ID_LENGTH].to_owned()
+}
+
+/// In the order first asked.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Questions(Vec<Question>);
+
+impl Questions {
+    pub fn iter(&self) -> impl Iterator<Item = &Question> {
+        self.0.iter()
+    }
+
+    pub fn open(&self) -> impl Iterator<Item = &Question> {
+        self.iter().filter(|question| question.state == QuestionState::Open)
+    }
+
+    pub fn find(&self, id: &str) -> Option<&Question> {
+        self.iter().find(|question| question.id == id)
+    }
+
+    /// Adds a question, or opens it again: an approval is used up by one call.
+    pub fn ask(&mut self, id: String, asked: Timestamp, subject: Subject) {
+        if let Some(known) = self.0.iter_mut().find(|question| question.id == id) {
+            known.state = QuestionState::Open;
+            known.subject = subject;
+            return;
+        }
+
+        // Counted by kind, so that a flood of refused hosts cannot hide a command that waits for approval.
+        let kind = std::mem::discriminant(&subject);
+        let of_its_kind = self
+            .iter()
+            .filter(|known| std::mem::discriminant(&known.subject) == kind);
+        if of_its_kind.count() < MAX_QUESTIONS_OF_A_KIND {
+            self.0.push(Question {
+                id,
+                asked,
+                state: QuestionState::Open,
+                subject,
+            });
+        }
+    }
+
+    /// Gives the open questions for which `applies` is true their final state.
+    pub fn close(&mut self, state: QuestionState, applies: impl Fn(&Question) -> bool) {
+        for question in &mut self.0 {
+            if question.state == QuestionState::Open && applies(question) {
+                question.state = state;
+            }
+        }
+    }
+
+    /// For a run that has ended, or died.
+    pub fn expire_all(&mut self) {
+        self.close(QuestionState::Expired, |_| true);
+    }
+
+    fn ask_about_host(&mut self, request: &Network, asked: Timestamp) {
+        // No grant can lift any other rule.
+        let can_be_granted = request.verdict == Verdict::Denied && request.rule == Refusal::NotListed.code();
+        if !can_be_granted || request.host == MANY_HOSTS {
+            return;
+        }
+        let port = request.unusual_port();
+        let id = short_hash(&format!("host\0{}\0{}", request.host, port.unwrap_or(0)));
+        let host = request.host.clone();
+        self.ask(id, asked, Subject::Host { host, port });
+    }
+
+    fn ask_about_command(&mut self, call: &Tool, asked: Timestamp) {
+        let (Verdict::Denied, Some(id)) = (call.verdict, &call.approval) else {
+            return;
+        };
+        let subject = Subject::Command {
+            command: call.subject.clone(),
+            rule: call.rule.clone().unwrap_or_default(),
+        };
+        self.ask(id.clone(), asked, subject);
+    }
+}
+
+impl Fold<Event> for Questions {
+    fn apply(&mut self, event: &Event) {
+        match &event.kind {
+            Kind::Network(request) => self.ask_about_host(request, event.at),
+            Kind::Tool(call) => self.ask_about_command(call, event.at),
+            Kind::Grant { host } => self.close(QuestionState::Answered, |open| open.subject.is_covered_by(host)),
+            Kind::Approval { question } => self.close(QuestionState::Answered, |open| open.id == *question),
+            Kind::End(_) => self.expire_all(),
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,92 @@
+//! What a run has done, and how it stands: the fold of its own file.
+
+use std::{collections::BTreeSet, io};
+
+use serde::Serialize;
+
+use crate::{
+    End, Event, Files, Handback, Kind, Network, State, Tool, Usage, Verdict,
+    log::{Fold, fold},
+    questions::Questions,
+};
+
+/// Hosts and different refusals that a tally names. More are only counted.
+const MAX_NAMED: usize = 1000;
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize)]
+pub struct Tally {
+    pub connections: u64,
+    pub hosts: BTreeSet<String>,
+    pub refused: u64,
+    /// One entry for the refusals that the same remedy would lift, in the order first seen.
+    pub refusals: Vec<Network>,
+    pub agent: Option<String>,
+    pub tool_calls: u64,
+    /// Different tool calls that a hook refused.
+    pub blocked: Vec<Tool>,
+    pub tokens: Usage,
+    pub last_words: Option<String>,
+    pub handback: Option<Handback>,
+    pub questions: Questions,
+    /// The last time that the run began or stopped to wait.
+    #[serde(skip)]
+    pub state: Option<State>,
+    #[serde(skip)]
+    pub end: Option<End>,
+}
+
+impl Tally {
+    pub fn of_run(files: &Files, run: &str) -> io::Result<Self> {
+        let mut tally = Self::default();
+        tally.add_run(files, run)?;
+        Ok(tally)
+    }
+
+    pub fn add_run(&mut self, files: &Files, run: &str) -> io::Result<()> {
+        fold(&files.events(run), self)
+    }
+
+    fn add_tool_call(&mut self, call: &Tool) {
+        self.tool_calls += 1;
+        if call.verdict == Verdict::Denied && self.blocked.len() < MAX_NAMED && !self.blocked.contains(call) {
+            self.blocked.push(call.clone());
+        }
+    }
+
+    fn add_connection(&mut self, request: &Network) {
+        self.connections = self.connections.saturating_add(request.count);
+        if self.hosts.len() < MAX_NAMED && !self.hosts.contains(&request.host) {
+            self.hosts.insert(request.host.clone());
+        }
+    }
+
+    fn add_refusal(&mut self, request: &Network) {
+        self.refused = self.refused.saturating_add(request.count);
+        let has_same_remedy = |known: &&mut Network| {
+            known.host == request.host && known.rule == request.rule && known.unusual_port() == request.unusual_port()
+        };
+        if let Some(known) = self.refusals.iter_mut().find(has_same_remedy) {
+            known.count = known.count.saturating_add(request.count);
+        } else if self.refusals.len() < MAX_NAMED {
+            self.refusals.push(request.clone());
+        }
+    }
+}
+
+impl Fold<Event> for Tally {
+    fn apply(&mut self, event: &Event) {
+        self.questions.apply(event);
+        match &event.kind {
+            Kind::Network(request) if request.verdict == Verdict::Allowed => self.add_connection(request),
+            Kind::Network(request) => self.add_refusal(request),
+            Kind::Tool(call) => self.add_tool_call(call),
+            Kind::Agent { name, .. } => self.agent = Some(name.clone()),
+            Kind::Usage(usage) => self.tokens = self.tokens.plus(*usage),
+            Kind::Said { text } => self.last_words = Some(text.clone()),
+            Kind::Handback(handback) => self.handback = Some(handback.clone()),
+            Kind::State(state) => self.state = Some(state.clone()),
+            Kind::End(end) => self.end = Some(end.clone()),
+            _ => {}
+        }
+    }
+}

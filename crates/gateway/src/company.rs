@@ -14,6 +14,20 @@ use tokio::{
 
 const MAX_REPLY: usize = 16 << 10;
 
+/// The message does not repeat the variable's value, which may hold a password.
+#[derive(Debug, thiserror::Error)]
+#[error("{variable} is not the URL of an HTTP proxy. Set it to http://[USER:PASSWORD@]HOST:PORT, or unset it")]
+pub struct CompanyProxyError {
+    variable: &'static str,
+}
+
+/// For callers whose own errors are plain text.
+impl From<CompanyProxyError> for String {
+    fn from(error: CompanyProxyError) -> Self {
+        error.to_string()
+    }
+}
+
 #[derive(Default)]
 pub struct CompanyProxy {
     http: Option<Arc<Hop>>,
@@ -28,7 +42,7 @@ pub struct Hop {
 
 impl CompanyProxy {
     /// Reads `HTTPS_PROXY`, `HTTP_PROXY`, `ALL_PROXY` and `NO_PROXY`. As in curl, the lower-case spelling wins.
-    pub fn from_environment(variables: &Variables) -> Result<Self, String> {
+    pub fn from_environment(variables: &Variables) -> Result<Self, CompanyProxyError> {
         let find = |name: &'static str| {
             let value = |name: &str| {
                 variables
@@ -92,12 +106,8 @@ fn bypasses(entry: &str, to: &Endpoint) -> bool {
 
 impl Hop {
     /// The error does not repeat the value, which may hold a password.
-    fn parse(variable: &str, text: &str) -> Result<Self, String> {
-        let bad = || {
-            format!(
-                "{variable} is not the URL of an HTTP proxy. Set it to http://[USER:PASSWORD@]HOST:PORT, or unset it"
-            )
-        };
+    fn parse(variable: &'static str, text: &str) -> Result<Self, CompanyProxyError> {
+        let bad = || CompanyProxyError { variable };
         let url = url::Url::parse(&if text.contains("://") {
             text.to_owned()
         } else {
@@ -164,7 +174,7 @@ pub fn basic_login(url: &url::Url) -> Option<SecretString> {
 mod tests {
     use super::*;
 
-    fn proxy(variables: &[(&str, &str)]) -> Result<CompanyProxy, String> {
+    fn proxy(variables: &[(&str, &str)]) -> Result<CompanyProxy, CompanyProxyError> {
         CompanyProxy::from_environment(
             &variables
                 .iter()
@@ -204,7 +214,8 @@ mod tests {
         assert_eq!(hop.login().unwrap(), "Basic bWU6cEBzcw==");
         let message = proxy(&[("HTTPS_PROXY", "socks5://me:hunter2@proxy.test:1")])
             .err()
-            .unwrap();
+            .unwrap()
+            .to_string();
         assert!(
             message.contains("HTTPS_PROXY") && !message.contains("hunter2"),
             "{message}"

@@ -9,7 +9,7 @@ use secrecy::SecretString;
 use crate::{
     Client, RoutePort,
     http::{self, Body},
-    route::{Credential, Guard, Objection, Pending, Route},
+    route::{Credential, Guard, Objection, Pending, Route, RouteError},
 };
 
 struct Rules {
@@ -24,7 +24,7 @@ pub fn open(
     route: &CredentialRoute,
     secret: SecretString,
     client: Arc<Client>,
-) -> Result<(Arc<Route>, String), String> {
+) -> Result<(Arc<Route>, String), RouteError> {
     let credential = Credential {
         header: route.header.name.clone(),
         template: route.header.value.clone(),

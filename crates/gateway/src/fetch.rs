@@ -22,6 +22,22 @@ use crate::{
 const MAX_BODY: usize = 8 << 20;
 const DEADLINE: Duration = Duration::from_secs(120);
 
+#[derive(Debug, thiserror::Error)]
+pub enum FetchError {
+    #[error("only http:// and https:// URLs can be fetched")]
+    UnsupportedUrl,
+    #[error("{to} gave no whole answer in {}s", DEADLINE.as_secs())]
+    TimedOut { to: Endpoint },
+    #[error(transparent)]
+    Exchange(Box<dyn std::error::Error + Send + Sync>),
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum ChainError {
+    #[error(transparent)]
+    Invalid(Box<dyn std::error::Error + Send + Sync>),
+}
+
 pub struct Fetched {
     /// The peer of the connection, which is a company proxy if one is in use.
     pub address: String,
@@ -34,9 +50,9 @@ pub struct Fetched {
 
 impl Gateway {
     /// Follows no redirect, and asks for no compression.
-    pub async fn fetch(&self, client: &Client, url: &Url, mut request: Request<Bytes>) -> Result<Fetched, String> {
+    pub async fn fetch(&self, client: &Client, url: &Url, mut request: Request<Bytes>) -> Result<Fetched, FetchError> {
         let to = Endpoint::of_url(url).filter(|_| matches!(url.scheme(), "http" | "https"));
-        let to = to.ok_or("only http:// and https:// URLs can be fetched")?;
+        let to = to.ok_or(FetchError::UnsupportedUrl)?;
         let exchange = async {
             *request.uri_mut() = url[url::Position::BeforePath..url::Position::AfterQuery].parse()?;
             let headers = request.headers_mut();
@@ -80,8 +96,8 @@ impl Gateway {
         };
         let outcome = tokio::time::timeout(DEADLINE, exchange).await;
         outcome
-            .map_err(|_| format!("{to} gave no whole answer in {}s", DEADLINE.as_secs()))?
-            .map_err(|error| error.to_string())
+            .map_err(|_| FetchError::TimedOut { to })?
+            .map_err(FetchError::Exchange)
     }
 }
 
@@ -91,7 +107,7 @@ pub fn verify_chain(
     chain: &[Vec<u8>],
     host: &str,
     at: jiff::Timestamp,
-) -> Result<(), String> {
+) -> Result<(), ChainError> {
     let check = || {
         let mut store = rustls::RootCertStore::empty();
         store.add_parsable_certificates(roots);
@@ -101,7 +117,7 @@ pub fn verify_chain(
         let (own, others) = chain.split_first().ok_or("there is no certificate")?;
         let at = UnixTime::since_unix_epoch(Duration::from_secs(at.as_second().try_into()?));
         verifier.verify_server_cert(own, others, &ServerName::try_from(host)?, &[], at)?;
-        Ok::<_, Box<dyn std::error::Error>>(())
+        Ok::<_, Box<dyn std::error::Error + Send + Sync>>(())
     };
-    check().map_err(|error| error.to_string())
+    check().map_err(ChainError::Invalid)
 }

@@ -9,7 +9,7 @@ use orion_policy::{route::Upstream, text::one_line};
 use crate::{
     Client, RoutePort,
     http::{self, Body},
-    route::{Credential, Guard, Objection, Pending, Route, hold},
+    route::{Credential, Guard, Objection, Pending, Route, RouteError, hold},
 };
 
 /// The repository's path inside. The real one is not the run's to choose.
@@ -27,7 +27,7 @@ pub fn open(
     (user, password): (String, String),
     branch: &str,
     client: Arc<Client>,
-) -> Result<(Arc<Route>, String), String> {
+) -> Result<(Arc<Route>, String), RouteError> {
     let secret = base64::engine::general_purpose::STANDARD
         .encode(format!("{user}:{password}"))
         .into();
@@ -69,7 +69,7 @@ impl Guard for Origin {
                     let push = hold(http::boxed(body))
                         .await
                         .ok_or_else(|| refuse("git-push", "the push is larger than 64 MiB"))?;
-                    check_push(&push, &self.branch).map_err(|problem| refuse("git-push", &problem))?;
+                    check_push(&push, &self.branch).map_err(|problem| refuse("git-push", &problem.to_string()))?;
                     head.headers.remove(header::TRANSFER_ENCODING);
                     http::full(push)
                 }
@@ -91,9 +91,21 @@ impl Guard for Origin {
     }
 }
 
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+pub enum PushRefusal {
+    #[error("the push cannot be read")]
+    Unreadable,
+    #[error("the push has push options")]
+    PushOptions,
+    #[error("the push deletes {}", one_line(name, 100))]
+    Deletes { name: String },
+    #[error("the push changes {}", one_line(name, 100))]
+    ChangesOtherRef { name: String },
+}
+
 /// Reads the ref updates at the start of a push (gitprotocol-pack), and accepts only a new value for `branch`.
-pub fn check_push(mut push: &[u8], branch: &str) -> Result<(), String> {
-    let unreadable = || "the push cannot be read".to_owned();
+pub fn check_push(mut push: &[u8], branch: &str) -> Result<(), PushRefusal> {
+    let unreadable = || PushRefusal::Unreadable;
     let is_oid = |text: &str| matches!(text.len(), 40 | 64) && text.bytes().all(|byte| byte.is_ascii_hexdigit());
     loop {
         let digits = push
@@ -119,11 +131,11 @@ pub fn check_push(mut push: &[u8], branch: &str) -> Result<(), String> {
             .unwrap_or((line.strip_suffix('\n').unwrap_or(line), ""));
         match command.split(' ').collect::<Vec<_>>()[..] {
             // With these, forges open and merge requests on the pusher's behalf.
-            _ if capabilities.contains("push-options") => return Err("the push has push options".to_owned()),
+            _ if capabilities.contains("push-options") => return Err(PushRefusal::PushOptions),
             ["shallow", commit] if is_oid(commit) => {}
             [old, new, name] if is_oid(old) && is_oid(new) => match new.bytes().all(|digit| digit == b'0') {
-                true => return Err(format!("the push deletes {}", one_line(name, 100))),
-                false if name != branch => return Err(format!("the push changes {}", one_line(name, 100))),
+                true => return Err(PushRefusal::Deletes { name: name.to_owned() }),
+                false if name != branch => return Err(PushRefusal::ChangesOtherRef { name: name.to_owned() }),
                 false => {}
             },
             _ => return Err(unreadable()),

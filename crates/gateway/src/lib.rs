@@ -31,17 +31,20 @@ use std::{
 };
 
 pub use client::{Client, ClientError, trusted_roots};
-pub use company::CompanyProxy;
+pub use company::{CompanyProxy, CompanyProxyError};
 pub use dialer::Dialer;
 pub use dns::{DNS_ADDRESS, FIRST_NAME_ADDRESS};
-pub use fetch::{Fetched, verify_chain};
+pub use fetch::{ChainError, FetchError, Fetched, verify_chain};
+pub use git_route::PushRefusal;
 pub use listen::{NetworkNamespace, SocketKind};
 pub use loopback_ports::{AccessToken, LoopbackPorts, RoutePort};
+pub use notify::{CallError, SlackError};
 use orion_journal::{Journal, Kind, Verdict, Via, WriteError};
 use orion_policy::{
     Endpoint, Host, HostPattern, Origin,
     network::{Network, Refusal},
 };
+pub use route::RouteError;
 use tokio::{sync::Semaphore, task::JoinSet};
 
 use crate::dialer::{DialError, Link, Purpose};

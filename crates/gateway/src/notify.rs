@@ -9,15 +9,36 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use url::Url;
 
-use crate::Client;
+use crate::{Client, ClientError};
 
 const DEADLINE: Duration = Duration::from_secs(15);
 const ATTEMPTS: u32 = 3;
 const LONGEST_PAUSE: u64 = 30;
 
+#[derive(Debug, thiserror::Error)]
+pub enum CallError {
+    #[error("its token is malformed")]
+    MalformedToken,
+    #[error(transparent)]
+    Request(#[from] ClientError),
+    /// `detail` is the service's own explanation, which may be empty.
+    #[error("it answered {}", format!("{status} {detail}").trim_end())]
+    Status { status: StatusCode, detail: String },
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum SlackError {
+    #[error("ORION_SLACK_URL is not a URL")]
+    MalformedUrl,
+    #[error(transparent)]
+    Call(#[from] CallError),
+    #[error("it answered {code}")]
+    Rejected { code: String },
+}
+
 impl Client {
     /// Sends JSON and reads JSON. A 429 is retried when it says; other failures only for a GET, lest a message is posted twice.
-    pub async fn call(&self, url: &Url, bearer: Option<&str>, body: Option<&Value>) -> Result<Value, String> {
+    pub async fn call(&self, url: &Url, bearer: Option<&str>, body: Option<&Value>) -> Result<Value, CallError> {
         let mut attempt = 0;
         loop {
             attempt += 1;
@@ -31,11 +52,8 @@ impl Client {
                     request.header("authorization", format!("Bearer {token}"))
                 })
                 .body(Bytes::from(body.map(Value::to_string).unwrap_or_default()))
-                .map_err(|_| "its token is malformed")?;
-            let response = self
-                .request(url, request, DEADLINE)
-                .await
-                .map_err(|error| error.to_string())?;
+                .map_err(|_| CallError::MalformedToken)?;
+            let response = self.request(url, request, DEADLINE).await?;
             let (status, answer) = (
                 response.status(),
                 serde_json::from_slice::<Value>(response.body()).unwrap_or_default(),
@@ -53,7 +71,7 @@ impl Client {
                 }
                 _ => {
                     let said = one_line(answer["errorMessages"][0].as_str().unwrap_or_default(), 200);
-                    return Err(format!("it answered {status} {said}").trim_end().to_owned());
+                    return Err(CallError::Status { status, detail: said });
                 }
             }
         }
@@ -82,10 +100,10 @@ impl Slack {
     }
 
     /// The text is partly an agent's, so it must not be able to mention anyone or have a link fetched.
-    pub async fn post(&self, client: &Client, text: &str) -> Result<(), String> {
+    pub async fn post(&self, client: &Client, text: &str) -> Result<(), SlackError> {
         let url = format!("{}/chat.postMessage", self.base)
             .parse()
-            .map_err(|_| "ORION_SLACK_URL is not a URL")?;
+            .map_err(|_| SlackError::MalformedUrl)?;
         let text = text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
         let message = json!({"channel": self.channel, "text": text, "mrkdwn": false, "unfurl_links": false, "unfurl_media": false});
         // Slack reports most failures with status 200.
@@ -93,10 +111,9 @@ impl Slack {
         if answer["ok"] == true {
             Ok(())
         } else {
-            Err(format!(
-                "it answered {}",
-                one_line(answer["error"].as_str().unwrap_or("nonsense"), 100)
-            ))
+            Err(SlackError::Rejected {
+                code: one_line(answer["error"].as_str().unwrap_or("nonsense"), 100),
+            })
         }
     }
 }

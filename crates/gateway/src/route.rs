@@ -32,6 +32,15 @@ const MAX_IDLE_SESSIONS: usize = 8;
 
 pub(crate) type Pending<'a, T> = Pin<Box<dyn Future<Output = T> + Send + 'a>>;
 
+/// Why a route cannot be opened.
+#[derive(Debug, thiserror::Error)]
+pub enum RouteError {
+    #[error("the token has characters that no header can carry. Set it again")]
+    UnusableToken,
+    #[error("the upstream has no host")]
+    NoHost,
+}
+
 /// Why a guard turns a request down.
 pub(crate) struct Objection {
     pub status: StatusCode,
@@ -92,7 +101,7 @@ impl Route {
         credential: Credential,
         guard: Box<dyn Guard>,
         client: Arc<Client>,
-    ) -> Result<Arc<Self>, String> {
+    ) -> Result<Arc<Self>, RouteError> {
         let Credential {
             header,
             template,
@@ -108,10 +117,8 @@ impl Route {
             .into_iter()
             .chain(others)
             .map(parse);
-        let headers = headers
-            .collect::<Option<_>>()
-            .ok_or("the token has characters that no header can carry. Set it again")?;
-        let to = Endpoint::of_url(&upstream.0).ok_or("the upstream has no host")?;
+        let headers = headers.collect::<Option<_>>().ok_or(RouteError::UnusableToken)?;
+        let to = Endpoint::of_url(&upstream.0).ok_or(RouteError::NoHost)?;
         Ok(Arc::new(Self {
             slot,
             upstream: upstream.0.clone(),

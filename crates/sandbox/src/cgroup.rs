@@ -9,6 +9,8 @@ use std::{
     time::{Duration, SystemTime},
 };
 
+use crate::Mechanism;
+
 const ROOT: &str = "/sys/fs/cgroup";
 const PREFIX: &str = "orion-";
 
@@ -141,11 +143,11 @@ impl Cgroup {
             .collect()
     }
 
-    pub fn describe(&self) -> &'static str {
+    pub fn mechanism(&self) -> Mechanism {
         match self.kind {
-            Kind::V1 => "cgroup v1",
-            Kind::V2 => "cgroup v2",
-            Kind::Systemd => "systemd scope",
+            Kind::V1 => Mechanism::CgroupV1,
+            Kind::V2 => Mechanism::CgroupV2,
+            Kind::Systemd => Mechanism::SystemdScope,
         }
     }
 

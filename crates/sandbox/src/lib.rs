@@ -7,6 +7,7 @@ mod bubblewrap;
 mod cgroup;
 mod channel;
 mod diagnose;
+mod enforcement;
 pub mod init;
 mod protocol;
 mod root;
@@ -17,9 +18,10 @@ pub mod terminal;
 
 pub use cgroup::LimitHits;
 pub use diagnose::{StartError, apparmor_advice};
+pub use enforcement::{Enforcement, Mechanism};
 pub use protocol::{Check, Ending, Job, ProcessEvent, Report, SocketKind, TerminalSetup};
 pub use root::Root;
-pub use sandbox::{Control, Enforcement, Launcher, Sandbox, Sockets, Spec, Starting, Stdio};
+pub use sandbox::{Control, Launcher, Sandbox, Sockets, Spec, Starting, Stdio};
 pub use seatbelt::Ports;
 pub use sys::{die_of_interrupt, end_with_parent, signal_is_ignored, use_built_in_resolvers};
 

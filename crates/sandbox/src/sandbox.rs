@@ -21,7 +21,7 @@ use orion_policy::{
 use rustix::process::Signal;
 
 use crate::{
-    Root, StartError,
+    Enforcement, Mechanism, Root, StartError,
     bubblewrap::{self, BwrapVersion, SCRATCH},
     cgroup::{Cgroup, LimitHits},
     channel::Channel,
@@ -56,13 +56,6 @@ pub struct Spec<'a> {
     pub as_root: bool,
     pub memory: u64,
     pub processes: u64,
-}
-
-/// The mechanisms in force for the two bounds.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Enforcement {
-    pub memory: &'static str,
-    pub processes: &'static str,
 }
 
 /// The command's streams. Those left out go to a pty made inside.
@@ -315,18 +308,9 @@ impl Sandbox {
 
     pub fn enforcement(&self) -> Enforcement {
         match (&self.process.cgroup, self.fallbacks.rlimit_processes) {
-            (Some(cgroup), _) => Enforcement {
-                memory: cgroup.describe(),
-                processes: cgroup.describe(),
-            },
-            (None, Some(_)) => Enforcement {
-                memory: "watchdog",
-                processes: "rlimit",
-            },
-            (None, None) => Enforcement {
-                memory: "watchdog",
-                processes: "watchdog",
-            },
+            (Some(cgroup), _) => Enforcement::new(cgroup.mechanism(), cgroup.mechanism()),
+            (None, Some(_)) => Enforcement::new(Mechanism::Watchdog, Mechanism::Rlimit),
+            (None, None) => Enforcement::new(Mechanism::Watchdog, Mechanism::Watchdog),
         }
     }
 

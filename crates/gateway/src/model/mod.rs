@@ -19,7 +19,7 @@ use serde_json::{Value, json};
 use crate::{
     Client, RoutePort,
     http::{self, Body},
-    route::{Credential, Guard, Objection, Pending, Route, hold},
+    route::{Credential, Guard, Objection, Pending, Route, RouteError, hold},
 };
 
 /// A 429 that asks for no longer than this is left to the agent's own retries.
@@ -77,7 +77,7 @@ pub fn open(
     credential: Credential,
     account: Arc<dyn Account>,
     client: Arc<Client>,
-) -> Result<Arc<Route>, String> {
+) -> Result<Arc<Route>, RouteError> {
     let base_path = upstream.0.path().trim_end_matches('/').to_owned() + if api == Api::Anthropic { "/v1" } else { "" };
     Route::new(
         slot,

@@ -1,0 +1,63 @@
+//! The mechanisms that can enforce a sandbox's limits on memory and processes.
+
+use std::fmt;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Mechanism {
+    CgroupV1,
+    CgroupV2,
+    SystemdScope,
+    /// `RLIMIT_NPROC`, which limits processes only.
+    Rlimit,
+    /// The init measures usage at intervals, so a burst can overshoot the limit.
+    Watchdog,
+}
+
+impl Mechanism {
+    /// The name that the journal stores and `orion doctor` prints.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::CgroupV1 => "cgroup v1",
+            Self::CgroupV2 => "cgroup v2",
+            Self::SystemdScope => "systemd scope",
+            Self::Rlimit => "rlimit",
+            Self::Watchdog => "watchdog",
+        }
+    }
+}
+
+impl fmt::Display for Mechanism {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(self.as_str())
+    }
+}
+
+/// The mechanism in force for each of the two limits.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Enforcement {
+    /// The name of [`Self::memory_mechanism`].
+    pub memory: &'static str,
+    /// The name of [`Self::process_mechanism`].
+    pub processes: &'static str,
+    memory_mechanism: Mechanism,
+    process_mechanism: Mechanism,
+}
+
+impl Enforcement {
+    pub(crate) fn new(memory_mechanism: Mechanism, process_mechanism: Mechanism) -> Self {
+        Self {
+            memory: memory_mechanism.as_str(),
+            processes: process_mechanism.as_str(),
+            memory_mechanism,
+            process_mechanism,
+        }
+    }
+
+    pub fn memory_mechanism(&self) -> Mechanism {
+        self.memory_mechanism
+    }
+
+    pub fn process_mechanism(&self) -> Mechanism {
+        self.process_mechanism
+    }
+}

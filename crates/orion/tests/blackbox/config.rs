@@ -90,107 +90,111 @@ fn policy_shows_each_rule_with_its_origin(lab: &mut Lab) {
     }
 }
 
-#[lab_test]
-fn company_mirrors_are_learned_outside_any_project_and_without_their_logins(lab: &mut Lab) {
-    let _npm = lab.site_with("npm.test", |_| Reply::ok("{}"));
-    let index = lab.site_with("index.test", |_| {
-        Reply::ok("<a href=\"https://files.test/pip-1.whl\">pip</a>")
-    });
-    lab.write(
-        "~/.npmrc",
-        "registry=https://npm.test/\n@corp:registry=https://scoped.test/\n//npm.test/:_authToken=MADE-UP\n",
-    );
-    lab.write(
-        "~/.config/pip/pip.conf",
-        "[global]\nindex-url = https://me:MADE-UP@index.test/simple\n",
-    );
-    lab.write(".npmrc", "registry=https://planted.test/\n");
-    lab.configure(json!({"network": {"registries": true}}));
+mod toolchains {
+    use super::*;
 
-    let policy = lab
-        .orion(&["policy"])
-        .ok()
-        .never_says("planted.test")
-        .never_says("warning")
-        .stdout;
-    for (host, tool) in [
-        ("npm.test", "npm"),
-        ("scoped.test", "npm"),
-        ("index.test", "pip"),
-        ("files.test", "pip"),
-    ] {
-        assert!(
-            policy
-                .lines()
-                .any(|line| line.contains(host) && line.ends_with(&format!("registry of {tool}"))),
-            "{host}: {policy}"
+    #[lab_test]
+    fn company_mirrors_are_learned_outside_any_project_and_without_their_logins(lab: &mut Lab) {
+        let _npm = lab.site_with("npm.test", |_| Reply::ok("{}"));
+        let index = lab.site_with("index.test", |_| {
+            Reply::ok("<a href=\"https://files.test/pip-1.whl\">pip</a>")
+        });
+        lab.write(
+            "~/.npmrc",
+            "registry=https://npm.test/\n@corp:registry=https://scoped.test/\n//npm.test/:_authToken=MADE-UP\n",
         );
-    }
-    assert!(index.requests()[0].header("authorization").is_some());
-    lab.run(
-        "T-1",
-        "npm config get registry; pip config get global.index-url --global; npm ping",
-    )
-    .prints("https://npm.test/\nhttps://index.test/simple");
-    lab.sh("! grep -rl MADE-UP ~/.orion; test ! -e ~/.npm -a ! -e ~/.cache")
-        .ok();
-}
-
-#[lab_test]
-fn uv_go_pnpm_and_yarn_are_asked_too_and_follow_inside(lab: &mut Lab) {
-    let _index = lab.site_with("uv.test", |_| {
-        Reply::ok("<a href=\"https://uv-files.test/pip-1.whl\">pip</a>")
-    });
-    lab.mount(&orion_lab::tools().join("uv/bin/uv"), &lab.path("~/.local/bin/uv"));
-    lab.add_to_path("~/.local/bin");
-    lab.install("managers", "~/.npm-global");
-    lab.write(
-        "~/.config/uv/uv.toml",
-        "[[index]]\nurl = \"https://uv.test/simple\"\ndefault = true\n",
-    );
-    lab.write(
-        "~/.config/pip/pip.conf",
-        "[global]\nindex-url = https://pip.test/simple\n",
-    );
-    lab.write(
-        "~/.config/go/env",
-        "GOPROXY=https://me:MADE-UP@go.test/mod,direct\nGOSUMDB=sums.test+key\n",
-    );
-    lab.write("~/.npmrc", "registry=https://npm.test/\n");
-    lab.write("~/.yarnrc", "registry \"https://yarn.test/\"\n");
-    lab.configure(json!({"network": {"registries": true}}));
-
-    let allowed = lab.orion(&["policy", "--json"]).ok().json()["network"]["allow"].take();
-    for (host, tool) in [
-        ("uv.test", "uv"),
-        ("uv-files.test", "uv"),
-        ("go.test", "go"),
-        ("sums.test", "go"),
-        ("npm.test", "pnpm"),
-        ("yarn.test", "yarn"),
-    ] {
-        assert!(
-            allowed
-                .as_array()
-                .unwrap()
-                .contains(&json!({"value": host, "origin": format!("registry of {tool}")})),
-            "{host}: {allowed}"
+        lab.write(
+            "~/.config/pip/pip.conf",
+            "[global]\nindex-url = https://me:MADE-UP@index.test/simple\n",
         );
-    }
-    let script = "go env GOPROXY; pnpm config get registry; pnpm store path | cut -d/ -f4,5; yarn config get registry; grep -o uv.test /etc/uv/uv.toml";
-    lab.run("T-1", script)
-        .prints("https://go.test/mod,direct\nhttps://npm.test/\ncache/pnpm\nhttps://yarn.test/\nuv.test");
-}
+        lab.write(".npmrc", "registry=https://planted.test/\n");
+        lab.configure(json!({"network": {"registries": true}}));
 
-#[lab_test]
-fn a_registry_that_cannot_be_asked_warns_and_names_the_remedy(lab: &mut Lab) {
-    lab.write(
-        "~/.config/pip/pip.conf",
-        "[global]\nindex-url = https://unknown.test/simple\n",
-    );
-    lab.configure(json!({"network": {"registries": true}}));
-    lab.run("T-1", "echo ran")
-        .prints("ran")
-        .says("could not learn every host that pip uses")
-        .says("orion allow HOST");
+        let policy = lab
+            .orion(&["policy"])
+            .ok()
+            .never_says("planted.test")
+            .never_says("warning")
+            .stdout;
+        for (host, tool) in [
+            ("npm.test", "npm"),
+            ("scoped.test", "npm"),
+            ("index.test", "pip"),
+            ("files.test", "pip"),
+        ] {
+            assert!(
+                policy
+                    .lines()
+                    .any(|line| line.contains(host) && line.ends_with(&format!("registry of {tool}"))),
+                "{host}: {policy}"
+            );
+        }
+        assert!(index.requests()[0].header("authorization").is_some());
+        lab.run(
+            "T-1",
+            "npm config get registry; pip config get global.index-url --global; npm ping",
+        )
+        .prints("https://npm.test/\nhttps://index.test/simple");
+        lab.sh("! grep -rl MADE-UP ~/.orion; test ! -e ~/.npm -a ! -e ~/.cache")
+            .ok();
+    }
+
+    #[lab_test]
+    fn uv_go_pnpm_and_yarn_are_asked_too_and_follow_inside(lab: &mut Lab) {
+        let _index = lab.site_with("uv.test", |_| {
+            Reply::ok("<a href=\"https://uv-files.test/pip-1.whl\">pip</a>")
+        });
+        lab.mount(&orion_lab::tools().join("uv/bin/uv"), &lab.path("~/.local/bin/uv"));
+        lab.add_to_path("~/.local/bin");
+        lab.install("managers", "~/.npm-global");
+        lab.write(
+            "~/.config/uv/uv.toml",
+            "[[index]]\nurl = \"https://uv.test/simple\"\ndefault = true\n",
+        );
+        lab.write(
+            "~/.config/pip/pip.conf",
+            "[global]\nindex-url = https://pip.test/simple\n",
+        );
+        lab.write(
+            "~/.config/go/env",
+            "GOPROXY=https://me:MADE-UP@go.test/mod,direct\nGOSUMDB=sums.test+key\n",
+        );
+        lab.write("~/.npmrc", "registry=https://npm.test/\n");
+        lab.write("~/.yarnrc", "registry \"https://yarn.test/\"\n");
+        lab.configure(json!({"network": {"registries": true}}));
+
+        let allowed = lab.orion(&["policy", "--json"]).ok().json()["network"]["allow"].take();
+        for (host, tool) in [
+            ("uv.test", "uv"),
+            ("uv-files.test", "uv"),
+            ("go.test", "go"),
+            ("sums.test", "go"),
+            ("npm.test", "pnpm"),
+            ("yarn.test", "yarn"),
+        ] {
+            assert!(
+                allowed
+                    .as_array()
+                    .unwrap()
+                    .contains(&json!({"value": host, "origin": format!("registry of {tool}")})),
+                "{host}: {allowed}"
+            );
+        }
+        let script = "go env GOPROXY; pnpm config get registry; pnpm store path | cut -d/ -f4,5; yarn config get registry; grep -o uv.test /etc/uv/uv.toml";
+        lab.run("T-1", script)
+            .prints("https://go.test/mod,direct\nhttps://npm.test/\ncache/pnpm\nhttps://yarn.test/\nuv.test");
+    }
+
+    #[lab_test]
+    fn a_registry_that_cannot_be_asked_warns_and_names_the_remedy(lab: &mut Lab) {
+        lab.write(
+            "~/.config/pip/pip.conf",
+            "[global]\nindex-url = https://unknown.test/simple\n",
+        );
+        lab.configure(json!({"network": {"registries": true}}));
+        lab.run("T-1", "echo ran")
+            .prints("ran")
+            .says("could not learn every host that pip uses")
+            .says("orion allow HOST");
+    }
 }

@@ -80,37 +80,6 @@ fn the_gateways_ports_serve_only_the_run_that_has_their_secret(lab: &mut Lab) {
 }
 
 #[lab_test]
-fn each_agent_gets_its_curated_configuration_hooks_and_route(lab: &mut Lab) {
-    lab.seatbelt();
-    lab.orion(&["doctor"])
-        .ok()
-        .says("Seatbelt ran a command")
-        .says("every local service")
-        .says("orion login");
-    let model = lab.model(|step, _| match step {
-        0 => Step::bash("git push --force origin main"),
-        1 => Step::bash("git commit -q --allow-empty -m Done"),
-        _ => Step::say("Done."),
-    });
-    for agent in ["claude", "pi", "codex"] {
-        lab.orion(&["run", agent, "--agent", agent, "Work"])
-            .ok()
-            .says("1 new commit")
-            .says("1 blocked");
-        assert!(model.last_request().contains("orion-review-diff"), "{agent}");
-    }
-    lab.configure(json!({"delegation": {"inherit_operator_config": ["claude"]}}));
-    lab.orion(&["run", "T-1", "--agent", "claude", "Work"])
-        .ok()
-        .says("plugins, subagents and MCP servers");
-    lab.unset("ANTHROPIC_API_KEY");
-    lab.orion(&["run", "T-1", "--agent", "claude", "Work"])
-        .exits(125)
-        .says("login in the Keychain")
-        .says("orion login");
-}
-
-#[lab_test]
 fn nothing_runs_when_seatbelt_does_not_confine(lab: &mut Lab) {
     lab.seatbelt();
     lab.script(
@@ -128,4 +97,39 @@ fn nothing_runs_when_seatbelt_does_not_confine(lab: &mut Lab) {
     lab.run("T-1", "touch /srv/ran").exits(125).says("cannot be nested");
     assert!(!lab.dir.join("ran").exists());
     lab.in_worktree("T-1", "git status").ok();
+}
+
+mod agents {
+    use super::*;
+
+    #[lab_test]
+    fn each_agent_gets_its_curated_configuration_hooks_and_route(lab: &mut Lab) {
+        lab.seatbelt();
+        lab.orion(&["doctor"])
+            .ok()
+            .says("Seatbelt ran a command")
+            .says("every local service")
+            .says("orion login");
+        let model = lab.model(|step, _| match step {
+            0 => Step::bash("git push --force origin main"),
+            1 => Step::bash("git commit -q --allow-empty -m Done"),
+            _ => Step::say("Done."),
+        });
+        for agent in ["claude", "pi", "codex"] {
+            lab.orion(&["run", agent, "--agent", agent, "Work"])
+                .ok()
+                .says("1 new commit")
+                .says("1 blocked");
+            assert!(model.last_request().contains("orion-review-diff"), "{agent}");
+        }
+        lab.configure(json!({"delegation": {"inherit_operator_config": ["claude"]}}));
+        lab.orion(&["run", "T-1", "--agent", "claude", "Work"])
+            .ok()
+            .says("plugins, subagents and MCP servers");
+        lab.unset("ANTHROPIC_API_KEY");
+        lab.orion(&["run", "T-1", "--agent", "claude", "Work"])
+            .exits(125)
+            .says("login in the Keychain")
+            .says("orion login");
+    }
 }

@@ -152,22 +152,6 @@ fn many_first_runs_at_once_all_succeed(lab: &mut Lab) {
 }
 
 #[lab_test]
-fn an_unchanged_ticket_starts_no_git_and_no_package_manager(lab: &mut Lab) {
-    for tool in ["git", "npm"] {
-        lab.script(
-            format!("~/spy/{tool}"),
-            &format!("echo {tool} >>{}/calls; exec /usr/bin/{tool} \"$@\"", lab.dir.display()),
-        );
-    }
-    lab.add_to_path("~/spy");
-    lab.configure(json!({"network": {"registries": true}}));
-    lab.run("T-1", "true").ok();
-    lab.sh("sort -u ~/../calls; : >~/../calls").prints("git\nnpm");
-    lab.run("T-1", "true").ok();
-    assert_eq!(lab.read(lab.dir.join("calls")), "");
-}
-
-#[lab_test]
 fn data_of_a_later_release_is_refused_rather_than_misread(lab: &mut Lab) {
     lab.run("T-1", "true").ok();
     lab.sh("sed -i 's/\"version\": 1/\"version\": 99/' ~/.orion/projects/*/.orion/state/tickets/t-1/ticket.json")
@@ -185,4 +169,24 @@ fn a_worktree_on_another_branch_is_not_run_in(lab: &mut Lab) {
     lab.run("T-1", "true").exits(125).says("switch orion/T-1");
     lab.in_worktree("T-1", "git switch -q orion/T-1; orion run T-1 -- true")
         .ok();
+}
+
+mod toolchains {
+    use super::*;
+
+    #[lab_test]
+    fn an_unchanged_ticket_starts_no_git_and_no_package_manager(lab: &mut Lab) {
+        for tool in ["git", "npm"] {
+            lab.script(
+                format!("~/spy/{tool}"),
+                &format!("echo {tool} >>{}/calls; exec /usr/bin/{tool} \"$@\"", lab.dir.display()),
+            );
+        }
+        lab.add_to_path("~/spy");
+        lab.configure(json!({"network": {"registries": true}}));
+        lab.run("T-1", "true").ok();
+        lab.sh("sort -u ~/../calls; : >~/../calls").prints("git\nnpm");
+        lab.run("T-1", "true").ok();
+        assert_eq!(lab.read(lab.dir.join("calls")), "");
+    }
 }

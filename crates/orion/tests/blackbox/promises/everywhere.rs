@@ -33,28 +33,36 @@ fn under_the_stand_in_for_seatbelt(lab: &mut Lab) {
     check(lab, &[], false);
 }
 
-#[lab_test]
-fn on_docker(lab: &mut Lab) {
-    let engine = lab.docker();
-    check(lab, &["--host", "local", "--image", "lab-ready"], true);
-    engine
-        .sh("docker ps -aq; docker volume ls -q; docker network ls -qf type=custom")
-        .prints("");
+mod engines {
+    use super::*;
+
+    #[lab_test]
+    fn on_docker(lab: &mut Lab) {
+        let engine = lab.docker();
+        check(lab, &["--host", "local", "--image", "lab-ready"], true);
+        engine
+            .sh("docker ps -aq; docker volume ls -q; docker network ls -qf type=custom")
+            .prints("");
+    }
+
+    #[lab_test]
+    fn on_a_vps(lab: &mut Lab) {
+        let engine = lab.vps();
+        check(lab, &["--host", "ssh://vps", "--image", "lab-ready"], true);
+        engine
+            .sh("docker ps -aq; docker volume ls -q; docker network ls -qf type=custom")
+            .prints("");
+    }
 }
 
-#[lab_test]
-fn on_a_vps(lab: &mut Lab) {
-    let engine = lab.vps();
-    check(lab, &["--host", "ssh://vps", "--image", "lab-ready"], true);
-    engine
-        .sh("docker ps -aq; docker volume ls -q; docker network ls -qf type=custom")
-        .prints("");
-}
+mod cluster {
+    use super::*;
 
-#[lab_test]
-fn on_kubernetes(lab: &mut Lab) {
-    let cluster = lab.cluster();
-    let before = cluster.inventory();
-    check(lab, &["--host", CLUSTER, "--image", CLUSTER_IMAGE], true);
-    eventually("no object is left", || cluster.inventory() == before);
+    #[lab_test]
+    fn on_kubernetes(lab: &mut Lab) {
+        let cluster = lab.cluster();
+        let before = cluster.inventory();
+        check(lab, &["--host", CLUSTER, "--image", CLUSTER_IMAGE], true);
+        eventually("no object is left", || cluster.inventory() == before);
+    }
 }

@@ -44,7 +44,7 @@ pub fn confine() -> io::Result<()> {
 ///
 /// `on_excess` must end the other processes. It is called where the engine cannot bound them. `on_leak` is called
 /// with an address that a pod reaches and must not, and this does not return while there is one.
-pub fn start(on_excess: fn(), on_leak: fn(SocketAddr)) -> io::Result<()> {
+pub fn start(on_excess: impl Fn() + Send + 'static, on_leak: impl Fn(SocketAddr)) -> io::Result<()> {
     confine()?;
     let Relay { pass, ports } = crate::wire::read_file(CONFIG, RELAY_FILE)?;
     let name = std::env::var(GATEWAY_VARIABLE).map_err(io::Error::other)?;

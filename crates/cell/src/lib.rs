@@ -4,9 +4,11 @@
 //! each connection to the gateway's container, whose *door* serves only those that show the cell's pass.
 
 mod canary;
+mod error;
 #[cfg(target_os = "linux")]
 mod firewall;
 pub mod gateway_listener;
+pub mod init;
 pub mod inside;
 mod install;
 pub mod pack;
@@ -18,6 +20,8 @@ pub mod throwaway;
 pub mod wire;
 
 use std::io;
+
+pub use error::{Error, Result};
 
 /// Where the running gateway says what it would do with an address.
 const VERDICT_PORT: u16 = 61077;

@@ -62,7 +62,7 @@ pub fn decoys() -> Vec<SocketAddr> {
 
 /// Returns once the door is open and every decoy is closed. The cluster restarts pods while no operator is watching, and
 /// may apply a policy late or never. `on_leak` is told of a decoy that has stayed open for longer than a late one would.
-pub fn await_confinement(on_leak: fn(SocketAddr)) -> io::Result<()> {
+pub fn await_confinement(on_leak: impl Fn(SocketAddr)) -> io::Result<()> {
     let (decoys, is_open) = (decoys(), |to: &SocketAddr| {
         TcpStream::connect_timeout(to, BRIEF).is_ok()
     });
@@ -96,7 +96,7 @@ pub fn process_limit() -> Option<u64> {
 }
 
 /// Calls `on_excess` when the container has too many processes. A burst can overshoot between two looks.
-pub fn watch_processes(on_excess: fn()) {
+pub fn watch_processes(on_excess: impl Fn() + Send + 'static) {
     let Some(limit) = process_limit() else { return };
     let threads = |entry: std::fs::DirEntry| {
         entry.file_name().to_str()?.parse::<u32>().ok()?;

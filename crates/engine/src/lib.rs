@@ -77,7 +77,7 @@ pub fn telling(talk: &dyn Fn(&str)) -> impl FnMut(Option<&str>) -> Result<()> {
     }
 }
 
-pub trait Engine {
+pub trait Engine: Send + Sync {
     fn target(&self) -> &Target;
 
     /// The processor, by Rust's name for it.

@@ -24,7 +24,8 @@ pub fn pull(docker: &Docker, image: &str, owner: Option<&CellId>, talk: &dyn Fn(
     talk(&format!("pulling {image}"));
     docker
         .pulled
-        .borrow_mut()
+        .lock()
+        .unwrap_or_else(std::sync::PoisonError::into_inner)
         .extend(owner.map(|owner| (owner.clone(), image.to_owned())));
     docker
         .docker(&format!("pull {image}"), &["pull", "--quiet", image])
@@ -105,7 +106,12 @@ pub fn remove_owned(docker: &Docker, owner: &CellId) -> Result<bool> {
 }
 
 pub fn remove_pulled(docker: &Docker, owner: &CellId) {
-    for (_, image) in docker.pulled.borrow_mut().extract_if(.., |(puller, _)| puller == owner) {
+    for (_, image) in docker
+        .pulled
+        .lock()
+        .unwrap_or_else(std::sync::PoisonError::into_inner)
+        .extract_if(.., |(puller, _)| puller == owner)
+    {
         // It stays if something else has come to use it.
         let _ = docker.docker("remove an image", &["image", "rm", &image]).run();
     }

@@ -3,7 +3,7 @@
 mod cells;
 mod images;
 
-use std::{cell::RefCell, net::IpAddr, path::PathBuf, process::Command};
+use std::{net::IpAddr, path::PathBuf, process::Command, sync::Mutex};
 
 use orion_policy::target::Target;
 use serde_json::Value;
@@ -25,7 +25,7 @@ pub struct Docker {
     /// The system that images are made for, where that is not the engine's own.
     platform: Option<String>,
     /// Images that were pulled for a cell. They cannot carry its label.
-    pulled: RefCell<Vec<(CellId, String)>>,
+    pulled: Mutex<Vec<(CellId, String)>>,
 }
 
 impl Docker {
@@ -53,7 +53,7 @@ impl Docker {
             reach,
             architecture: String::new(),
             platform: None,
-            pulled: RefCell::default(),
+            pulled: Mutex::default(),
         };
         let version = docker
             .docker("ask for Docker's version", &["version", "--format", "{{json .}}"])

@@ -112,7 +112,10 @@ pub fn stop(kube: &Kube, id: &CellId) -> Result<()> {
 }
 
 pub fn destroy(kube: &Kube, id: &CellId) -> Result<()> {
-    kube.helpers.borrow_mut().retain(|(owner, ..)| owner != id);
+    kube.helpers
+        .lock()
+        .unwrap_or_else(std::sync::PoisonError::into_inner)
+        .retain(|(owner, ..)| owner != id);
     if kube
         .get(&format!("{} --selector={CELL}={id}", KINDS.join(",")))?
         .is_empty()

@@ -5,9 +5,9 @@ mod manifests;
 mod pods;
 
 use std::{
-    cell::{OnceCell, RefCell},
     path::PathBuf,
     process::Command,
+    sync::{Mutex, OnceLock},
 };
 
 use orion_policy::{
@@ -33,13 +33,13 @@ pub struct Kube {
     scope: [String; 2],
     settings: Kubernetes,
     /// By Go's name for it, and by Rust's.
-    architecture: OnceCell<(String, String)>,
+    architecture: OnceLock<(String, String)>,
     /// Empty if the operator may not list them.
-    nodes: OnceCell<Vec<Value>>,
+    nodes: OnceLock<Vec<Value>>,
     docker: Option<PathBuf>,
-    builder: OnceCell<Docker>,
+    builder: OnceLock<Docker>,
     /// The helper pods that this process has made, by what they are for.
-    helpers: RefCell<Vec<(CellId, Place, String)>>,
+    helpers: Mutex<Vec<(CellId, Place, String)>>,
 }
 
 impl Kube {
@@ -54,11 +54,11 @@ impl Kube {
             kubectl: which("kubectl").ok_or_else(missing)?,
             scope: [format!("--context={context}"), format!("--namespace={namespace}")],
             settings: settings.clone(),
-            architecture: OnceCell::new(),
-            nodes: OnceCell::new(),
+            architecture: OnceLock::new(),
+            nodes: OnceLock::new(),
             docker: which("docker"),
-            builder: OnceCell::new(),
-            helpers: RefCell::default(),
+            builder: OnceLock::new(),
+            helpers: Mutex::default(),
         })
     }
 
@@ -283,7 +283,12 @@ impl Engine for Kube {
 
 impl Drop for Kube {
     fn drop(&mut self) {
-        for (.., name) in self.helpers.take() {
+        for (.., name) in self
+            .helpers
+            .lock()
+            .unwrap_or_else(std::sync::PoisonError::into_inner)
+            .drain(..)
+        {
             let delete = self.kubectl("remove a helper pod", &format!("delete pod {name} --ignore-not-found"));
             let _ = interrupt::shielded(|| delete.run());
         }

@@ -52,7 +52,10 @@ fn text(value: &Value) -> String {
 
 /// Returns once they are gone, so that their volumes are free.
 pub fn remove(kube: &Kube, id: &CellId) -> Result<()> {
-    kube.helpers.borrow_mut().retain(|(owner, ..)| owner != id);
+    kube.helpers
+        .lock()
+        .unwrap_or_else(std::sync::PoisonError::into_inner)
+        .retain(|(owner, ..)| owner != id);
     kube.kubectl(
         "remove the pods",
         &format!("delete pods --selector={CELL}={id} --timeout=5m"),
@@ -206,7 +209,8 @@ pub fn call(kube: &Kube, id: &CellId, place: Place, argv: &[String]) -> Result<C
     }
     let known = kube
         .helpers
-        .borrow()
+        .lock()
+        .unwrap_or_else(std::sync::PoisonError::into_inner)
         .iter()
         .find(|helper| helper.0 == *id && helper.1 == place)
         .map(|helper| helper.2.clone());
@@ -225,7 +229,10 @@ pub fn call(kube: &Kube, id: &CellId, place: Place, argv: &[String]) -> Result<C
             "create",
             &[kube.manifests().helper(id, name.clone(), place, &image, node)],
         )?;
-        kube.helpers.borrow_mut().push((id.clone(), place, name.clone()));
+        kube.helpers
+            .lock()
+            .unwrap_or_else(std::sync::PoisonError::into_inner)
+            .push((id.clone(), place, name.clone()));
     }
     await_one(kube, id, &name).and_then(|()| exec(&name, "helper"))
 }

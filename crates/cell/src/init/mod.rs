@@ -1,0 +1,80 @@
+//! The first process of the agent's container, for tickets and missions alike.
+
+mod reaper;
+
+use std::{io, net::SocketAddr, process::Command, sync::Arc, thread};
+
+pub use reaper::Child;
+use reaper::Reaper;
+use rustix::process::{Pid, Signal, kill_process_group};
+
+use crate::error::Result;
+
+/// A handle on the duties of the container's first process. Clones share them.
+#[derive(Clone)]
+pub struct ContainerInit {
+    reaper: Arc<Reaper>,
+}
+
+impl ContainerInit {
+    /// Confines the container, relays its loopback ports to the gateway, and reaps every child and orphan from here
+    /// on. The process exits when the engine sends it `SIGTERM`. Call this once, before any thread exists.
+    ///
+    /// `on_too_many_processes` must end the other processes. It is called only where the engine cannot limit them.
+    /// `on_leak` is called with an address that a pod reaches and must not; this does not return while there is one.
+    pub fn start(on_too_many_processes: impl Fn(&Self) + Send + 'static, on_leak: impl Fn(SocketAddr)) -> Result<Self> {
+        let init = Self { reaper: Arc::default() };
+        let handle = init.clone();
+        crate::inside::start(move || on_too_many_processes(&handle), on_leak)?;
+        init.reaper.reap_in_background()?;
+        Ok(init)
+    }
+
+    /// Starts a child. Every child must be started through this: the reaper would take the exit status that
+    /// `std::process` waits for.
+    pub fn spawn(&self, command: &mut Command) -> io::Result<Child> {
+        self.reaper.spawn(command)
+    }
+
+    /// Returns once every child and every orphan has ended and has been reaped.
+    pub fn wait_until_no_process_is_left(&self) {
+        self.reaper.wait_until_no_child_is_left();
+    }
+
+    /// Signals every other process of root's. Root has no `CAP_KILL` here, so other users' processes are not reached.
+    pub fn signal_all(&self, signal: Signal) {
+        signal_all_permitted(signal);
+    }
+
+    /// Signals every process of the user `uid`, from a thread that becomes that user.
+    ///
+    /// If those processes have left no room for a thread, this process exits, which ends them all.
+    pub fn signal_all_as(&self, uid: u32, signal: Signal) {
+        let signal_as_user = move || {
+            if set_thread_user(uid).is_ok() {
+                signal_all_permitted(signal);
+            }
+        };
+        let Ok(thread) = thread::Builder::new().spawn(signal_as_user) else {
+            std::process::exit(1);
+        };
+        // Joining fails only after a panic, and nothing in that thread can panic.
+        let _ = thread.join();
+    }
+}
+
+/// This is `kill(-1)`, which reaches every process that the calling thread may signal, except the first.
+fn signal_all_permitted(signal: Signal) {
+    // It fails only if there is no such process.
+    let _ = kill_process_group(Pid::INIT, signal);
+}
+
+#[cfg(target_os = "linux")]
+fn set_thread_user(uid: u32) -> io::Result<()> {
+    Ok(rustix::thread::set_thread_uid(rustix::process::Uid::from_raw(uid))?)
+}
+
+#[cfg(not(target_os = "linux"))]
+fn set_thread_user(_uid: u32) -> io::Result<()> {
+    Err(io::ErrorKind::Unsupported.into())
+}

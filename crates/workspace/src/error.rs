@@ -51,4 +51,13 @@ pub enum Error {
     /// The sandbox for one of Orion's own scripts did not start.
     #[error("{0}")]
     Sandbox(String),
+    /// The sandbox for a step did not start, or was lost.
+    #[error(transparent)]
+    StepNotRun(Box<dyn std::error::Error + Send + Sync>),
+}
+
+impl Error {
+    pub fn step_not_run(cause: impl std::error::Error + Send + Sync + 'static) -> Self {
+        Self::StepNotRun(Box::new(cause))
+    }
 }

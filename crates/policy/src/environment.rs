@@ -1,12 +1,16 @@
 //! Builds a sandbox's environment from nothing: only known-safe names and those the operator passed get in.
 
-use std::{
-    ffi::{OsStr, OsString},
-    fmt,
-    str::FromStr,
-};
+use std::ffi::{OsStr, OsString};
 
-use crate::{Machine, Places, Policy, machine::Variables, provider::CredentialKind, text::one_line};
+use crate::{
+    Machine, Places, Policy,
+    machine::Variables,
+    passed_name::{NO_PROXY, PROXY_NAMES},
+};
+pub use crate::{
+    passed_name::{BadPassedName, PassedName},
+    variable_name::{BadVariableName, VariableName},
+};
 
 /// The user name inside.
 pub const USER: &str = "orion";
@@ -41,13 +45,6 @@ const SAFE: &[&str] = &[
     "PYTHONDONTWRITEBYTECODE",
 ];
 
-/// Whether a variable holds a credential that Orion uses itself, outside. Passing it in would defeat that.
-fn is_kept_outside(name: &str) -> bool {
-    let is_orions_own = name.starts_with("ORION_") && name.ends_with("_TOKEN");
-    let is_a_providers = CredentialKind::all().any(|kind| kind.variable == name);
-    is_orions_own || is_a_providers || name == "ANTHROPIC_AUTH_TOKEN"
-}
-
 /// The variables by which tools are told of a company's certificate authority.
 pub const CA_VARIABLES: [&str; 8] = [
     "SSL_CERT_FILE",
@@ -59,8 +56,6 @@ pub const CA_VARIABLES: [&str; 8] = [
     "CARGO_HTTP_CAINFO",
     "CONDA_SSL_VERIFY",
 ];
-
-const PROXY_NAMES: [&str; 4] = ["HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY"];
 
 /// The variable that moves each tool's cache, and its directory in the workspace's cache.
 const CACHES: &[(&str, &str)] = &[
@@ -75,77 +70,6 @@ const CACHES: &[(&str, &str)] = &[
     // pip, uv, Yarn 1, Go's build cache, sccache, ccache, Playwright and most others follow this one.
     ("XDG_CACHE_HOME", "xdg"),
 ];
-
-/// A name that an environment variable can have.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub struct VariableName(String);
-
-impl VariableName {
-    pub fn as_str(&self) -> &str {
-        &self.0
-    }
-}
-
-impl FromStr for VariableName {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        let starts_well = text.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_');
-        if starts_well && text.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') {
-            return Ok(Self(text.to_owned()));
-        }
-        let shown = text
-            .split_once('=')
-            .map_or_else(|| text.to_owned(), |(name, _)| format!("{name}=…"));
-        Err(format!(
-            "`{}` is not a variable's name. Write one whole name, such as DATABASE_URL",
-            one_line(&shown, 40)
-        ))
-    }
-}
-
-/// An entry of `env.pass`.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct PassedName(VariableName);
-
-impl PassedName {
-    pub fn as_str(&self) -> &str {
-        self.0.as_str()
-    }
-}
-
-impl FromStr for PassedName {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        if is_kept_outside(text) {
-            return Err(format!(
-                "{text} is a credential that Orion keeps outside every sandbox. Remove the entry"
-            ));
-        }
-        if PROXY_NAMES.iter().any(|name| name.eq_ignore_ascii_case(text)) {
-            return Err(format!(
-                "{text} is applied by the gateway, outside the sandbox. Remove the entry"
-            ));
-        }
-        text.parse().map(Self)
-    }
-}
-
-impl fmt::Display for VariableName {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(&self.0)
-    }
-}
-
-impl fmt::Display for PassedName {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.fmt(f)
-    }
-}
-
-crate::string_form!(VariableName);
-crate::string_form!(PassedName);
 
 pub fn set(variables: &mut Variables, name: &str, value: impl AsRef<OsStr>) {
     variables.insert(name.into(), value.as_ref().to_owned());
@@ -216,7 +140,7 @@ pub fn build(policy: &Policy, machine: &Machine, places: &Places, operator: &Var
 /// Points tools at the gateway's proxy, in both of the spellings that they look for.
 pub fn proxy(url: &str) -> Variables {
     let values = [url, url, url, "localhost,127.0.0.1,::1,0.0.0.0,.localhost"];
-    let pairs = PROXY_NAMES.into_iter().zip(values);
+    let pairs = PROXY_NAMES.into_iter().chain([NO_PROXY]).zip(values);
     pairs
         .flat_map(|(name, value)| {
             [name.to_owned(), name.to_lowercase()].map(|name| (name.into(), OsString::from(value)))
@@ -255,13 +179,5 @@ mod tests {
             .collect();
         assert_eq!(copied, ["TERM", "WANTED"]);
         assert_eq!(built[OsStr::new("MODE")], "test");
-    }
-
-    #[test]
-    fn brokered_credentials_cannot_be_passed() {
-        for name in ["ANTHROPIC_API_KEY", "ORION_JIRA_TOKEN", "https_proxy", "AWS_*"] {
-            assert!(name.parse::<PassedName>().is_err(), "{name}");
-        }
-        assert!(!"KEY=hunter2".parse::<PassedName>().unwrap_err().contains("hunter2"));
     }
 }

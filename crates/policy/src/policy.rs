@@ -1,15 +1,15 @@
 //! The rules in force for a run, each with where it came from.
 
-use std::{collections::BTreeMap, fmt, num::NonZeroU64};
+use std::{collections::BTreeMap, num::NonZeroU64};
 
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    HostPattern,
+    HostPattern, Origin, Sourced,
     config::{Cache, Config},
     environment::{PassedName, VariableName},
     network::{Loopback, Mode, Network},
-    paths::{self, Hidden, HostPath, RepoPattern},
+    paths::{self, Filesystem, Hidden, RepoPattern},
     target::{Confinement, ImageName, ObjectName, Target},
     units::{Size, Span},
 };
@@ -24,61 +24,6 @@ const DEFAULT_HOSTS: [&str; 7] = [
     "objects.githubusercontent.com",
     "release-assets.githubusercontent.com",
 ];
-
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Origin {
-    Default,
-    /// The named package manager uses it.
-    Registry(String),
-    Tracker,
-    Operator,
-    Project,
-    Grant,
-    Flag,
-}
-
-impl fmt::Display for Origin {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Default => f.write_str("default"),
-            Self::Registry(tool) => write!(f, "registry of {tool}"),
-            Self::Tracker => f.write_str("ORION_JIRA_URL"),
-            Self::Operator => f.write_str("config.json"),
-            Self::Project => f.write_str("orion.json"),
-            Self::Grant => f.write_str("orion allow"),
-            Self::Flag => f.write_str("flag"),
-        }
-    }
-}
-
-impl std::str::FromStr for Origin {
-    type Err = &'static str;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let plain = [
-            Self::Default,
-            Self::Tracker,
-            Self::Operator,
-            Self::Project,
-            Self::Grant,
-            Self::Flag,
-        ];
-        let registry = text
-            .strip_prefix("registry of ")
-            .map(|tool| Self::Registry(tool.to_owned()));
-        registry
-            .or(plain.into_iter().find(|origin| origin.to_string() == text))
-            .ok_or("not the origin of a rule")
-    }
-}
-
-crate::string_form!(Origin);
-
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Sourced<T> {
-    pub value: T,
-    pub origin: Origin,
-}
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Policy {
@@ -147,18 +92,6 @@ pub struct Breaker {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Delegation {
     pub inherit_operator_config: Vec<Sourced<String>>,
-}
-
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct Filesystem {
-    pub read: Vec<Sourced<HostPath>>,
-    pub write: Vec<Sourced<HostPath>>,
-    /// The host paths of `filesystem.hide`.
-    pub hide: Vec<Sourced<HostPath>>,
-    /// The built-in secrets and the repository patterns of `filesystem.hide`.
-    pub secrets: Vec<Sourced<RepoPattern>>,
-    pub reveal: Vec<Sourced<RepoPattern>>,
-    pub protect: Vec<Sourced<RepoPattern>>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -269,33 +202,6 @@ impl Default for Policy {
     }
 }
 
-impl Origin {
-    fn of<T>(&self, value: T) -> Sourced<T> {
-        Sourced {
-            value,
-            origin: self.clone(),
-        }
-    }
-
-    fn merge<T: PartialEq>(&self, list: &mut Vec<Sourced<T>>, values: impl IntoIterator<Item = T>) {
-        for value in values {
-            if !list.iter().any(|known| known.value == value) {
-                list.push(self.of(value));
-            }
-        }
-    }
-
-    fn replace<T>(&self, slot: &mut Sourced<T>, value: Option<T>) {
-        if let Some(value) = value {
-            *slot = self.of(value);
-        }
-    }
-
-    fn fill<T>(&self, slot: &mut Option<Sourced<T>>, value: Option<T>) {
-        *slot = value.map(|value| self.of(value)).or(slot.take());
-    }
-}
-
 impl Network {
     pub fn allow(&mut self, hosts: impl IntoIterator<Item = HostPattern>, origin: &Origin) {
         // A host that is listed already is listed again, because its origin can decide where it may resolve.
@@ -379,8 +285,8 @@ impl Policy {
             delegation.inherit_operator_config,
         );
 
-        origin.fill(&mut self.setup, setup);
-        origin.fill(&mut self.verify, verify);
+        origin.replace_optional(&mut self.setup, setup);
+        origin.replace_optional(&mut self.verify, verify);
         origin.replace(&mut self.git.gateway, git.gateway);
         origin.replace(&mut self.cache, cache);
 
@@ -388,16 +294,16 @@ impl Policy {
         // A base that a later layer names is meant to be built on, whichever ready image an earlier one named.
         let earlier_image = self.mission.image.take().filter(|_| mission.base_image.is_none());
         self.mission.image = mission.image.map(|image| origin.of(image)).or(earlier_image);
-        origin.fill(&mut self.mission.base_image, mission.base_image);
+        origin.replace_optional(&mut self.mission.base_image, mission.base_image);
         origin.replace(&mut self.mission.limits.timeout, mission.limits.timeout);
         origin.replace(&mut self.mission.limits.max_tokens, mission.limits.max_tokens);
         origin.replace(&mut self.mission.limits.memory, mission.limits.memory);
         origin.replace(&mut self.mission.limits.processes, mission.limits.processes);
 
-        origin.fill(&mut self.kubernetes.registry, kubernetes.registry);
+        origin.replace_optional(&mut self.kubernetes.registry, kubernetes.registry);
         origin.replace(&mut self.kubernetes.network, kubernetes.network);
-        origin.fill(&mut self.kubernetes.runtime_class, kubernetes.runtime_class);
-        origin.fill(&mut self.kubernetes.storage_class, kubernetes.storage_class);
+        origin.replace_optional(&mut self.kubernetes.runtime_class, kubernetes.runtime_class);
+        origin.replace_optional(&mut self.kubernetes.storage_class, kubernetes.storage_class);
         origin.replace(&mut self.kubernetes.storage, kubernetes.storage);
         origin.replace(&mut self.kubernetes.cpus, kubernetes.cpus);
     }

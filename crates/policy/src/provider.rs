@@ -110,8 +110,6 @@ word_enum! {
 }
 
 impl Api {
-    pub const ALL: &[Self] = &[Self::Anthropic, Self::OpenAi, Self::Chat, Self::Google];
-
     /// The base URL that an agent is given for a model route at `origin`.
     ///
     /// Anthropic's clients add the API's version to a base URL themselves. The others expect it to be there.

@@ -4,8 +4,12 @@ use std::{fmt, str::FromStr};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use url::Url;
 
-use crate::{environment::VariableName, text::fits};
+use crate::{host::Endpoint, string_form::string_form, text::fits, variable_name::VariableName, word_enum};
+
+/// Stands for the token in a header's value.
+const TOKEN_PLACEHOLDER: &str = "{token}";
 
 /// A private registry or API. Inside, the variable that names the route holds a local URL for it.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -16,84 +20,108 @@ pub struct CredentialRoute {
     /// The operator's variable that holds the token.
     pub token_variable: VariableName,
     /// The header that carries the token, which stands for {token}.
-    #[serde(default = "bearer")]
+    #[serde(default = "default_header")]
     pub header: HeaderTemplate,
     /// The methods that a run may use.
-    #[serde(default = "reading")]
+    #[serde(default = "default_methods")]
     pub methods: Vec<Method>,
     /// The paths below the upstream that a run may use. A * matches any text.
-    #[serde(default = "everything")]
+    #[serde(default = "default_paths")]
     pub paths: Vec<String>,
 }
 
-crate::word_enum! {
+word_enum! {
     #[derive(JsonSchema)]
-    Method { Get = "GET", Head = "HEAD", Post = "POST", Put = "PUT", Patch = "PATCH", Delete = "DELETE" }
-}
-
-fn bearer() -> HeaderTemplate {
-    HeaderTemplate {
-        name: "Authorization".to_owned(),
-        value: "Bearer {token}".to_owned(),
+    Method {
+        Get = "GET",
+        Head = "HEAD",
+        Post = "POST",
+        Put = "PUT",
+        Patch = "PATCH",
+        Delete = "DELETE",
     }
 }
 
-fn reading() -> Vec<Method> {
+fn default_header() -> HeaderTemplate {
+    HeaderTemplate {
+        name: "Authorization".to_owned(),
+        value: format!("Bearer {TOKEN_PLACEHOLDER}"),
+    }
+}
+
+fn default_methods() -> Vec<Method> {
     vec![Method::Get, Method::Head]
 }
 
-fn everything() -> Vec<String> {
+fn default_paths() -> Vec<String> {
     vec!["/*".to_owned()]
 }
 
 impl CredentialRoute {
     /// `path` is the whole path of the request, with its escapes decoded.
     pub fn permits(&self, method: &str, path: &str) -> bool {
-        // Servers differ in which of these they resolve, so any could lead out of an allowed directory.
-        let climbs =
-            path.split(['/', '\\']).any(|part| part.split(';').next() == Some("..")) || path.contains(['%', '\0']);
-        let below = path
-            .strip_prefix(self.upstream.0.path().trim_end_matches('/'))
-            .map(|below| if below.is_empty() { "/" } else { below });
-        let listed =
-            below.is_some_and(|below| below.starts_with('/') && self.paths.iter().any(|pattern| fits(pattern, below)));
-        listed && !climbs && self.methods.iter().any(|allowed| allowed.as_str() == method)
+        let lists_method = self.methods.iter().any(|allowed| allowed.as_str() == method);
+        lists_method && self.lists_path(path) && !may_leave_directory(path)
+    }
+
+    fn lists_path(&self, path: &str) -> bool {
+        let base = self.upstream.0.path().trim_end_matches('/');
+        let below_base = match path.strip_prefix(base) {
+            Some("") => "/",
+            Some(rest) if rest.starts_with('/') => rest,
+            _ => return false,
+        };
+        self.paths.iter().any(|pattern| fits(pattern, below_base))
     }
 }
 
-/// Everything that decides where the token goes, for `orion trust` to show and hash.
+/// Whether some server could resolve `path` to a place outside the directory that it seems to be in.
+///
+/// Servers differ in whether they treat a backslash as a slash, drop `;parameters`, decode twice or stop at a NUL.
+fn may_leave_directory(path: &str) -> bool {
+    let is_parent_step = |segment: &str| segment == ".." || segment.starts_with("..;");
+    path.split(['/', '\\']).any(is_parent_step) || path.contains(['%', '\0'])
+}
+
+/// Everything that decides where the token goes. `orion trust` shows and hashes this text, so a change ends the trust.
 impl fmt::Display for CredentialRoute {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let methods: Vec<&str> = self.methods.iter().map(|method| method.as_str()).collect();
+        let Self {
+            upstream,
+            token_variable,
+            header,
+            methods,
+            paths,
+        } = self;
+        let methods: Vec<&str> = methods.iter().map(|method| method.as_str()).collect();
+        let methods = methods.join(",");
         write!(
             f,
-            "sends ${} to {} as \"{}\" for {} {:?}",
-            self.token_variable,
-            self.upstream,
-            self.header,
-            methods.join(","),
-            self.paths
+            "sends ${token_variable} to {upstream} as \"{header}\" for {methods} {paths:?}"
         )
     }
 }
 
 /// An http or https URL with no login, query or fragment.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Upstream(pub url::Url);
+pub struct Upstream(pub Url);
+
+/// Does not repeat the URL, which may hold a password.
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+#[error("this is not a base URL. Write one such as https://api.example.com/v2, with no login or query")]
+pub struct BadUpstream;
 
 impl FromStr for Upstream {
-    type Err = &'static str;
+    type Err = BadUpstream;
 
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let url = url::Url::parse(text.trim())
-            .ok()
-            .filter(|url| matches!(url.scheme(), "http" | "https") && crate::Endpoint::of_url(url).is_some());
-        let plain = url.filter(|url| {
-            url.username().is_empty() && url.password().is_none() && url.query().or(url.fragment()).is_none()
-        });
-        plain
-            .map(Self)
-            .ok_or("this is not a base URL. Write one such as https://api.example.com/v2, with no login or query")
+    fn from_str(text: &str) -> Result<Self, BadUpstream> {
+        let url = Url::parse(text.trim()).map_err(|_| BadUpstream)?;
+        let is_web_url = matches!(url.scheme(), "http" | "https") && Endpoint::of_url(&url).is_some();
+        let has_login = !url.username().is_empty() || url.password().is_some();
+        if !is_web_url || has_login || url.query().is_some() || url.fragment().is_some() {
+            return Err(BadUpstream);
+        }
+        Ok(Self(url))
     }
 }
 
@@ -103,29 +131,35 @@ impl fmt::Display for Upstream {
     }
 }
 
+string_form!(Upstream);
+
+/// A header whose value has `{token}` where the token goes.
 #[derive(Debug, Clone, PartialEq)]
 pub struct HeaderTemplate {
     pub name: String,
     pub value: String,
 }
 
-impl FromStr for HeaderTemplate {
-    type Err = &'static str;
+/// Does not repeat the header, which may hold a real token.
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+#[error("this is not a header. Write one such as \"Authorization: Bearer {TOKEN_PLACEHOLDER}\"")]
+pub struct BadHeaderTemplate;
 
-    /// A name alone carries the bare token.
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let (name, value) = text
-            .split_once(':')
-            .map_or((text.trim(), "{token}"), |(name, value)| (name.trim(), value.trim()));
-        let valid = !name.is_empty()
-            && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '-')
-            && value.contains("{token}");
-        valid
-            .then(|| Self {
-                name: name.to_owned(),
-                value: value.to_owned(),
-            })
-            .ok_or("this is not a header. Write one such as \"Authorization: Bearer {token}\"")
+impl FromStr for HeaderTemplate {
+    type Err = BadHeaderTemplate;
+
+    /// Reads `NAME: VALUE`, or a name alone, which carries the bare token.
+    fn from_str(text: &str) -> Result<Self, BadHeaderTemplate> {
+        let (name, value) = text.split_once(':').unwrap_or((text, TOKEN_PLACEHOLDER));
+        let name = name.trim();
+        let is_valid_name = !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '-');
+        if !is_valid_name || !value.contains(TOKEN_PLACEHOLDER) {
+            return Err(BadHeaderTemplate);
+        }
+        Ok(Self {
+            name: name.to_owned(),
+            value: value.trim().to_owned(),
+        })
     }
 }
 
@@ -135,29 +169,7 @@ impl fmt::Display for HeaderTemplate {
     }
 }
 
-crate::string_form!(Upstream);
-crate::string_form!(HeaderTemplate);
+string_form!(HeaderTemplate);
 
 #[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn only_listed_methods_and_paths_below_the_upstream_pass() {
-        let json = r#"{"upstream": "https://api.test/v2/", "token_variable": "T", "paths": ["/items/*", "/ping"]}"#;
-        let route: CredentialRoute = serde_json::from_str(json).unwrap();
-        assert!(route.permits("GET", "/v2/items/7/parts") && route.permits("HEAD", "/v2/ping"));
-        for path in [
-            "/v2/pings",
-            "/v20/items/7",
-            "/items/7",
-            "/v2/items/../admin",
-            "/v2/items/..;/admin",
-            "/v2/items/%2e%2e/x",
-            "/v2/items/..\\x",
-        ] {
-            assert!(!route.permits("GET", path), "{path}");
-        }
-        assert!(!route.permits("DELETE", "/v2/items/7"));
-    }
-}
+mod tests;

@@ -2,14 +2,26 @@
 
 use std::{fmt, str::FromStr, time::Duration};
 
+use crate::string_form::string_form;
+
 /// A number of bytes, written `8GiB` or `500MB`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Size(pub u64);
 
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+#[error("`{text}` is not a size. Write a number and a unit, such as \"8GiB\" or \"500MB\"")]
+pub struct BadSize {
+    text: String,
+}
+
+const GIBIBYTE: u64 = 1 << 30;
+const MAX_BYTES: u64 = 1 << 60;
+
+/// Each unit with its bytes, the largest first.
 const SIZE_UNITS: [(&str, u64); 9] = [
     ("TiB", 1 << 40),
     ("TB", 1_000_000_000_000),
-    ("GiB", 1 << 30),
+    ("GiB", GIBIBYTE),
     ("GB", 1_000_000_000),
     ("MiB", 1 << 20),
     ("MB", 1_000_000),
@@ -18,65 +30,91 @@ const SIZE_UNITS: [(&str, u64); 9] = [
     ("B", 1),
 ];
 
-impl FromStr for Size {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        let bad = || format!("`{text}` is not a size. Write a number and a unit, such as \"8GiB\" or \"500MB\"");
-        let (number, unit) = text.split_at(text.find(|c: char| c.is_ascii_alphabetic()).ok_or_else(bad)?);
-        let (_, scale) = SIZE_UNITS
-            .iter()
-            .find(|(name, _)| name.eq_ignore_ascii_case(unit.trim()))
-            .ok_or_else(bad)?;
-        let bytes = number.trim().parse::<f64>().map_err(|_| bad())? * *scale as f64;
-        if (1.0..=(1u64 << 60) as f64).contains(&bytes) {
-            Ok(Self(bytes as u64))
-        } else {
-            Err(bad())
-        }
+impl Size {
+    pub const fn gibibytes(gibibytes: u64) -> Self {
+        Self(gibibytes * GIBIBYTE)
     }
 }
 
+impl FromStr for Size {
+    type Err = BadSize;
+
+    fn from_str(text: &str) -> Result<Self, BadSize> {
+        parse_size(text).ok_or_else(|| BadSize { text: text.to_owned() })
+    }
+}
+
+fn parse_size(text: &str) -> Option<Size> {
+    let unit_start = text.find(|c: char| c.is_ascii_alphabetic())?;
+    let (number, unit) = text.split_at(unit_start);
+    let number: f64 = number.trim().parse().ok()?;
+    let (_, unit_bytes) = SIZE_UNITS
+        .into_iter()
+        .find(|(name, _)| name.eq_ignore_ascii_case(unit.trim()))?;
+
+    let bytes = number * unit_bytes as f64;
+    let is_in_range = (1.0..=MAX_BYTES as f64).contains(&bytes);
+    is_in_range.then_some(Size(bytes as u64))
+}
+
+/// Uses the largest unit that gives a whole number, so that it reads back as the same value.
 impl fmt::Display for Size {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (unit, scale) = SIZE_UNITS
+        let whole_unit = SIZE_UNITS
             .into_iter()
-            .find(|(_, scale)| self.0.is_multiple_of(*scale))
-            .unwrap_or(("B", 1));
-        write!(f, "{}{unit}", self.0 / scale)
+            .find(|(_, unit_bytes)| self.0.is_multiple_of(*unit_bytes));
+        let (unit, unit_bytes) = whole_unit.unwrap_or(("B", 1));
+        write!(f, "{}{unit}", self.0 / unit_bytes)
     }
 }
+
+string_form!(Size);
 
 /// A positive length of time, written `30m` or `1h30m`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Span(pub Duration);
 
-const DAY: u64 = 24 * 60 * 60;
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+#[error("`{text}` is not a length of time. Write a number and a unit, such as \"90s\", \"30m\" or \"2h\"")]
+pub struct BadSpan {
+    text: String,
+}
+
+// These lengths are in seconds.
+const MINUTE: u64 = 60;
+const HOUR: u64 = 60 * MINUTE;
+const DAY: u64 = 24 * HOUR;
+const MAX_SPAN: u64 = 3650 * DAY;
 
 impl Span {
     pub const fn minutes(minutes: u64) -> Self {
-        Self(Duration::from_secs(minutes * 60))
+        Self(Duration::from_secs(minutes * MINUTE))
+    }
+
+    pub const fn hours(hours: u64) -> Self {
+        Self(Duration::from_secs(hours * HOUR))
+    }
+
+    pub const fn days(days: u64) -> Self {
+        Self(Duration::from_secs(days * DAY))
     }
 }
 
 impl FromStr for Span {
-    type Err = String;
+    type Err = BadSpan;
 
-    fn from_str(text: &str) -> Result<Self, String> {
-        let bad = || {
-            format!("`{text}` is not a length of time. Write a number and a unit, such as \"90s\", \"30m\" or \"2h\"")
-        };
-        let span: jiff::Span = text.trim().parse().map_err(|_| bad())?;
-        let signed = span
-            .to_duration(jiff::SpanRelativeTo::days_are_24_hours())
-            .map_err(|_| bad())?;
-        let duration = Duration::try_from(signed).map_err(|_| bad())?;
-        if duration.as_millis() == 0 || duration.as_secs() > 3650 * DAY {
-            Err(bad())
-        } else {
-            Ok(Self(duration))
-        }
+    fn from_str(text: &str) -> Result<Self, BadSpan> {
+        parse_span(text).ok_or_else(|| BadSpan { text: text.to_owned() })
     }
+}
+
+fn parse_span(text: &str) -> Option<Span> {
+    let span: jiff::Span = text.trim().parse().ok()?;
+    let signed = span.to_duration(jiff::SpanRelativeTo::days_are_24_hours()).ok()?;
+    let duration = Duration::try_from(signed).ok()?;
+
+    let is_in_range = duration.as_millis() > 0 && duration.as_secs() <= MAX_SPAN;
+    is_in_range.then_some(Span(duration))
 }
 
 /// Exact to the millisecond, so that it reads back as the same value.
@@ -85,64 +123,32 @@ impl fmt::Display for Span {
         let seconds = self.0.as_secs();
         let parts = [
             (seconds / DAY, "d"),
-            (seconds % DAY / 3600, "h"),
-            (seconds % 3600 / 60, "m"),
-            (seconds % 60, "s"),
+            (seconds % DAY / HOUR, "h"),
+            (seconds % HOUR / MINUTE, "m"),
+            (seconds % MINUTE, "s"),
             (u64::from(self.0.subsec_millis()), "ms"),
         ];
-        parts
-            .iter()
-            .filter(|(number, _)| *number > 0)
-            .try_for_each(|(number, unit)| write!(f, "{number}{unit}"))
+        for (number, unit) in parts {
+            if number > 0 {
+                write!(f, "{number}{unit}")?;
+            }
+        }
+        Ok(())
     }
 }
+
+string_form!(Span);
 
 /// How long something took, rounded for reading: `40ms`, `3.2s`, `4m 10s`, `2h 5m`.
 pub fn elapsed(duration: Duration) -> String {
-    match duration.as_secs() {
+    let seconds = duration.as_secs();
+    match seconds {
         0 => format!("{}ms", duration.as_millis()),
-        1..60 => format!("{:.1}s", duration.as_secs_f64()),
-        seconds @ 60..3600 => format!("{}m {}s", seconds / 60, seconds % 60),
-        seconds => format!("{}h {}m", seconds / 3600, seconds % 3600 / 60),
+        1..MINUTE => format!("{:.1}s", duration.as_secs_f64()),
+        MINUTE..HOUR => format!("{}m {}s", seconds / MINUTE, seconds % MINUTE),
+        HOUR.. => format!("{}h {}m", seconds / HOUR, seconds % HOUR / MINUTE),
     }
 }
-
-crate::string_form!(Size);
-crate::string_form!(Span);
 
 #[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn sizes_need_an_unambiguous_unit() {
-        for (text, bytes, shown) in [
-            ("8GiB", 8 << 30, "8GiB"),
-            ("1.5 gib", 3 << 29, "1536MiB"),
-            ("500MB", 500_000_000, "500MB"),
-        ] {
-            let size: Size = text.parse().unwrap();
-            assert_eq!((size.0, size.to_string().as_str()), (bytes, shown));
-        }
-        for bad in ["8", "8G", "1,5GiB", "-1GiB", "0MB", "GiB", "1e9GB", "99999999999TiB"] {
-            assert!(bad.parse::<Size>().is_err(), "{bad}");
-        }
-    }
-
-    #[test]
-    fn spans_need_a_unit_and_read_back() {
-        for (text, millis) in [
-            ("90m", 5_400_000),
-            ("1h 30m", 5_400_000),
-            ("2d", 172_800_000),
-            ("1.5s", 1_500),
-        ] {
-            let span: Span = text.parse().unwrap();
-            assert_eq!(span.0.as_millis(), millis);
-            assert_eq!(span.to_string().parse(), Ok(span));
-        }
-        for bad in ["90", "0s", "-5m", "soon", "1 month", ""] {
-            assert!(bad.parse::<Span>().is_err(), "{bad}");
-        }
-    }
-}
+mod tests;

@@ -1,11 +1,12 @@
 //! Builds a sandbox's environment from nothing: only known-safe names and those the operator passed get in.
 
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsStr;
 
 use crate::{
-    Machine, Places, Policy,
-    machine::Variables,
+    machine::{Machine, Variables},
     passed_name::{NO_PROXY, PROXY_NAMES},
+    places::Places,
+    policy::Policy,
 };
 pub use crate::{
     passed_name::{BadPassedName, PassedName},
@@ -71,113 +72,95 @@ const CACHES: &[(&str, &str)] = &[
     ("XDG_CACHE_HOME", "xdg"),
 ];
 
+/// The hosts that tools reach directly, because they are the sandbox's own loopback.
+const NO_PROXY_HOSTS: &str = "localhost,127.0.0.1,::1,0.0.0.0,.localhost";
+
 pub fn set(variables: &mut Variables, name: &str, value: impl AsRef<OsStr>) {
     variables.insert(name.into(), value.as_ref().to_owned());
 }
 
-/// What Orion's own commands get inside: no setting can change how they run.
+/// The environment of Orion's own commands inside. It ignores the policy, so that no setting changes how they run.
 pub fn plain(machine: &Machine, places: &Places) -> Variables {
-    let mut variables = machine.variables.clone();
-    let path: Vec<&OsStr> = machine.path.iter().map(|dir| dir.as_os_str()).collect();
-    set(&mut variables, "PATH", path.join(OsStr::new(":")));
+    let path_entries: Vec<&OsStr> = machine.path.iter().map(|directory| directory.as_os_str()).collect();
     let temporary = places.temporary();
-    for (name, value) in [
-        ("HOME", &*places.home()),
-        ("USER", USER),
-        ("LOGNAME", USER),
-        ("TMPDIR", &temporary),
-    ] {
-        set(&mut variables, name, value);
-    }
-    // Claude Code, zsh and Apple's developer tools ignore TMPDIR, and the host's own directories are closed.
-    for (name, file) in [
-        ("CLAUDE_CODE_TMPDIR", ""),
-        ("TMPPREFIX", "/zsh"),
-        ("xcrun_db", "/xcrun_db"),
-    ] {
-        variables.extend((!places.are_mounted()).then(|| (name.into(), format!("{temporary}{file}").into())));
+
+    let mut variables = machine.variables.clone();
+    set(&mut variables, "PATH", path_entries.join(OsStr::new(":")));
+    set(&mut variables, "HOME", places.home());
+    set(&mut variables, "USER", USER);
+    set(&mut variables, "LOGNAME", USER);
+    set(&mut variables, "TMPDIR", &temporary);
+
+    // Claude Code, zsh and Apple's developer tools ignore TMPDIR. Without mounts, the directories that they would use
+    // are the host's own, which are closed to a run.
+    if !places.are_mounted() {
+        set(&mut variables, "CLAUDE_CODE_TMPDIR", &temporary);
+        set(&mut variables, "TMPPREFIX", format!("{temporary}/zsh"));
+        set(&mut variables, "xcrun_db", format!("{temporary}/xcrun_db"));
     }
     variables
 }
 
-/// What a ticket's command gets. `operator` is Orion's own environment.
+/// The environment of a ticket's command. `operator` is Orion's own environment.
 pub fn build(policy: &Policy, machine: &Machine, places: &Places, operator: &Variables) -> Variables {
     let mut variables = plain(machine, places);
-    for (name, dir) in CACHES {
-        set(&mut variables, name, format!("{}/{dir}", places.cache()));
-    }
-    // The cache and the worktree are different mounts, so no hard link can join them.
-    set(&mut variables, "UV_LINK_MODE", "copy");
-    if machine.has_sccache {
-        for (name, value) in [
-            ("RUSTC_WRAPPER", "sccache"),
-            ("CC", "sccache cc"),
-            ("CXX", "sccache c++"),
-        ] {
-            set(&mut variables, name, value);
-        }
-    }
-    for name in SAFE
-        .iter()
-        .copied()
-        .chain(policy.env.pass.iter().map(|name| name.value.as_str()))
-    {
-        let is_a_routes_token = policy
-            .network
-            .routes
-            .values()
-            .any(|route| route.value.token_variable.as_str() == name);
-        if let Some(value) = operator.get(OsStr::new(name)).filter(|_| !is_a_routes_token) {
-            set(&mut variables, name, value);
-        }
-    }
-    for (name, value) in &policy.env.set {
-        set(&mut variables, name.as_str(), &value.value);
+    use_caches(&mut variables, machine, places);
+    copy_from_operator(&mut variables, policy, operator);
+    for (name, setting) in &policy.env.set {
+        set(&mut variables, name.as_str(), &setting.value);
     }
     variables
 }
 
-/// Points tools at the gateway's proxy, in both of the spellings that they look for.
+fn use_caches(variables: &mut Variables, machine: &Machine, places: &Places) {
+    let cache = places.cache();
+    for (name, directory) in CACHES {
+        set(variables, name, format!("{cache}/{directory}"));
+    }
+
+    // The cache and the worktree are different mounts, so no hard link can join them.
+    set(variables, "UV_LINK_MODE", "copy");
+
+    if machine.has_sccache {
+        set(variables, "RUSTC_WRAPPER", "sccache");
+        set(variables, "CC", "sccache cc");
+        set(variables, "CXX", "sccache c++");
+    }
+}
+
+fn copy_from_operator(variables: &mut Variables, policy: &Policy, operator: &Variables) {
+    let passed = policy.env.pass.iter().map(|name| name.value.as_str());
+    for name in SAFE.iter().copied().chain(passed) {
+        // The gateway adds a route's token, so the token stays outside even if `env.pass` names it.
+        if is_route_token(policy, name) {
+            continue;
+        }
+        if let Some(value) = operator.get(OsStr::new(name)) {
+            set(variables, name, value);
+        }
+    }
+}
+
+fn is_route_token(policy: &Policy, name: &str) -> bool {
+    let mut routes = policy.network.routes.values();
+    routes.any(|route| route.value.token_variable.as_str() == name)
+}
+
+/// The variables that point tools at the gateway's proxy.
 pub fn proxy(url: &str) -> Variables {
-    let values = [url, url, url, "localhost,127.0.0.1,::1,0.0.0.0,.localhost"];
-    let pairs = PROXY_NAMES.into_iter().chain([NO_PROXY]).zip(values);
-    pairs
-        .flat_map(|(name, value)| {
-            [name.to_owned(), name.to_lowercase()].map(|name| (name.into(), OsString::from(value)))
-        })
-        .collect()
+    let mut variables = Variables::new();
+    for name in PROXY_NAMES {
+        set_in_both_cases(&mut variables, name, url);
+    }
+    set_in_both_cases(&mut variables, NO_PROXY, NO_PROXY_HOSTS);
+    variables
+}
+
+/// Tools differ in which spelling of a proxy variable they read.
+fn set_in_both_cases(variables: &mut Variables, name: &str, value: &str) {
+    set(variables, name, value);
+    set(variables, &name.to_lowercase(), value);
 }
 
 #[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::policy::tests::policy;
-
-    #[test]
-    fn only_safe_and_passed_names_come_from_the_operator() {
-        let names = [
-            "TERM",
-            "LC_TOKEN",
-            "AWS_SECRET_ACCESS_KEY",
-            "NOBODY_KNOWS",
-            "SSH_AUTH_SOCK",
-            "HOME",
-            "WANTED",
-            "LD_PRELOAD",
-        ];
-        let operator = names.map(|name| (name.into(), "outside".into())).into();
-        let built = build(
-            &policy(r#"{"env": {"pass": ["WANTED"], "set": {"MODE": "test"}}}"#),
-            &Machine::default(),
-            &Places::default(),
-            &operator,
-        );
-        let copied: Vec<_> = built
-            .iter()
-            .filter(|(_, value)| *value == "outside")
-            .map(|(name, _)| name)
-            .collect();
-        assert_eq!(copied, ["TERM", "WANTED"]);
-        assert_eq!(built[OsStr::new("MODE")], "test");
-    }
-}
+mod tests;

@@ -21,6 +21,8 @@ pub mod risk;
 pub mod route;
 mod string_form;
 pub mod target;
+#[cfg(test)]
+mod testing;
 pub mod text;
 pub mod units;
 mod variable_name;
@@ -33,5 +35,4 @@ pub use origin::{Origin, Sourced};
 pub use paths::Filesystem;
 pub use places::Places;
 pub use policy::{Breaker, Kubernetes, Limits, Mission, Policy};
-pub(crate) use string_form::string_form;
 pub use word_enum::UnknownWord;

@@ -51,11 +51,12 @@ pub const CREDENTIAL_STORES: &[&str] = &[
     "Library/Application Support/Firefox",
 ];
 
-/// Something on the host, by the name that programs use for it and by where that leads.
+/// A file or directory that exists on the host.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Located {
+    /// The path that programs use, which may pass through links.
     pub named: PathBuf,
-    /// With every link resolved.
+    /// The path with every link resolved.
     pub real: PathBuf,
     pub is_dir: bool,
 }
@@ -75,10 +76,11 @@ pub struct Machine {
     pub orion_home: PathBuf,
     /// The user's working trees and git directory.
     pub checkouts: Vec<PathBuf>,
+    /// Whether the operator is the root user.
     pub is_root: bool,
     pub has_sccache: bool,
     pub shares: Vec<Share>,
-    /// Directories that a toolchain insists on, whatever is in them.
+    /// Directories that must exist for a toolchain to run, and that may be empty.
     pub placeholders: Vec<PathBuf>,
     /// Credential files and directories that exist.
     pub credentials: Vec<Located>,
@@ -89,17 +91,44 @@ pub struct Machine {
 }
 
 impl Machine {
-    /// True where an agent or a project can write, so that nothing found there may run on the host or be shown inside.
+    /// Whether an agent or a project can write at `real`, a path with its links resolved. Nothing found there may run
+    /// on the host or be shown inside.
     pub fn is_off_limits(&self, real: &Path) -> bool {
-        real.starts_with(&self.orion_home)
-            || self
-                .checkouts
-                .iter()
-                .any(|checkout| real.starts_with(checkout) && !self.is_dotfiles(checkout))
+        real.starts_with(&self.orion_home) || self.guarded_checkouts().any(|checkout| real.starts_with(checkout))
     }
 
-    /// A repository at or above HOME holds the operator's toolchains too; only what is listed of it is ever shown.
-    fn is_dotfiles(&self, checkout: &Path) -> bool {
-        self.home.starts_with(checkout)
+    /// The checkouts that are kept out of a sandbox as a whole.
+    ///
+    /// A repository at or above HOME, such as one for dotfiles, is not among them, because it also holds the operator's
+    /// toolchains. Only the listed parts of it are ever shown.
+    pub(crate) fn guarded_checkouts(&self) -> impl Iterator<Item = &PathBuf> {
+        self.checkouts
+            .iter()
+            .filter(|checkout| !self.home.starts_with(checkout))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn orions_home_and_checkouts_other_than_dotfiles_are_off_limits() {
+        let machine = Machine {
+            home: "/home/me".into(),
+            orion_home: "/home/me/.orion".into(),
+            checkouts: vec!["/home/me".into(), "/home/me/app".into()],
+            ..Machine::default()
+        };
+
+        for (path, expected) in [
+            ("/home/me/.orion/projects", true),
+            ("/home/me/app/bin", true),
+            ("/home/me/apple", false),
+            ("/home/me/.cargo/bin", false),
+            ("/usr/bin", false),
+        ] {
+            assert_eq!(machine.is_off_limits(Path::new(path)), expected, "{path}");
+        }
     }
 }

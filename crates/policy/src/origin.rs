@@ -31,6 +31,12 @@ pub struct Sourced<T> {
     pub origin: Origin,
 }
 
+impl<T> Sourced<T> {
+    pub(crate) fn built_in(value: T) -> Self {
+        Origin::Default.of(value)
+    }
+}
+
 impl Origin {
     /// Marks `value` as coming from here.
     pub(crate) fn of<T>(&self, value: T) -> Sourced<T> {

@@ -1,30 +1,24 @@
-//! The rules in force for a run, each with where it came from.
+//! The rules in force for a run, each with where it came from, and their defaults.
+//!
+//! The fields have the names of the configuration's keys, which `config/schema.rs` describes.
 
 use std::{collections::BTreeMap, num::NonZeroU64};
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    HostPattern, Origin, Sourced,
-    config::{Cache, Config},
-    environment::{PassedName, VariableName},
-    network::{Loopback, Mode, Network},
-    paths::{self, Filesystem, Hidden, RepoPattern},
+    network::Network,
+    origin::Sourced,
+    passed_name::PassedName,
+    paths::Filesystem,
     target::{Confinement, ImageName, ObjectName, Target},
     units::{Size, Span},
+    variable_name::VariableName,
+    word_enum,
 };
 
-/// Package registries are not among these: they come from the operator's own tools.
-const DEFAULT_HOSTS: [&str; 7] = [
-    "api.anthropic.com",
-    "github.com",
-    "api.github.com",
-    "codeload.github.com",
-    "raw.githubusercontent.com",
-    "objects.githubusercontent.com",
-    "release-assets.githubusercontent.com",
-];
-
+/// Its JSON form is what `orion policy --json` prints and what a remote run is sent.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Policy {
     pub network: Network,
@@ -42,64 +36,36 @@ pub struct Policy {
     pub kubernetes: Kubernetes,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Kubernetes {
-    pub registry: Option<Sourced<ImageName>>,
-    pub network: Sourced<Confinement>,
-    pub runtime_class: Option<Sourced<ObjectName>>,
-    pub storage_class: Option<Sourced<ObjectName>>,
-    pub storage: Sourced<Size>,
-    pub cpus: Sourced<NonZeroU64>,
+impl Default for Policy {
+    fn default() -> Self {
+        Self {
+            network: Network::default(),
+            filesystem: Filesystem::built_in(),
+            env: Env::default(),
+            limits: Limits::default(),
+            setup: None,
+            verify: None,
+            git: Git {
+                gateway: Sourced::built_in(false),
+            },
+            cache: Sourced::built_in(Cache::Shared),
+            gate: Gate::default(),
+            breaker: Breaker::default(),
+            delegation: Delegation::default(),
+            mission: Mission::default(),
+            kubernetes: Kubernetes::default(),
+        }
+    }
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Mission {
-    pub host: Sourced<Target>,
-    pub base_image: Option<Sourced<ImageName>>,
-    pub image: Option<Sourced<ImageName>>,
-    pub limits: MissionLimits,
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct MissionLimits {
-    pub timeout: Sourced<Span>,
-    pub max_tokens: Sourced<NonZeroU64>,
-    pub memory: Sourced<Size>,
-    pub processes: Sourced<NonZeroU64>,
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Git {
-    pub gateway: Sourced<bool>,
-}
-
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct Gate {
-    pub protected_branches: Vec<Sourced<String>>,
-    pub deny: Vec<Sourced<String>>,
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Breaker {
-    pub identical_calls: Sourced<NonZeroU64>,
-    pub command_failures: Sourced<NonZeroU64>,
-    pub failures_in_a_row: Sourced<NonZeroU64>,
-    pub edits_without_check: Sourced<NonZeroU64>,
-    pub files_touched: Sourced<NonZeroU64>,
-    pub silence: Sourced<Span>,
-}
-
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct Delegation {
-    pub inherit_operator_config: Vec<Sourced<String>>,
-}
-
+/// The variables that a run gets beyond the known-safe ones.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Env {
     pub pass: Vec<Sourced<PassedName>>,
     pub set: BTreeMap<VariableName, Sourced<String>>,
 }
 
+/// The bounds of one run.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Limits {
     pub memory: Sourced<Size>,
@@ -111,248 +77,173 @@ pub struct Limits {
     pub parallel: Sourced<NonZeroU64>,
 }
 
-fn built_in<T>(value: T) -> Sourced<T> {
-    Sourced {
-        value,
-        origin: Origin::Default,
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            memory: Sourced::built_in(Size::gibibytes(8)),
+            processes: built_in_count(2048),
+            timeout: Sourced::built_in(Span::minutes(90)),
+            max_tool_calls: built_in_count(400),
+            max_tokens: built_in_count(20_000_000),
+            max_wait: Sourced::built_in(Span::hours(12)),
+            parallel: built_in_count(4),
+        }
+    }
+}
+
+/// What git inside can reach.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Git {
+    pub gateway: Sourced<bool>,
+}
+
+word_enum! {
+    /// Ordered from the narrowest to the widest.
+    #[derive(JsonSchema)]
+    Cache {
+        /// Each ticket has its own caches.
+        Private = "private",
+        /// One cache for the workspace.
+        Shared = "shared",
+    }
+}
+
+/// Shell commands that an agent is refused, beyond the built-in ones.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Gate {
+    pub protected_branches: Vec<Sourced<String>>,
+    pub deny: Vec<Sourced<String>>,
+}
+
+/// When an agent counts as a runaway.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Breaker {
+    pub identical_calls: Sourced<NonZeroU64>,
+    pub command_failures: Sourced<NonZeroU64>,
+    pub failures_in_a_row: Sourced<NonZeroU64>,
+    pub edits_without_check: Sourced<NonZeroU64>,
+    pub files_touched: Sourced<NonZeroU64>,
+    pub silence: Sourced<Span>,
+}
+
+impl Default for Breaker {
+    fn default() -> Self {
+        Self {
+            identical_calls: built_in_count(4),
+            command_failures: built_in_count(3),
+            failures_in_a_row: built_in_count(8),
+            edits_without_check: built_in_count(25),
+            files_touched: built_in_count(60),
+            silence: Sourced::built_in(Span::minutes(15)),
+        }
+    }
+}
+
+/// Which runs get the operator's own agent configuration.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Delegation {
+    pub inherit_operator_config: Vec<Sourced<String>>,
+}
+
+/// Where missions run, and within which bounds.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Mission {
+    pub host: Sourced<Target>,
+    pub base_image: Option<Sourced<ImageName>>,
+    pub image: Option<Sourced<ImageName>>,
+    pub limits: MissionLimits,
+}
+
+impl Default for Mission {
+    fn default() -> Self {
+        Self {
+            host: Sourced::built_in(Target::Local),
+            base_image: None,
+            image: None,
+            limits: MissionLimits::default(),
+        }
+    }
+}
+
+/// The bounds of one mission.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct MissionLimits {
+    pub timeout: Sourced<Span>,
+    pub max_tokens: Sourced<NonZeroU64>,
+    pub memory: Sourced<Size>,
+    pub processes: Sourced<NonZeroU64>,
+}
+
+impl Default for MissionLimits {
+    fn default() -> Self {
+        Self {
+            timeout: Sourced::built_in(Span::days(7)),
+            max_tokens: built_in_count(50_000_000),
+            memory: Sourced::built_in(Size::gibibytes(4)),
+            processes: built_in_count(2048),
+        }
+    }
+}
+
+/// How missions and tickets run on a cluster.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Kubernetes {
+    pub registry: Option<Sourced<ImageName>>,
+    pub network: Sourced<Confinement>,
+    pub runtime_class: Option<Sourced<ObjectName>>,
+    pub storage_class: Option<Sourced<ObjectName>>,
+    pub storage: Sourced<Size>,
+    pub cpus: Sourced<NonZeroU64>,
+}
+
+impl Default for Kubernetes {
+    fn default() -> Self {
+        Self {
+            registry: None,
+            network: Sourced::built_in(Confinement::Confined),
+            runtime_class: None,
+            storage_class: None,
+            storage: Sourced::built_in(Size::gibibytes(10)),
+            cpus: built_in_count(2),
+        }
     }
 }
 
 fn built_in_count(count: u64) -> Sourced<NonZeroU64> {
-    built_in(NonZeroU64::new(count).unwrap_or(NonZeroU64::MIN))
-}
-
-fn built_in_patterns(patterns: &[&str]) -> Vec<Sourced<RepoPattern>> {
-    patterns
-        .iter()
-        .map(|pattern| built_in(RepoPattern::built_in(pattern)))
-        .collect()
-}
-
-impl Default for Policy {
-    fn default() -> Self {
-        Self {
-            network: Network {
-                mode: built_in(Mode::Allowlist),
-                allow: DEFAULT_HOSTS
-                    .iter()
-                    .flat_map(|host| host.parse())
-                    .map(built_in)
-                    .collect(),
-                deny: Vec::new(),
-                private_ranges: Vec::new(),
-                host_ports: Vec::new(),
-                publish: Vec::new(),
-                loopback: built_in(Loopback::Open),
-                registries: built_in(true),
-                routes: BTreeMap::new(),
-                engine_host: Vec::new(),
-            },
-            filesystem: Filesystem {
-                secrets: built_in_patterns(&paths::SECRETS),
-                protect: built_in_patterns(&paths::PROTECTED),
-                ..Filesystem::default()
-            },
-            env: Env::default(),
-            limits: Limits {
-                memory: built_in(Size(8 << 30)),
-                processes: built_in_count(2048),
-                timeout: built_in(Span::minutes(90)),
-                max_tool_calls: built_in_count(400),
-                max_tokens: built_in_count(20_000_000),
-                max_wait: built_in(Span::minutes(12 * 60)),
-                parallel: built_in_count(4),
-            },
-            setup: None,
-            verify: None,
-            git: Git {
-                gateway: built_in(false),
-            },
-            cache: built_in(Cache::Shared),
-            gate: Gate::default(),
-            breaker: Breaker {
-                identical_calls: built_in_count(4),
-                command_failures: built_in_count(3),
-                failures_in_a_row: built_in_count(8),
-                edits_without_check: built_in_count(25),
-                files_touched: built_in_count(60),
-                silence: built_in(Span::minutes(15)),
-            },
-            delegation: Delegation::default(),
-            mission: Mission {
-                host: built_in(Target::Local),
-                base_image: None,
-                image: None,
-                limits: MissionLimits {
-                    timeout: built_in(Span::minutes(7 * 24 * 60)),
-                    max_tokens: built_in_count(50_000_000),
-                    memory: built_in(Size(4 << 30)),
-                    processes: built_in_count(2048),
-                },
-            },
-            kubernetes: Kubernetes {
-                registry: None,
-                network: built_in(Confinement::Confined),
-                runtime_class: None,
-                storage_class: None,
-                storage: built_in(Size(10 << 30)),
-                cpus: built_in_count(2),
-            },
-        }
-    }
-}
-
-impl Network {
-    pub fn allow(&mut self, hosts: impl IntoIterator<Item = HostPattern>, origin: &Origin) {
-        // A host that is listed already is listed again, because its origin can decide where it may resolve.
-        for entry in hosts.into_iter().map(|host| origin.of(host)) {
-            if !self.allow.contains(&entry) {
-                self.allow.push(entry);
-            }
-        }
-    }
-}
-
-impl Policy {
-    /// Lays `config` over this policy: lists merge and single values override.
-    pub fn apply(&mut self, config: Config, origin: &Origin) {
-        let Config {
-            schema: _,
-            network,
-            filesystem,
-            env,
-            limits,
-            setup,
-            verify,
-            git,
-            cache,
-            gate,
-            breaker,
-            delegation,
-            mission,
-            kubernetes,
-        } = config;
-
-        origin.replace(&mut self.network.mode, network.mode);
-        origin.replace(&mut self.network.loopback, network.loopback);
-        origin.replace(&mut self.network.registries, network.registries);
-        origin.merge(&mut self.network.allow, network.allow);
-        origin.merge(&mut self.network.deny, network.deny);
-        origin.merge(&mut self.network.private_ranges, network.private_ranges);
-        origin.merge(
-            &mut self.network.host_ports,
-            network.host_ports.into_iter().map(u16::from),
-        );
-        origin.merge(&mut self.network.publish, network.publish.into_iter().map(u16::from));
-        self.network
-            .routes
-            .extend(network.routes.into_iter().map(|(name, route)| (name, origin.of(route))));
-
-        origin.merge(&mut self.filesystem.read, filesystem.read);
-        origin.merge(&mut self.filesystem.write, filesystem.write);
-        origin.merge(&mut self.filesystem.reveal, filesystem.reveal);
-        origin.merge(&mut self.filesystem.protect, filesystem.protect);
-        for hidden in filesystem.hide {
-            match hidden {
-                Hidden::Host(path) => origin.merge(&mut self.filesystem.hide, [path]),
-                Hidden::Repo(pattern) => self.filesystem.secrets.push(origin.of(pattern)),
-            }
-        }
-
-        origin.merge(&mut self.env.pass, env.pass);
-        self.env
-            .set
-            .extend(env.set.into_iter().map(|(name, value)| (name, origin.of(value))));
-
-        origin.replace(&mut self.limits.memory, limits.memory);
-        origin.replace(&mut self.limits.processes, limits.processes);
-        origin.replace(&mut self.limits.timeout, limits.timeout);
-        origin.replace(&mut self.limits.max_tool_calls, limits.max_tool_calls);
-        origin.replace(&mut self.limits.max_tokens, limits.max_tokens);
-        origin.replace(&mut self.limits.max_wait, limits.max_wait);
-        origin.replace(&mut self.limits.parallel, limits.parallel);
-
-        origin.replace(&mut self.breaker.identical_calls, breaker.identical_calls);
-        origin.replace(&mut self.breaker.command_failures, breaker.command_failures);
-        origin.replace(&mut self.breaker.failures_in_a_row, breaker.failures_in_a_row);
-        origin.replace(&mut self.breaker.edits_without_check, breaker.edits_without_check);
-        origin.replace(&mut self.breaker.files_touched, breaker.files_touched);
-        origin.replace(&mut self.breaker.silence, breaker.silence);
-        origin.merge(&mut self.gate.protected_branches, gate.protected_branches);
-        origin.merge(&mut self.gate.deny, gate.deny);
-        origin.merge(
-            &mut self.delegation.inherit_operator_config,
-            delegation.inherit_operator_config,
-        );
-
-        origin.replace_optional(&mut self.setup, setup);
-        origin.replace_optional(&mut self.verify, verify);
-        origin.replace(&mut self.git.gateway, git.gateway);
-        origin.replace(&mut self.cache, cache);
-
-        origin.replace(&mut self.mission.host, mission.host);
-        // A base that a later layer names is meant to be built on, whichever ready image an earlier one named.
-        let earlier_image = self.mission.image.take().filter(|_| mission.base_image.is_none());
-        self.mission.image = mission.image.map(|image| origin.of(image)).or(earlier_image);
-        origin.replace_optional(&mut self.mission.base_image, mission.base_image);
-        origin.replace(&mut self.mission.limits.timeout, mission.limits.timeout);
-        origin.replace(&mut self.mission.limits.max_tokens, mission.limits.max_tokens);
-        origin.replace(&mut self.mission.limits.memory, mission.limits.memory);
-        origin.replace(&mut self.mission.limits.processes, mission.limits.processes);
-
-        origin.replace_optional(&mut self.kubernetes.registry, kubernetes.registry);
-        origin.replace(&mut self.kubernetes.network, kubernetes.network);
-        origin.replace_optional(&mut self.kubernetes.runtime_class, kubernetes.runtime_class);
-        origin.replace_optional(&mut self.kubernetes.storage_class, kubernetes.storage_class);
-        origin.replace(&mut self.kubernetes.storage, kubernetes.storage);
-        origin.replace(&mut self.kubernetes.cpus, kubernetes.cpus);
-    }
+    Sourced::built_in(NonZeroU64::new(count).expect("no default is zero"))
 }
 
 #[cfg(test)]
-pub(crate) mod tests {
+mod tests {
+    use serde_json::Value;
+
     use super::*;
+    use crate::{
+        origin::Origin,
+        testing::{EVERY_KEY, policy},
+    };
 
-    pub fn config(json: &str) -> Config {
-        Config::read("test.json".as_ref(), json.as_bytes()).unwrap()
-    }
+    #[test]
+    fn the_defaults_keep_their_values_and_their_json_form() {
+        let expected: Value = serde_json::from_str(include_str!("../testdata/default_policy.json")).unwrap();
 
-    pub fn policy(json: &str) -> Policy {
-        let mut policy = Policy::default();
-        policy.apply(config(json), &Origin::Operator);
-        policy
+        let json = serde_json::to_string(&Policy::default()).unwrap();
+
+        // Comparing text also checks the order, in which `orion policy` lists the keys.
+        assert_eq!(json, expected.to_string());
     }
 
     #[test]
     fn a_policy_reaches_an_engine_unchanged() {
-        let mut policy = policy(
-            r#"{"network": {"deny": ["*.a.test"], "private_ranges": ["10.0.0.0/8"],
-                "routes": {"API": {"upstream": "https://b.test/x", "token_variable": "T"}}},
-                "filesystem": {"hide": ["~/x", "*.pem"]}, "env": {"pass": ["A"]}, "limits": {"memory": "1234567B", "timeout": "61s"}}"#,
-        );
-        policy
-            .network
-            .allow("c.test:8443".parse(), &Origin::Registry("npm".to_owned()));
-        assert_eq!(
-            serde_json::from_str::<Policy>(&serde_json::to_string(&policy).unwrap()).unwrap(),
-            policy
-        );
-    }
+        let mut sent = policy(EVERY_KEY);
+        sent.limits.memory.value = "1234567B".parse().unwrap();
+        sent.limits.timeout.value = "61s".parse().unwrap();
+        sent.network
+            .allow(["c.test:8443".parse().unwrap()], &Origin::Registry("npm".to_owned()));
 
-    #[test]
-    fn lists_merge_and_single_values_override() {
-        let mut policy = policy(r#"{"network": {"allow": ["a.test"]}, "limits": {"timeout": "1h", "memory": "1GiB"}}"#);
-        policy.apply(
-            config(r#"{"network": {"allow": ["a.test", "b.test"]}, "limits": {"timeout": "5m"}}"#),
-            &Origin::Flag,
-        );
+        let json = serde_json::to_string(&sent).unwrap();
+        let received: Policy = serde_json::from_str(&json).unwrap();
 
-        let added: Vec<_> = policy.network.allow[DEFAULT_HOSTS.len()..]
-            .iter()
-            .map(|e| format!("{} {}", e.value, e.origin))
-            .collect();
-        assert_eq!(added, ["a.test config.json", "b.test flag"]);
-        assert_eq!(policy.limits.timeout, Origin::Flag.of(Span::minutes(5)));
-        assert_eq!(policy.limits.memory, Origin::Operator.of(Size(1 << 30)));
+        assert_eq!(received, sent);
     }
 }

@@ -2,7 +2,7 @@
 
 use std::{fmt, str::FromStr};
 
-use crate::{string_form, word_enum};
+use crate::{string_form::string_form, word_enum};
 
 /// Stands in for a key inside a sandbox.
 const PLACEHOLDER: &str = "orion-placeholder-not-a-secret";
@@ -271,5 +271,17 @@ mod tests {
     fn only_anthropics_base_url_lacks_the_version() {
         assert_eq!(Api::Anthropic.base_url_at("http://route"), "http://route");
         assert_eq!(Api::Chat.base_url_at("http://route"), "http://route/v1");
+    }
+
+    #[test]
+    fn each_api_has_its_own_header_for_a_key() {
+        for (api, name, template) in [
+            (Api::Anthropic, "x-api-key", "{token}"),
+            (Api::Google, "x-goog-api-key", "{token}"),
+            (Api::OpenAi, "authorization", "Bearer {token}"),
+            (Api::Chat, "authorization", "Bearer {token}"),
+        ] {
+            assert_eq!(api.key_header(), KeyHeader { name, template }, "{api}");
+        }
     }
 }

@@ -1,21 +1,29 @@
 //! Separates what a project may set by itself from what needs the operator's trust.
 
-use std::{collections::BTreeSet, fmt::Display};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fmt::Display,
+};
 
 use serde::Serialize;
 use sha2::{Digest, Sha256};
 
-use super::{
-    BreakerConfig, Config, DelegationConfig, EnvConfig, FilesystemConfig, GitConfig, KubernetesConfig, LimitsConfig,
-    MissionConfig, MissionLimitsConfig, NetworkConfig,
+use super::schema::{
+    BreakerConfig, Config, DelegationConfig, EnvConfig, FilesystemConfig, GateConfig, GitConfig, KubernetesConfig,
+    LimitsConfig, MissionConfig, MissionLimitsConfig, NetworkConfig,
 };
-use crate::{Policy, Sourced};
+use crate::{
+    network::Network,
+    origin::Sourced,
+    policy::{Breaker, Kubernetes, Limits, Mission, MissionLimits, Policy},
+};
 
 /// The values of a project's file that give a run more than the operator's own settings do.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
 #[serde(transparent)]
 pub struct Widening(BTreeSet<Setting>);
 
+/// One value that needs trust. Each entry of a list is a setting of its own.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub struct Setting {
     pub key: &'static str,
@@ -31,28 +39,49 @@ impl Widening {
         self.0.iter()
     }
 
-    /// Covers the normalised values only, so that reordering, comments and narrowing edits keep the trust.
+    /// The hash by which the operator's trust is stored. A change to its input ends every user's trust.
+    ///
+    /// It covers the normalised values only, so that reordering, comments and narrowing edits keep the trust.
     pub fn hash(&self) -> String {
         let mut hasher = Sha256::new();
         for Setting { key, value } in &self.0 {
+            // The length keeps a value with a line break in it from passing for two settings.
             hasher.update(format!("{key} {} {value}\n", value.len()));
         }
         hex::encode(hasher.finalize())
     }
 
-    fn all<T: Display>(&mut self, key: &'static str, values: Vec<T>) -> Vec<T> {
-        self.0.extend(values.iter().map(|value| Setting {
+    fn hold_back(&mut self, key: &'static str, value: impl Display) {
+        self.0.insert(Setting {
             key,
             value: value.to_string(),
-        }));
+        });
+    }
+
+    /// Holds back every entry of a list, and returns what applies without trust: an empty list.
+    fn all<T: Display>(&mut self, key: &'static str, values: Vec<T>) -> Vec<T> {
+        for value in values {
+            self.hold_back(key, value);
+        }
         Vec::new()
     }
 
-    fn above<T: Display + Ord>(&mut self, key: &'static str, value: Option<T>, base: &Sourced<T>) -> Option<T> {
-        match value {
-            Some(value) if value > base.value => self.all(key, vec![value]).pop(),
-            narrow => narrow,
+    /// Holds back a value whatever it is, and returns what applies without trust: no value.
+    fn any<T: Display>(&mut self, key: &'static str, value: Option<T>) -> Option<T> {
+        if let Some(value) = value {
+            self.hold_back(key, value);
         }
+        None
+    }
+
+    /// Holds back a value that is wider or higher than `base`, and returns any other.
+    fn above<T: Display + Ord>(&mut self, key: &'static str, value: Option<T>, base: &Sourced<T>) -> Option<T> {
+        let value = value?;
+        if value > base.value {
+            self.hold_back(key, value);
+            return None;
+        }
+        Some(value)
     }
 }
 
@@ -61,182 +90,135 @@ impl Config {
     ///
     /// Every struct is rebuilt field by field, so a new key does not compile until it is sorted here.
     pub fn split(self, base: &Policy) -> (Config, Widening) {
-        let mut wide = Widening::default();
-        let Config {
-            network,
-            filesystem,
-            env,
-            limits,
-            breaker,
-            delegation,
-            mission,
-            kubernetes,
-            ..
-        } = self;
+        let mut widening = Widening::default();
         let narrow = Config {
             schema: self.schema,
-            network: NetworkConfig {
-                mode: wide.above("network.mode", network.mode, &base.network.mode),
-                allow: wide.all("network.allow", network.allow),
-                deny: network.deny,
-                private_ranges: wide.all("network.private_ranges", network.private_ranges),
-                host_ports: wide.all("network.host_ports", network.host_ports),
-                publish: wide.all("network.publish", network.publish),
-                loopback: wide.above("network.loopback", network.loopback, &base.network.loopback),
-                registries: wide.above("network.registries", network.registries, &base.network.registries),
-                routes: {
-                    wide.all(
-                        "network.routes",
-                        network
-                            .routes
-                            .iter()
-                            .map(|(name, route)| format!("{name}: {route}"))
-                            .collect(),
-                    );
-                    Default::default()
-                },
-            },
-            filesystem: FilesystemConfig {
-                read: wide.all("filesystem.read", filesystem.read),
-                write: wide.all("filesystem.write", filesystem.write),
-                hide: filesystem.hide,
-                reveal: wide.all("filesystem.reveal", filesystem.reveal),
-                protect: filesystem.protect,
-            },
+            network: split_network(self.network, &base.network, &mut widening),
+            filesystem: split_filesystem(self.filesystem, &mut widening),
             env: EnvConfig {
-                pass: wide.all("env.pass", env.pass),
-                set: env.set,
+                pass: widening.all("env.pass", self.env.pass),
+                set: self.env.set,
             },
-            limits: LimitsConfig {
-                memory: wide.above("limits.memory", limits.memory, &base.limits.memory),
-                processes: wide.above("limits.processes", limits.processes, &base.limits.processes),
-                timeout: wide.above("limits.timeout", limits.timeout, &base.limits.timeout),
-                max_tool_calls: wide.above(
-                    "limits.max_tool_calls",
-                    limits.max_tool_calls,
-                    &base.limits.max_tool_calls,
-                ),
-                max_tokens: wide.above("limits.max_tokens", limits.max_tokens, &base.limits.max_tokens),
-                max_wait: wide.above("limits.max_wait", limits.max_wait, &base.limits.max_wait),
-                parallel: wide.above("limits.parallel", limits.parallel, &base.limits.parallel),
-            },
+            limits: split_limits(self.limits, &base.limits, &mut widening),
             setup: self.setup,
             verify: self.verify,
             git: GitConfig {
-                gateway: wide.above("git.gateway", self.git.gateway, &base.git.gateway),
+                gateway: widening.above("git.gateway", self.git.gateway, &base.git.gateway),
             },
-            cache: wide.above("cache", self.cache, &base.cache),
-            gate: self.gate,
-            breaker: BreakerConfig {
-                identical_calls: wide.above(
-                    "breaker.identical_calls",
-                    breaker.identical_calls,
-                    &base.breaker.identical_calls,
-                ),
-                command_failures: wide.above(
-                    "breaker.command_failures",
-                    breaker.command_failures,
-                    &base.breaker.command_failures,
-                ),
-                failures_in_a_row: wide.above(
-                    "breaker.failures_in_a_row",
-                    breaker.failures_in_a_row,
-                    &base.breaker.failures_in_a_row,
-                ),
-                edits_without_check: wide.above(
-                    "breaker.edits_without_check",
-                    breaker.edits_without_check,
-                    &base.breaker.edits_without_check,
-                ),
-                files_touched: wide.above(
-                    "breaker.files_touched",
-                    breaker.files_touched,
-                    &base.breaker.files_touched,
-                ),
-                silence: wide.above("breaker.silence", breaker.silence, &base.breaker.silence),
+            cache: widening.above("cache", self.cache, &base.cache),
+            gate: GateConfig {
+                protected_branches: self.gate.protected_branches,
+                deny: self.gate.deny,
             },
-            delegation: DelegationConfig {
-                inherit_operator_config: wide
-                    .all("delegation.inherit_operator_config", delegation.inherit_operator_config),
-            },
-            mission: {
-                let (limits, base) = (mission.limits, &base.mission.limits);
-                MissionConfig {
-                    host: wide.all("mission.host", Vec::from_iter(mission.host)).pop(),
-                    base_image: wide.all("mission.base_image", Vec::from_iter(mission.base_image)).pop(),
-                    image: wide.all("mission.image", Vec::from_iter(mission.image)).pop(),
-                    limits: MissionLimitsConfig {
-                        timeout: wide.above("mission.limits.timeout", limits.timeout, &base.timeout),
-                        max_tokens: wide.above("mission.limits.max_tokens", limits.max_tokens, &base.max_tokens),
-                        memory: wide.above("mission.limits.memory", limits.memory, &base.memory),
-                        processes: wide.above("mission.limits.processes", limits.processes, &base.processes),
-                    },
-                }
-            },
-            kubernetes: KubernetesConfig {
-                registry: wide
-                    .all("kubernetes.registry", Vec::from_iter(kubernetes.registry))
-                    .pop(),
-                network: wide.above("kubernetes.network", kubernetes.network, &base.kubernetes.network),
-                runtime_class: wide
-                    .all("kubernetes.runtime_class", Vec::from_iter(kubernetes.runtime_class))
-                    .pop(),
-                storage_class: wide
-                    .all("kubernetes.storage_class", Vec::from_iter(kubernetes.storage_class))
-                    .pop(),
-                storage: wide.above("kubernetes.storage", kubernetes.storage, &base.kubernetes.storage),
-                cpus: wide.above("kubernetes.cpus", kubernetes.cpus, &base.kubernetes.cpus),
-            },
+            breaker: split_breaker(self.breaker, &base.breaker, &mut widening),
+            delegation: split_delegation(self.delegation, &mut widening),
+            mission: split_mission(self.mission, &base.mission, &mut widening),
+            kubernetes: split_kubernetes(self.kubernetes, &base.kubernetes, &mut widening),
         };
-        (narrow, wide)
+        (narrow, widening)
+    }
+}
+
+fn split_network(config: NetworkConfig, base: &Network, widening: &mut Widening) -> NetworkConfig {
+    for (name, route) in &config.routes {
+        widening.hold_back("network.routes", format!("{name}: {route}"));
+    }
+    NetworkConfig {
+        mode: widening.above("network.mode", config.mode, &base.mode),
+        allow: widening.all("network.allow", config.allow),
+        deny: config.deny,
+        private_ranges: widening.all("network.private_ranges", config.private_ranges),
+        host_ports: widening.all("network.host_ports", config.host_ports),
+        publish: widening.all("network.publish", config.publish),
+        loopback: widening.above("network.loopback", config.loopback, &base.loopback),
+        registries: widening.above("network.registries", config.registries, &base.registries),
+        routes: BTreeMap::new(),
+    }
+}
+
+fn split_filesystem(config: FilesystemConfig, widening: &mut Widening) -> FilesystemConfig {
+    FilesystemConfig {
+        read: widening.all("filesystem.read", config.read),
+        write: widening.all("filesystem.write", config.write),
+        hide: config.hide,
+        reveal: widening.all("filesystem.reveal", config.reveal),
+        protect: config.protect,
+    }
+}
+
+fn split_limits(config: LimitsConfig, base: &Limits, widening: &mut Widening) -> LimitsConfig {
+    LimitsConfig {
+        memory: widening.above("limits.memory", config.memory, &base.memory),
+        processes: widening.above("limits.processes", config.processes, &base.processes),
+        timeout: widening.above("limits.timeout", config.timeout, &base.timeout),
+        max_tool_calls: widening.above("limits.max_tool_calls", config.max_tool_calls, &base.max_tool_calls),
+        max_tokens: widening.above("limits.max_tokens", config.max_tokens, &base.max_tokens),
+        max_wait: widening.above("limits.max_wait", config.max_wait, &base.max_wait),
+        parallel: widening.above("limits.parallel", config.parallel, &base.parallel),
+    }
+}
+
+fn split_breaker(config: BreakerConfig, base: &Breaker, widening: &mut Widening) -> BreakerConfig {
+    BreakerConfig {
+        identical_calls: widening.above("breaker.identical_calls", config.identical_calls, &base.identical_calls),
+        command_failures: widening.above(
+            "breaker.command_failures",
+            config.command_failures,
+            &base.command_failures,
+        ),
+        failures_in_a_row: widening.above(
+            "breaker.failures_in_a_row",
+            config.failures_in_a_row,
+            &base.failures_in_a_row,
+        ),
+        edits_without_check: widening.above(
+            "breaker.edits_without_check",
+            config.edits_without_check,
+            &base.edits_without_check,
+        ),
+        files_touched: widening.above("breaker.files_touched", config.files_touched, &base.files_touched),
+        silence: widening.above("breaker.silence", config.silence, &base.silence),
+    }
+}
+
+fn split_delegation(config: DelegationConfig, widening: &mut Widening) -> DelegationConfig {
+    DelegationConfig {
+        inherit_operator_config: widening.all("delegation.inherit_operator_config", config.inherit_operator_config),
+    }
+}
+
+fn split_mission(config: MissionConfig, base: &Mission, widening: &mut Widening) -> MissionConfig {
+    MissionConfig {
+        host: widening.any("mission.host", config.host),
+        base_image: widening.any("mission.base_image", config.base_image),
+        image: widening.any("mission.image", config.image),
+        limits: split_mission_limits(config.limits, &base.limits, widening),
+    }
+}
+
+fn split_mission_limits(
+    config: MissionLimitsConfig,
+    base: &MissionLimits,
+    widening: &mut Widening,
+) -> MissionLimitsConfig {
+    MissionLimitsConfig {
+        timeout: widening.above("mission.limits.timeout", config.timeout, &base.timeout),
+        max_tokens: widening.above("mission.limits.max_tokens", config.max_tokens, &base.max_tokens),
+        memory: widening.above("mission.limits.memory", config.memory, &base.memory),
+        processes: widening.above("mission.limits.processes", config.processes, &base.processes),
+    }
+}
+
+fn split_kubernetes(config: KubernetesConfig, base: &Kubernetes, widening: &mut Widening) -> KubernetesConfig {
+    KubernetesConfig {
+        registry: widening.any("kubernetes.registry", config.registry),
+        network: widening.above("kubernetes.network", config.network, &base.network),
+        runtime_class: widening.any("kubernetes.runtime_class", config.runtime_class),
+        storage_class: widening.any("kubernetes.storage_class", config.storage_class),
+        storage: widening.above("kubernetes.storage", config.storage, &base.storage),
+        cpus: widening.above("kubernetes.cpus", config.cpus, &base.cpus),
     }
 }
 
 #[cfg(test)]
-mod tests {
-    use crate::policy::tests::{config, policy};
-
-    #[test]
-    fn only_what_narrows_applies_without_trust() {
-        let project = config(
-            r#"{"network": {"mode": "public", "allow": ["a.test"], "deny": ["b.test"]}, "setup": "make",
-                "filesystem": {"read": ["/data"], "hide": ["*.pem"], "reveal": [".env"]},
-                "env": {"pass": ["A"], "set": {"B": "1"}}, "limits": {"memory": "64GiB", "timeout": "5m"}}"#,
-        );
-        let (narrow, wide) = project.split(&policy("{}"));
-        let expected = r#"{"network": {"deny": ["b.test"]}, "setup": "make", "filesystem": {"hide": ["*.pem"]},
-                           "env": {"set": {"B": "1"}}, "limits": {"timeout": "5m"}}"#;
-        assert_eq!(narrow, config(expected));
-        let keys: Vec<_> = wide.settings().map(|setting| setting.key).collect();
-        assert_eq!(
-            keys,
-            [
-                "env.pass",
-                "filesystem.read",
-                "filesystem.reveal",
-                "limits.memory",
-                "network.allow",
-                "network.mode"
-            ]
-        );
-    }
-
-    #[test]
-    fn a_default_widens_when_the_operator_chose_less() {
-        let project = config(r#"{"network": {"mode": "allowlist"}, "cache": "shared"}"#);
-        assert!(project.clone().split(&policy("{}")).1.is_empty());
-        let strict = policy(r#"{"network": {"mode": "none"}, "cache": "private"}"#);
-        assert_eq!(project.split(&strict).1.settings().count(), 2);
-    }
-
-    #[test]
-    fn the_hash_follows_the_widening_values_alone() {
-        let hash = |json: &str| config(json).split(&policy("{}")).1.hash();
-        let first = hash(r#"{"network": {"allow": ["a.test", "b.test"]}}"#);
-        assert_eq!(
-            first,
-            hash(r#"{"setup": "x", "network": {"deny": ["c.test"], "allow": ["B.test.", "a.test"]}}"#)
-        );
-        assert_ne!(first, hash(r#"{"network": {"allow": ["a.test", "b.test:22"]}}"#));
-    }
-}
+mod tests;

@@ -34,6 +34,18 @@ pub struct Filesystem {
     pub protect: Vec<Sourced<RepoPattern>>,
 }
 
+impl Filesystem {
+    /// The rules that apply when nothing is configured.
+    pub(crate) fn built_in() -> Self {
+        let rule = |pattern| Sourced::built_in(RepoPattern::built_in(pattern));
+        Self {
+            secrets: SECRETS.map(rule).into(),
+            protect: PROTECTED.map(rule).into(),
+            ..Self::default()
+        }
+    }
+}
+
 /// The repository patterns of a [`Filesystem`], compiled.
 pub struct PathRules {
     secrets: Matcher,

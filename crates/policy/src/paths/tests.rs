@@ -1,7 +1,7 @@
 use std::path::Path;
 
 use super::*;
-use crate::policy::tests::policy;
+use crate::testing::policy;
 
 const SECRET_SETTINGS: &str = r#"{"hide": ["*.pem", "deploy/keys/", ".env.sample"], "reveal": ["./.env.test"]}"#;
 

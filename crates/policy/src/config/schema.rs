@@ -1,0 +1,226 @@
+//! The keys of `config.json` and `orion.json`. The doc comments become the descriptions in the JSON Schema.
+
+use std::{
+    collections::BTreeMap,
+    num::{NonZeroU16, NonZeroU64},
+};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    address::Range,
+    host::HostPattern,
+    network::{Loopback, Mode},
+    passed_name::PassedName,
+    paths::{Hidden, HostPath, RepoPattern},
+    policy::Cache,
+    route::CredentialRoute,
+    target::{Confinement, ImageName, ObjectName, Target},
+    units::{Size, Span},
+    variable_name::VariableName,
+};
+
+/// Settings for Orion: the operator's config.json or a project's orion.json.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+#[schemars(title = "Orion configuration")]
+pub struct Config {
+    /// The schema, for editors. Orion ignores it.
+    #[serde(rename = "$schema")]
+    pub schema: Option<String>,
+    pub network: NetworkConfig,
+    pub filesystem: FilesystemConfig,
+    pub env: EnvConfig,
+    pub limits: LimitsConfig,
+    /// A shell command that runs once in each new ticket, inside the sandbox.
+    pub setup: Option<String>,
+    /// A shell command that `orion integrate` runs on the merged tickets, inside the sandbox.
+    pub verify: Option<String>,
+    pub git: GitConfig,
+    /// Whether a workspace's tickets share their package and compiler caches.
+    pub cache: Option<Cache>,
+    pub gate: GateConfig,
+    pub breaker: BreakerConfig,
+    pub delegation: DelegationConfig,
+    pub mission: MissionConfig,
+    pub kubernetes: KubernetesConfig,
+}
+
+/// What a run can reach.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct NetworkConfig {
+    pub mode: Option<Mode>,
+    /// Hosts to allow: "host", "*.domain", either with ":port". Without a port, 80 and 443.
+    pub allow: Vec<HostPattern>,
+    /// Hosts to refuse even when allowed. Without a port, every port.
+    pub deny: Vec<HostPattern>,
+    /// Non-public address ranges that allowed hosts may resolve to, such as "10.20.0.0/16".
+    pub private_ranges: Vec<Range>,
+    /// Ports of the host's loopback that a run can reach on its own loopback.
+    pub host_ports: Vec<NonZeroU16>,
+    /// Ports inside the sandbox that are shown on the host's loopback.
+    pub publish: Vec<NonZeroU16>,
+    pub loopback: Option<Loopback>,
+    /// Whether the registries of the operator's package managers are allowed. On by default.
+    pub registries: Option<bool>,
+    /// Private registries and APIs, by name. The gateway adds their tokens, which never enter the sandbox.
+    pub routes: BTreeMap<VariableName, CredentialRoute>,
+}
+
+/// What a run can see and change.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct FilesystemConfig {
+    /// Host paths to show read-only. They start with / or ~/.
+    pub read: Vec<HostPath>,
+    /// Host paths to show writable.
+    pub write: Vec<HostPath>,
+    /// Host paths (starting with / or ~/) to hide, and patterns of repository files to treat as secrets.
+    pub hide: Vec<Hidden>,
+    /// Patterns of repository files that look like secrets but may be checked out.
+    pub reveal: Vec<RepoPattern>,
+    /// Patterns of repository files whose changes need the operator's consent.
+    pub protect: Vec<RepoPattern>,
+}
+
+/// The variables that a run gets beyond the known-safe ones.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct EnvConfig {
+    /// Names of the operator's variables to pass in.
+    pub pass: Vec<PassedName>,
+    /// Variables to set.
+    pub set: BTreeMap<VariableName, String>,
+}
+
+/// The bounds of one run.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct LimitsConfig {
+    /// Memory for all its processes together, such as "8GiB".
+    pub memory: Option<Size>,
+    /// Processes and threads at one time.
+    pub processes: Option<NonZeroU64>,
+    /// Running time, such as "90m".
+    pub timeout: Option<Span>,
+    /// An agent's tool calls.
+    pub max_tool_calls: Option<NonZeroU64>,
+    /// An agent's input, output and cache-write tokens together. Cache reads do not count.
+    pub max_tokens: Option<NonZeroU64>,
+    /// How long a run may wait, in all, for a provider's usage limit to lift.
+    pub max_wait: Option<Span>,
+    /// Detached runs that work at one time.
+    pub parallel: Option<NonZeroU64>,
+}
+
+/// What git inside can reach.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct GitConfig {
+    /// Whether a run can fetch the project's real origin and push its own branch there. The gateway adds the login.
+    pub gateway: Option<bool>,
+}
+
+/// Shell commands that an agent is refused, beyond the built-in ones.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct GateConfig {
+    /// Branches that may not be pushed to, beside the default branch. A * matches any text.
+    pub protected_branches: Vec<String>,
+    /// Commands to refuse: a program, then words that must all be among its arguments, such as "make deploy".
+    pub deny: Vec<String>,
+}
+
+/// When an agent counts as a runaway.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct BreakerConfig {
+    /// Identical tool calls with nothing changed between them.
+    pub identical_calls: Option<NonZeroU64>,
+    /// Failures of one command with no edit between them.
+    pub command_failures: Option<NonZeroU64>,
+    /// Failed tool calls in a row.
+    pub failures_in_a_row: Option<NonZeroU64>,
+    /// Edits without a test or build before a reminder.
+    pub edits_without_check: Option<NonZeroU64>,
+    /// Different files edited.
+    pub files_touched: Option<NonZeroU64>,
+    /// Time without output, tool call or model reply.
+    pub silence: Option<Span>,
+}
+
+/// Which runs get more than the curated agent configuration.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct DelegationConfig {
+    /// Stages or actors that get the operator's own agent configuration, without its login.
+    pub inherit_operator_config: Vec<String>,
+}
+
+/// Where missions run, and within which bounds.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct MissionConfig {
+    /// The engine: "local", "ssh://USER@HOST[:PORT]" or "kube://CONTEXT/NAMESPACE".
+    pub host: Option<Target>,
+    /// The Debian or Ubuntu image that the agent's image is built on.
+    pub base_image: Option<ImageName>,
+    /// A ready image for the agent, with Pi on its PATH. Nothing is then built.
+    pub image: Option<ImageName>,
+    pub limits: MissionLimitsConfig,
+}
+
+/// The bounds of one mission.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct MissionLimitsConfig {
+    /// Time spent working or waiting, such as "7d".
+    pub timeout: Option<Span>,
+    /// Input, output and cache-write tokens together. Cache reads do not count.
+    pub max_tokens: Option<NonZeroU64>,
+    /// Memory of the agent's container, such as "4GiB".
+    pub memory: Option<Size>,
+    /// Processes and threads in the agent's container at one time.
+    pub processes: Option<NonZeroU64>,
+}
+
+/// How missions and tickets run on a cluster.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct KubernetesConfig {
+    /// Where Orion pushes its images for the cluster to pull, such as "images.example.com/team".
+    pub registry: Option<ImageName>,
+    pub network: Option<Confinement>,
+    /// The runtimeClassName of the agent's pod, such as "gvisor".
+    pub runtime_class: Option<ObjectName>,
+    /// The storageClassName of the volume claims.
+    pub storage_class: Option<ObjectName>,
+    /// The size of each volume claim, such as "10GiB".
+    pub storage: Option<Size>,
+    /// Processors that the agent's pod may use.
+    pub cpus: Option<NonZeroU64>,
+}
+
+impl Config {
+    pub fn json_schema() -> serde_json::Value {
+        schemars::schema_for!(Config).to_value()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_shipped_schema_is_the_generated_one() {
+        let shipped: serde_json::Value = serde_json::from_str(include_str!("../../../../orion.schema.json")).unwrap();
+
+        assert_eq!(
+            Config::json_schema(),
+            shipped,
+            "renew it with: orion policy --schema >orion.schema.json"
+        );
+    }
+}

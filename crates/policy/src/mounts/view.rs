@@ -1,0 +1,71 @@
+//! The ordered list of a sandbox's mounts.
+
+use std::path::{Path, PathBuf};
+
+use super::mount::{Mount, Source};
+
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct View {
+    pub mounts: Vec<Mount>,
+    /// Host paths that must not be reachable inside. The boundary check looks for each.
+    pub hidden: Vec<PathBuf>,
+    /// Configured paths that do not exist.
+    pub missing: Vec<PathBuf>,
+}
+
+impl View {
+    /// Adds a ticket's own mounts, and puts all of them in the order of mounting.
+    pub fn with(mut self, mounts: impl IntoIterator<Item = Mount>) -> Self {
+        self.mounts.extend(mounts);
+        self.mounts.sort_by_key(Mount::depth);
+        self
+    }
+
+    /// The deepest mount at or above `path`, which decides what is seen there.
+    pub fn covering(&self, path: &Path) -> Option<&Mount> {
+        let at_or_above = self.mounts.iter().filter(|mount| path.starts_with(&mount.at));
+        at_or_above.max_by_key(|mount| mount.depth())
+    }
+
+    /// Removes mounts that change nothing, since each costs start-up time.
+    pub(super) fn drop_redundant(&mut self) {
+        let mut candidates = std::mem::take(&mut self.mounts);
+        candidates.sort_by_key(Mount::depth);
+        for mount in candidates {
+            if !self.makes_redundant(&mount) {
+                self.mounts.push(mount);
+            }
+        }
+    }
+
+    fn makes_redundant(&self, mount: &Mount) -> bool {
+        let Some(above) = self.covering(&mount.at) else {
+            return false;
+        };
+        match above.source {
+            Source::Writable(_) => true,
+            Source::ReadOnly(_) => matches!(mount.source, Source::ReadOnly(_)),
+            Source::EmptyDir => matches!(mount.source, Source::EmptyDir | Source::EmptyFile),
+            Source::EmptyFile | Source::Link(_) | Source::Placeholder => false,
+        }
+    }
+
+    /// Adds each link or placeholder, unless a mount already decides what is at its path.
+    pub(super) fn add_where_vacant(&mut self, mut entries: Vec<Mount>) {
+        entries.sort_by_key(Mount::depth);
+        for entry in entries {
+            if self.is_vacant(&entry.at) {
+                self.mounts.push(entry);
+            }
+        }
+    }
+
+    fn is_vacant(&self, path: &Path) -> bool {
+        let holds_mounts = self.mounts.iter().any(|mount| mount.at.starts_with(path));
+        // The sandbox makes its own /etc.
+        if holds_mounts || path.starts_with("/etc") {
+            return false;
+        }
+        self.covering(path).is_none_or(|above| above.source == Source::EmptyDir)
+    }
+}

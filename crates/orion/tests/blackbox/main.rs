@@ -16,6 +16,7 @@ mod log;
 mod missions;
 mod promises;
 mod registries;
+mod released;
 mod seatbelt;
 #[path = "../suite/mod.rs"]
 mod suite;

@@ -3,24 +3,47 @@
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
+# Where Cargo builds, as an absolute path.
+TARGET_DIR=${CARGO_TARGET_DIR:-target}
+if [[ $TARGET_DIR != /* ]]; then
+    TARGET_DIR=$PWD/$TARGET_DIR
+fi
+
 as_root() {
-    if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi
+    if [ "$(id -u)" = 0 ]; then
+        "$@"
+    else
+        sudo "$@"
+    fi
 }
 
-# Installs the Debian package of each PROGRAM[=PACKAGE] that is missing. PROGRAM may be a path.
+is_installed() {
+    local program_or_path=$1
+    [[ $program_or_path == /* && -e $program_or_path ]] ||
+        PATH=$PATH:/usr/sbin:/sbin command -v "$program_or_path" >/dev/null
+}
+
+# Installs the Debian package of each PROGRAM[=PACKAGE] that is missing. PROGRAM may be an absolute path.
 need() {
-    local entry missing=()
+    local entry
+    local missing=()
     for entry in "$@"; do
-        PATH=$PATH:/usr/sbin:/sbin command -v "${entry%%=*}" >/dev/null || [ -e "${entry%%=*}" ] || missing+=("${entry##*=}")
+        if ! is_installed "${entry%%=*}"; then
+            missing+=("${entry##*=}")
+        fi
     done
-    [ "${#missing[@]}" -gt 0 ] || return 0
+    if [ "${#missing[@]}" = 0 ]; then
+        return
+    fi
+
     if ! command -v apt-get >/dev/null; then
         echo "Install your system's equivalents of these Debian packages, then run this again: ${missing[*]}" >&2
         exit 1
     fi
     echo "Installing ${missing[*]}" >&2
     as_root apt-get update -qq
-    as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
+    as_root env DEBIAN_FRONTEND=noninteractive \
+        apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
 }
 
 host_triple() {
@@ -29,10 +52,11 @@ host_triple() {
 
 # The lab makes namespaces and changes user, so Cargo starts tests and benchmarks as root. Nothing is built as root.
 run_tests_as_root() {
-    [ "$(id -u)" != 0 ] || return 0
-    local target
-    target=$(host_triple | tr 'a-z-' 'A-Z_')
-    export "CARGO_TARGET_${target}_RUNNER=sudo --preserve-env --preserve-env=HOME,PATH"
+    if [ "$(id -u)" != 0 ]; then
+        local target
+        target=$(host_triple | tr 'a-z-' 'A-Z_')
+        export "CARGO_TARGET_${target}_RUNNER=sudo --preserve-env --preserve-env=HOME,PATH"
+    fi
 }
 
 # Runs Cargo for the static binary that is released. With --target, the flags stay off build scripts and macros.

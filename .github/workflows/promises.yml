@@ -26,7 +26,9 @@ jobs:
       - name: Install bubblewrap and the AppArmor profile
         if: runner.os == 'Linux'
         run: |
-          sudo apt-get update -qq && sudo apt-get install -y -qq bubblewrap
-          sed "s|^profile orion [^ ]*|profile orion $PWD/target/debug/orion|" packaging/apparmor/orion | sudo apparmor_parser --replace
+          sudo apt-get update -qq
+          sudo apt-get install -y -qq bubblewrap
+          sed "s|^profile orion [^ ]*|profile orion $PWD/target/debug/orion|" packaging/apparmor/orion |
+            sudo apparmor_parser --replace
       - run: cargo run --locked -- doctor
       - run: cargo test --locked --test native

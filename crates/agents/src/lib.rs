@@ -10,6 +10,6 @@ mod stream;
 pub mod toolkit;
 
 pub use agent::{Agent, UnknownAgent};
-pub use descriptions::claude::managed_settings;
+pub use descriptions::{claude::managed_settings, pi};
 pub use launch::{AgentDescription, ConversationId, Launch, LaunchPlan, ModelAccess};
 pub use stream::{StreamEvent, StreamReader, TurnResult};

@@ -2,28 +2,36 @@
 //!
 //! The [`record`] on the gateway's volume is the only truth, and [`state`] is a fold over it. Three programs share this
 //! crate: the gateway's process (`gateway`), the first process of the agent's container (`runner`), and the
-//! [`operator`]'s commands, which reach the first through the engine.
+//! [`operator`]'s commands, which reach the gateway through the engine and its [`control`] socket.
 
 pub mod control;
 pub mod evidence;
 mod gateway;
 pub mod operator;
 mod protocol;
-mod quote;
+pub mod receipt;
 pub mod record;
 mod runner;
 mod scheduler;
+mod setup;
 pub mod state;
+pub mod status;
 pub mod store;
+#[cfg(test)]
+mod testing;
 pub mod traffic;
 
-/// Plays one of a mission's roles in a container. None if `role` is not among them.
-pub fn play(role: &str, arguments: &[String]) -> Option<std::io::Result<()>> {
+use std::io;
+
+/// Runs one of a mission's roles in a container. None if `role` is not among them.
+///
+/// A mission keeps the binary that started it, so a later release relies on these names and their arguments.
+pub fn play(role: &str, arguments: &[String]) -> Option<io::Result<()>> {
     Some(match role {
-        "gateway" => gateway::main(),
+        "gateway" => gateway::main().map_err(io::Error::other),
         "runner" => runner::main(),
-        "control" => control::main(),
-        "tail" => control::tail(arguments),
+        "control" => control::relay::main().map_err(io::Error::other),
+        "tail" => control::tail::main(arguments),
         _ => return None,
     })
 }

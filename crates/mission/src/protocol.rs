@@ -6,45 +6,41 @@ use orion_journal::Usage;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    record::{Citation, Claimed},
+    record::{Citation, ClaimKind},
     state::Note,
 };
 
 /// On the loopback of the agent's container. The extension has the same number.
 pub const SCHEDULER_PORT: u16 = 61078;
+/// Where Pi finds the gateway's model route, on the same loopback.
 pub const MODEL_PORT: u16 = 61081;
 
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(tag = "ask", rename_all = "snake_case")]
-pub enum Ask {
-    /// Answered with a [`Work`] once that differs from the one whose `version` is given.
-    Work {
-        version: String,
-    },
+pub enum SchedulerRequest {
+    /// Answered with a [`Schedule`] once that differs from the one whose `version` is given.
+    #[serde(rename = "work")]
+    Schedule { version: String },
     Claim {
         task: String,
-        what: Claimed,
+        what: ClaimKind,
         text: String,
     },
-    /// Counts only where no model route meters.
+    /// Counts only where no model route counts the tokens.
     Spent(Usage),
-    Ended(Ended),
+    #[serde(rename = "ended")]
+    TurnEnded(TurnReport),
     /// The runner starts no agent, because its pod reaches an address that it must not.
-    Unconfined {
-        reached: SocketAddr,
-    },
+    Unconfined { reached: SocketAddr },
     /// From the extension, which repeats a call with the same id until it has an answer.
-    Tool {
-        task: String,
-        call: String,
-        tool: Tool,
-    },
+    Tool { task: String, call: String, tool: Tool },
 }
 
+/// What the runner is to have running.
 #[derive(Debug, Default, Serialize, Deserialize)]
-pub struct Work {
+pub struct Schedule {
+    /// Changes whenever the runner has to act.
     pub version: String,
-    /// The turns that are to be running.
     pub turns: Vec<Turn>,
     /// The mission has ended, and nothing is to run.
     pub over: bool,
@@ -54,48 +50,51 @@ pub struct Work {
 pub struct Turn {
     pub id: u64,
     pub task: String,
+    /// Pi's session id.
     pub conversation: String,
     /// The conversation's first prompt.
     pub opening: String,
     pub notes: Vec<Note>,
-    /// The prompt if the conversation has had all of those, and its last turn ended by itself.
+    /// The prompt for a conversation that has had its opening and every note, and whose last turn was idle.
     pub idle: Option<String>,
-    /// What it is told after a turn that was cut short.
+    /// The prompt after a turn that was cut short.
     pub resumed: String,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Ended {
+pub struct TurnReport {
     pub turn: u64,
     pub ending: Ending,
     /// Whether the model answered at least once.
     pub progressed: bool,
-    /// The notes that the conversation holds.
+    /// The ids of the notes that the conversation holds.
     pub delivered: Vec<u64>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Ending {
-    /// With its last words.
+    /// The model had nothing more to do. This is its last message.
     Settled(String),
-    /// With the provider's error.
+    /// The provider's error.
     Failed(String),
+    /// Why Pi did not finish the turn.
     Crashed(String),
 }
 
+/// The extension describes each tool and its arguments to the model.
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Tool {
-    Wait(Wait),
+    Wait(WaitArguments),
     Delegate { task: String },
-    Fetch(Fetch),
+    Fetch(FetchArguments),
     Complete(Citation),
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Wait {
+pub struct WaitArguments {
     pub until: Option<String>,
     pub seconds: Option<u64>,
     pub url: Option<String>,
@@ -108,18 +107,28 @@ pub struct Wait {
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Fetch {
+pub struct FetchArguments {
     pub url: String,
     pub method: Option<String>,
     pub headers: BTreeMap<String, String>,
     pub body: String,
-    /// Shows more of a receipt's body instead, from this byte on.
+    /// Shows this receipt's body from the byte `offset` on, instead of making a request.
     pub receipt: Option<String>,
     pub offset: usize,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
-pub struct Reply {
+pub struct ToolResult {
     pub text: String,
     pub ends_turn: bool,
+}
+
+impl ToolResult {
+    pub fn continuing(text: String) -> Self {
+        Self { text, ends_turn: false }
+    }
+
+    pub fn ending_the_turn(text: String) -> Self {
+        Self { text, ends_turn: true }
+    }
 }

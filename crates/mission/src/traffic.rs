@@ -2,21 +2,41 @@
 
 use std::io;
 
-use orion_journal::{Files, Fold, Journal, Kind, Reader, State, Status, Tally, WriteError};
+use orion_journal::{Event, Files, Fold, Journal, Kind, State, Status, Tally, WriteError, log};
 
 #[derive(Default)]
 pub struct Traffic {
     pub mission: Tally,
     pub proofs: Tally,
+    is_proving: bool,
+}
+
+impl Traffic {
+    pub fn of(journal: &Files) -> io::Result<Self> {
+        let mut traffic = Self::default();
+        for run in orion_journal::runs(journal)? {
+            // A gateway that restarts by itself proves nothing, so each run begins with the mission's own traffic.
+            traffic.is_proving = false;
+            log::fold(&journal.events(&run.id), &mut traffic)?;
+        }
+        Ok(traffic)
+    }
+}
+
+impl Fold<Event> for Traffic {
+    fn apply(&mut self, event: &Event) {
+        match &event.kind {
+            Kind::State(state) => self.is_proving = state.status == Status::Waiting,
+            _ if self.is_proving => self.proofs.apply(event),
+            _ => self.mission.apply(event),
+        }
+    }
 }
 
 /// Marks where a proof begins. No agent may be running.
 pub(crate) fn begin_proof(journal: &Journal) -> Result<(), WriteError> {
-    mark(
-        journal,
-        Status::Waiting,
-        "while Orion proves the boundary, with requests that must be refused",
-    )
+    let reason = "while Orion proves the boundary, with requests that must be refused";
+    mark(journal, Status::Waiting, reason)
 }
 
 /// Marks where the mission's own traffic begins.
@@ -25,29 +45,8 @@ pub(crate) fn end_proof(journal: &Journal) -> Result<(), WriteError> {
 }
 
 fn mark(journal: &Journal, status: Status, reason: &str) -> Result<(), WriteError> {
-    // Events that were only counted so far belong before the mark.
+    // In a flood the journal only counts events until its next sync. Those belong before the mark.
     journal.sync()?;
-    journal.record(Kind::State(State {
-        status,
-        reason: reason.to_owned(),
-    }))
-}
-
-impl Traffic {
-    pub fn of(files: &Files) -> io::Result<Self> {
-        let mut traffic = Self::default();
-        for run in orion_journal::runs(files)? {
-            // A gateway that restarts by itself proves nothing.
-            let mut is_proving = false;
-            for line in Reader::open(&files.events(&run.id))? {
-                let Some(event) = line?.record else { continue };
-                match &event.kind {
-                    Kind::State(state) => is_proving = state.status == Status::Waiting,
-                    _ if is_proving => traffic.proofs.apply(&event),
-                    _ => traffic.mission.apply(&event),
-                }
-            }
-        }
-        Ok(traffic)
-    }
+    let reason = reason.to_owned();
+    journal.record(Kind::State(State { status, reason }))
 }

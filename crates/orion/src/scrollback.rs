@@ -1,8 +1,8 @@
 //! A mission's record in words. Each line says whether the gateway saw it or the agent claims it.
 
 use orion_mission::{
-    control::Status,
-    record::{Claimed, Entry, MAIN, Outcome, Record},
+    record::{ClaimKind, Entry, MAIN_TASK, OutgoingRequest, Record, TurnEnd, TurnOutcome},
+    status::Status,
 };
 use orion_policy::{text::printable_lines, word_enum};
 
@@ -18,7 +18,7 @@ word_enum! {
 pub fn describe(entry: &Entry) -> Option<(Source, &'static str, String)> {
     use Source::*;
     let by = |task: &str, text: &str| {
-        if task == MAIN {
+        if task == MAIN_TASK {
             text.to_owned()
         } else {
             format!("({task}) {text}")
@@ -50,9 +50,9 @@ pub fn describe(entry: &Entry) -> Option<(Source, &'static str, String)> {
         Entry::Wake { id, task, until, .. } => (Gateway, "wait", by(task, &format!("{id}: for {}", until.describe()))),
         Entry::Woke { id, cause, .. } => (Gateway, "wake", format!("{id}: {cause}")),
         Entry::Delegated { id, parent, prompt } => (Gateway, "delegate", by(parent, &format!("{id}: {prompt}"))),
-        Entry::Request {
+        Entry::Request(OutgoingRequest {
             id, task, method, url, ..
-        } => (Gateway, "request", by(task, &format!("{id}: {method} {url}"))),
+        }) => (Gateway, "request", by(task, &format!("{id}: {method} {url}"))),
         Entry::Response { id, served } => (
             Gateway,
             "receipt",
@@ -67,24 +67,24 @@ pub fn describe(entry: &Entry) -> Option<(Source, &'static str, String)> {
             "recover",
             by(task, &format!("a fresh conversation, as {reason}")),
         ),
-        Entry::Told { channel, failure } => (
+        Entry::Notified { channel, failure } => (
             Gateway,
             "notify",
             failure
                 .as_ref()
                 .map_or_else(|| channel.clone(), |why| format!("{channel} was not told: {why}")),
         ),
-        Entry::TurnEnded {
-            outcome: Outcome::Waiting,
+        Entry::TurnEnded(TurnEnd {
+            outcome: TurnOutcome::Waiting,
             ..
-        } => return None,
-        Entry::TurnEnded {
+        }) => return None,
+        Entry::TurnEnded(TurnEnd {
             task,
             outcome,
             detail,
             pause_until,
             ..
-        } => {
+        }) => {
             let again = pause_until
                 .map(|time| format!(", going on at {}", local_time(time, "%H:%M:%S")))
                 .unwrap_or_default();
@@ -97,7 +97,7 @@ pub fn describe(entry: &Entry) -> Option<(Source, &'static str, String)> {
         Entry::Finished { task, result } => (Agent, "result", by(task, result)),
         Entry::Claim {
             task,
-            what: Claimed::Output,
+            what: ClaimKind::Output,
             text,
         } => {
             let more = text
@@ -155,7 +155,7 @@ pub fn evidence_rows(status: &Status) -> Vec<(&'static str, String)> {
         else {
             continue;
         };
-        let answer = receipt.served.as_ref().map_or("no answer".to_owned(), |served| {
+        let answer = receipt.response.as_ref().map_or("no answer".to_owned(), |served| {
             format!("{} from {}", served.status, served.address)
         });
         rows.push((
@@ -165,7 +165,7 @@ pub fn evidence_rows(status: &Status) -> Vec<(&'static str, String)> {
                 receipt.id, receipt.method, receipt.url, receipt.sent_at
             ),
         ));
-        if let Some(served) = receipt.served.as_ref().filter(|_| label == "reply") {
+        if let Some(served) = receipt.response.as_ref().filter(|_| label == "reply") {
             rows.push((
                 "body",
                 format!("{} bytes, SHA-256 {}", served.body.size, served.body.sha256),

@@ -2,7 +2,7 @@
 
 pub mod claude;
 mod codex;
-mod pi;
+pub mod pi;
 mod settings;
 
 use crate::AgentDescription;

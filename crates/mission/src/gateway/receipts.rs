@@ -2,197 +2,212 @@
 
 use std::sync::Arc;
 
+use bytes::Bytes;
 use orion_gateway::Fetched;
 use orion_policy::text::one_line;
+use tokio::sync::Semaphore;
+use url::Url;
 
-use super::Mission;
+use super::{error::ToolError, live::LiveMission};
 use crate::{
-    record::{Entry, Sent, Served},
-    scheduler::{Refusable, Scheduler},
-    state::Receipt,
+    receipt::Receipt,
+    record::{Entry, HttpRequest, HttpResponse, OutgoingRequest},
+    scheduler::{Scheduler, SchedulerError},
+    store::{Store, StoreError},
 };
 
 const MAX_URL: usize = 4096;
+const MAX_METHOD: usize = 32;
 const MAX_RECEIPTS: usize = 10_000;
-const MAX_STORED: u64 = 4 << 30;
-/// Each may hold a whole body in memory.
-static AT_ONCE: tokio::sync::Semaphore = tokio::sync::Semaphore::const_new(8);
-/// Bytes of a body that the agent is shown at a time.
-const SHOWN: usize = 24 << 10;
+const MAX_STORED_BYTES: u64 = 4 << 30;
+const STORED_ERROR_LENGTH: usize = 400;
+/// How many bytes of a body, and of the headers, the agent is shown at a time.
+const SHOWN_BODY: usize = 24 << 10;
+const SHOWN_HEADERS: usize = 6 << 10;
 
-fn text(error: impl ToString) -> String {
-    error.to_string()
-}
+/// Each request may hold a whole body in memory.
+static REQUEST_SLOTS: Semaphore = Semaphore::const_new(8);
 
 /// A request that was under way when the gateway died is never sent again by itself.
-pub fn close_abandoned(scheduler: &mut Scheduler) -> Refusable<()> {
-    let open: Vec<String> = scheduler
-        .state
-        .receipts
-        .iter()
-        .filter(|receipt| receipt.ended.is_none())
-        .map(|receipt| receipt.id.clone())
-        .collect();
-    let reason = "the gateway restarted while the request was under way, so it may or may not have arrived";
-    open.into_iter().try_for_each(|id| {
-        scheduler.record(Entry::NoResponse {
-            id,
-            reason: reason.to_owned(),
-        })
+pub fn close_abandoned(scheduler: &mut Scheduler) -> Result<(), SchedulerError> {
+    const REASON: &str = "the gateway restarted while the request was under way, so it may or may not have arrived";
+    let receipts = &scheduler.state().receipts;
+    let under_way = receipts.iter().filter(|receipt| receipt.ended.is_none());
+    let ids: Vec<String> = under_way.map(|receipt| receipt.id.clone()).collect();
+    for id in ids {
+        let reason = REASON.to_owned();
+        scheduler.record(Entry::NoResponse { id, reason })?;
+    }
+    Ok(())
+}
+
+/// Sends a request and returns its receipt. A repeated call gets the receipt of the first, and sends nothing.
+pub async fn fetch(
+    mission: &Arc<LiveMission>,
+    task: &str,
+    call: &str,
+    request: HttpRequest,
+) -> Result<Receipt, ToolError> {
+    let prepared = PreparedRequest::of(&request)?;
+    let receipt_of_call = |scheduler: &Scheduler| {
+        let mut receipts = scheduler.state().receipts.iter();
+        receipts.rfind(|receipt| receipt.call == call).cloned()
+    };
+
+    let is_repeated = receipt_of_call(&mission.scheduler()).is_some();
+    if !is_repeated {
+        let id = begin(mission, task, call, &request)?;
+        let mission = mission.clone();
+        // In a task of its own, so that the answer is kept even if Pi dies meanwhile.
+        let exchange = tokio::spawn(async move {
+            let outcome = prepared.send(&mission).await;
+            end(&mission, &id, outcome)
+        });
+        exchange.await??;
+    }
+
+    let ended = mission.wait_for(|scheduler| receipt_of_call(scheduler).filter(|receipt| receipt.ended.is_some()));
+    Ok(ended.await)
+}
+
+/// Polls a watched URL. It makes no receipt: a poll gets one, through [`keep`], only when it finds something.
+pub async fn poll(mission: &LiveMission, request: &HttpRequest) -> Result<Fetched, ToolError> {
+    PreparedRequest::of(request)?.send(mission).await
+}
+
+/// Makes the receipt of a poll.
+pub fn keep(mission: &LiveMission, task: &str, request: &HttpRequest, fetched: Fetched) -> Result<Receipt, ToolError> {
+    let no_call = "";
+    let id = begin(mission, task, no_call, request)?;
+    end(mission, &id, Ok(fetched))?;
+    find(mission, &id)
+}
+
+pub fn find(mission: &LiveMission, id: &str) -> Result<Receipt, ToolError> {
+    let receipt = mission.scheduler().state().receipt(id).cloned();
+    receipt.ok_or(ToolError::UnknownReceipt)
+}
+
+/// A request that has been checked, so that one which cannot be sent gets no receipt.
+struct PreparedRequest {
+    url: Url,
+    request: http::Request<Bytes>,
+}
+
+impl PreparedRequest {
+    fn of(request: &HttpRequest) -> Result<Self, ToolError> {
+        let url = match Url::parse(&request.url) {
+            Ok(url) if matches!(url.scheme(), "http" | "https") && request.url.len() <= MAX_URL => url,
+            _ => return Err(ToolError::UnusableUrl { limit: MAX_URL }),
+        };
+        if request.method == "CONNECT" || request.method.len() > MAX_METHOD {
+            return Err(ToolError::UnusableMethod);
+        }
+
+        let mut builder = http::Request::builder().method(request.method.as_str());
+        for (name, value) in &request.headers {
+            builder = builder.header(name, value);
+        }
+        let request = builder.body(Bytes::from(request.body.clone()))?;
+        Ok(Self { url, request })
+    }
+
+    async fn send(self, mission: &LiveMission) -> Result<Fetched, ToolError> {
+        // Acquiring fails only if the semaphore is closed, and nothing closes it.
+        let _slot = REQUEST_SLOTS.acquire().await;
+        Ok(mission.gateway.fetch(&mission.client, &self.url, self.request).await?)
+    }
+}
+
+/// Records a request, and returns the id of its receipt.
+fn begin(mission: &LiveMission, task: &str, call: &str, request: &HttpRequest) -> Result<String, ToolError> {
+    mission.change(|scheduler| {
+        scheduler.active_task(task)?;
+        let state = scheduler.state();
+        if state.receipts.len() >= MAX_RECEIPTS || state.stored_bytes >= MAX_STORED_BYTES {
+            return Err(ToolError::TooManyReceipts { limit: MAX_RECEIPTS });
+        }
+
+        let id = format!("r{}", state.receipts.len() + 1);
+        scheduler.record(Entry::Request(OutgoingRequest {
+            id: id.clone(),
+            task: task.to_owned(),
+            call: call.to_owned(),
+            method: request.method.clone(),
+            url: request.url.clone(),
+            sent: mission.store.put(&serde_json::to_vec(request)?)?,
+        }))?;
+        Ok(id)
     })
 }
 
-fn prepare(sent: &Sent) -> Refusable<(url::Url, http::Request<bytes::Bytes>)> {
-    let url = sent
-        .url
-        .parse()
-        .ok()
-        .filter(|url: &url::Url| matches!(url.scheme(), "http" | "https") && sent.url.len() <= MAX_URL);
-    let url = url.ok_or(format!(
-        "url must be an http:// or https:// URL of at most {MAX_URL} bytes"
-    ))?;
-    if sent.method == "CONNECT" || sent.method.len() > 32 {
-        return Err("that is not a method for a request".to_owned());
-    }
-    let request = sent.headers.iter().fold(
-        http::Request::builder().method(&*sent.method),
-        |request, (name, value)| request.header(name, value),
-    );
-    Ok((
-        url,
-        request
-            .body(sent.body.clone().into())
-            .map_err(|error| format!("the request is malformed: {error}"))?,
-    ))
+/// Records what became of a request. An answer that cannot be stored counts as none.
+fn end(mission: &LiveMission, id: &str, outcome: Result<Fetched, ToolError>) -> Result<(), SchedulerError> {
+    let stored = match outcome {
+        Ok(fetched) => store_response(&mission.store, fetched).map_err(ToolError::from),
+        Err(error) => Err(error),
+    };
+    let id = id.to_owned();
+    mission.record(match stored {
+        Ok(served) => Entry::Response { id, served },
+        Err(error) => Entry::NoResponse {
+            id,
+            reason: one_line(&error.to_string(), STORED_ERROR_LENGTH),
+        },
+    })
 }
 
-impl Mission {
-    /// With no receipt. A watch's looks get one only when they find something.
-    pub(super) async fn look(&self, sent: &Sent) -> Refusable<Fetched> {
-        let ((url, request), _slot) = (prepare(sent)?, AT_ONCE.acquire().await.map_err(text)?);
-        self.gateway.fetch(&self.client, &url, request).await.map_err(text)
+fn store_response(store: &Store, fetched: Fetched) -> Result<HttpResponse, StoreError> {
+    let mut certificates = Vec::new();
+    for certificate in &fetched.chain {
+        certificates.push(store.put(certificate)?);
+    }
+    let mut header_lines = Vec::new();
+    for (name, value) in fetched.response.headers() {
+        header_lines.extend_from_slice(format!("{name}: ").as_bytes());
+        header_lines.extend_from_slice(value.as_bytes());
+        header_lines.push(b'\n');
+    }
+    Ok(HttpResponse {
+        address: fetched.address,
+        status: fetched.response.status().as_u16(),
+        certificates,
+        headers: store.put(&header_lines)?,
+        body: store.put(fetched.response.body())?,
+        whole: fetched.whole,
+    })
+}
+
+/// A receipt as the agent reads it, with the part of its body that begins at the byte `offset`.
+pub fn show(store: &Store, receipt: &Receipt, offset: usize) -> Result<String, StoreError> {
+    let Receipt { id, method, url, .. } = receipt;
+    let Some(response) = &receipt.response else {
+        let reason = receipt.failure.as_deref().unwrap_or("it is under way");
+        return Ok(format!("Receipt {id}: {method} {url} got no answer: {reason}"));
+    };
+    let headers = store.get(&response.headers)?;
+    let body = store.get(&response.body)?;
+    let start = offset.min(body.len());
+    let end = offset.saturating_add(SHOWN_BODY).min(body.len());
+
+    let mut text = format!("Receipt {id}: {method} {url} answered {}\n", response.status);
+    if start == 0 {
+        text += &String::from_utf8_lossy(&headers[..headers.len().min(SHOWN_HEADERS)]);
+    }
+    text.push('\n');
+
+    let part = &body[start..end];
+    if part.contains(&0) {
+        text += "(binary data)";
+    } else {
+        text += &String::from_utf8_lossy(part);
     }
 
-    /// Returns the new receipt's id.
-    pub(super) fn begin_receipt(&self, task: &str, call: &str, sent: &Sent) -> Refusable<String> {
-        self.change(|scheduler| {
-            scheduler.at_work(task)?;
-            if scheduler.state.receipts.len() >= MAX_RECEIPTS || scheduler.state.stored_bytes >= MAX_STORED {
-                return Err(format!(
-                    "a mission has at most {MAX_RECEIPTS} receipts, of 4 GiB together"
-                ));
-            }
-            let id = format!("r{}", scheduler.state.receipts.len() + 1);
-            let (method, url) = (sent.method.clone(), sent.url.clone());
-            let sent = self.store.put(&serde_json::to_vec(sent).map_err(text)?).map_err(text)?;
-            scheduler
-                .record(Entry::Request {
-                    id: id.clone(),
-                    task: task.to_owned(),
-                    call: call.to_owned(),
-                    method,
-                    url,
-                    sent,
-                })
-                .map(|()| id)
-        })
+    let length = body.len();
+    if end < length {
+        text += &format!("\n\n({end} of {length} bytes. For more, call fetch with receipt {id} and offset {end})");
+    } else if !response.whole {
+        text += "\n\n(the body broke off here, or is over 8 MiB)";
     }
-
-    pub(super) fn end_receipt(&self, id: &str, outcome: Refusable<Fetched>) -> Refusable<()> {
-        let keep = |Fetched {
-                        address,
-                        chain,
-                        response,
-                        whole,
-                    }| {
-            let headers = response
-                .headers()
-                .iter()
-                .flat_map(|(name, value)| [name.as_ref(), b": ".as_slice(), value.as_bytes(), b"\n"]);
-            Ok::<_, std::io::Error>(Served {
-                status: response.status().as_u16(),
-                certificates: chain
-                    .iter()
-                    .map(|certificate| self.store.put(certificate))
-                    .collect::<Result<_, _>>()?,
-                headers: self.store.put(&headers.collect::<Vec<_>>().concat())?,
-                body: self.store.put(response.body())?,
-                address,
-                whole,
-            })
-        };
-        let entry = match outcome.and_then(|fetched| keep(fetched).map_err(text)) {
-            Ok(served) => Entry::Response {
-                id: id.to_owned(),
-                served,
-            },
-            Err(reason) => Entry::NoResponse {
-                id: id.to_owned(),
-                reason: one_line(&reason, 400),
-            },
-        };
-        self.change(|scheduler| scheduler.record(entry))
-    }
-
-    /// Sends the request, unless this call has sent it already.
-    pub(super) async fn fetch(self: &Arc<Self>, task: &str, call: &str, sent: Sent) -> Refusable<Receipt> {
-        prepare(&sent)?;
-        let receipt = || {
-            self.scheduler()
-                .state
-                .receipts
-                .iter()
-                .rfind(|receipt| receipt.call == call)
-                .cloned()
-        };
-        if receipt().is_none() {
-            let (id, mission) = (self.begin_receipt(task, call, &sent)?, self.clone());
-            // In a task of its own, so that the answer is kept even if Pi dies meanwhile.
-            tokio::spawn(async move { mission.end_receipt(&id, mission.look(&sent).await) })
-                .await
-                .map_err(text)??;
-        }
-        self.changed
-            .subscribe()
-            .wait_for(|()| receipt().is_some_and(|receipt| receipt.ended.is_some()))
-            .await
-            .map_err(text)?;
-        receipt().ok_or_else(String::new)
-    }
-
-    /// A receipt as the agent reads it.
-    pub(super) fn show(&self, receipt: &Receipt, offset: usize) -> Refusable<String> {
-        let Receipt { id, method, url, .. } = receipt;
-        let Some(served) = &receipt.served else {
-            return Ok(format!(
-                "Receipt {id}: {method} {url} got no answer: {}",
-                receipt.failure.as_deref().unwrap_or("it is under way")
-            ));
-        };
-        let (headers, body) = (
-            self.store.get(&served.headers).map_err(text)?,
-            self.store.get(&served.body).map_err(text)?,
-        );
-        let (start, end) = (offset.min(body.len()), offset.saturating_add(SHOWN).min(body.len()));
-        let headers = String::from_utf8_lossy(&headers[..if start == 0 { headers.len().min(SHOWN / 4) } else { 0 }]);
-        let shown = if body[start..end].contains(&0) {
-            "(binary data)".into()
-        } else {
-            String::from_utf8_lossy(&body[start..end])
-        };
-        let rest = match (end < body.len(), served.whole) {
-            (true, _) => {
-                format!(
-                    "\n\n({end} of {} bytes. For more, call fetch with receipt {id} and offset {end})",
-                    body.len()
-                )
-            }
-            (false, false) => "\n\n(the body broke off here, or is over 8 MiB)".to_owned(),
-            (false, true) => String::new(),
-        };
-        Ok(format!(
-            "Receipt {id}: {method} {url} answered {}\n{headers}\n{shown}{rest}",
-            served.status
-        ))
-    }
+    Ok(text)
 }

@@ -1,132 +1,141 @@
-//! Looks at the URLs that wakes wait for. No model is involved.
+//! Polls the URLs that wakes wait for. No model is involved.
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use orion_gateway::Fetched;
+use orion_journal::log::hash;
 use regex_lite::{Regex, RegexBuilder};
-use tokio::task::{AbortHandle, JoinSet};
+use tokio::task::JoinHandle;
 
-use super::Mission;
+use super::{error::ToolError, live::LiveMission, receipts};
 use crate::{
     record::{Entry, Phase, Watch},
-    scheduler::Refusable,
-    state::{Receipt, Wake},
-    store::hash,
+    scheduler::SchedulerError,
+    state::{State, Wake},
 };
 
-pub fn compile(pattern: &str) -> Refusable<Regex> {
-    RegexBuilder::new(pattern)
-        .size_limit(64 << 10)
-        .build()
-        .map_err(|error| format!("the pattern is not a regular expression: {error}"))
+/// The most memory that an agent's pattern may compile to.
+const MAX_COMPILED_PATTERN: usize = 64 << 10;
+const FIRST_PAUSE_SECONDS: u64 = 1;
+
+pub fn compile(pattern: &str) -> Result<Regex, regex_lite::Error> {
+    RegexBuilder::new(pattern).size_limit(MAX_COMPILED_PATTERN).build()
 }
 
-/// A page that does not exist yet can be watched too.
-pub fn is_a_look(receipt: &Receipt) -> bool {
-    receipt
-        .served
-        .as_ref()
-        .is_some_and(|served| (200..300).contains(&served.status) || served.status == 404)
-}
-
-/// Keeps a task running for each pending wake that has a URL.
-pub async fn all(mission: Arc<Mission>) {
-    let (mut changed, mut tasks, mut running) = (
-        mission.changed.subscribe(),
-        JoinSet::new(),
-        HashMap::<String, AbortHandle>::new(),
-    );
+/// Keeps one task running for each pending wake that has a URL. It never returns.
+pub async fn poll_watched_urls(mission: Arc<LiveMission>) {
+    let mut pollers: HashMap<String, JoinHandle<()>> = HashMap::new();
     loop {
-        let wakes: Vec<Wake> = {
-            let state = &mission.scheduler().state;
-            state
-                .wakes
-                .iter()
-                .filter(|wake| wake.until.watch.is_some() && state.phase == Phase::Running)
-                .cloned()
-                .collect()
-        };
-        running
-            .extract_if(|id, _| wakes.iter().all(|wake| wake.id != *id))
-            .for_each(|(_, task)| task.abort());
-        for wake in wakes {
-            running
-                .entry(wake.id.clone())
-                .or_insert_with(|| tasks.spawn(one(mission.clone(), wake)));
+        let changed_wakes = mission.wait_for(|scheduler| {
+            let wakes = watching_wakes(scheduler.state());
+            let is_unchanged = wakes.len() == pollers.len() && wakes.iter().all(|wake| pollers.contains_key(&wake.id));
+            (!is_unchanged).then_some(wakes)
+        });
+        let wakes = changed_wakes.await;
+
+        for (_, poller) in pollers.extract_if(|id, _| wakes.iter().all(|wake| wake.id != *id)) {
+            poller.abort();
         }
-        while tasks.try_join_next().is_some() {}
-        if changed.changed().await.is_err() {
+        for wake in wakes {
+            let entry = pollers.entry(wake.id.clone());
+            entry.or_insert_with(|| tokio::spawn(poll_until_met(mission.clone(), wake)));
+        }
+    }
+}
+
+fn watching_wakes(state: &State) -> Vec<Wake> {
+    if state.phase != Phase::Running {
+        return Vec::new();
+    }
+    let wakes = state.pending_wakes.iter();
+    wakes.filter(|wake| wake.until.watch.is_some()).cloned().collect()
+}
+
+/// What makes a watch fire.
+#[derive(Clone)]
+enum Trigger {
+    Matches(Regex),
+    /// The SHA-256 of the baseline's body, if it has one.
+    DiffersFrom(Option<String>),
+}
+
+impl Trigger {
+    fn of(watch: &Watch, state: &State) -> Self {
+        // A pattern was checked before its wake was stored, so it compiles.
+        if let Some(Ok(regex)) = watch.pattern.as_deref().map(compile) {
+            return Self::Matches(regex);
+        }
+        let baseline = state.receipt(&watch.baseline);
+        let response = baseline.and_then(|receipt| receipt.response.as_ref());
+        Self::DiffersFrom(response.map(|response| response.body.sha256.clone()))
+    }
+
+    fn is_met_by(&self, fetched: &Fetched) -> bool {
+        let body = fetched.response.body();
+        match self {
+            Self::Matches(regex) => regex.is_match(&String::from_utf8_lossy(body)),
+            // A body that broke off would always differ.
+            Self::DiffersFrom(baseline) => fetched.whole && *baseline != Some(hash(body)),
+        }
+    }
+}
+
+async fn poll_until_met(mission: Arc<LiveMission>, wake: Wake) {
+    let Some(watch) = &wake.until.watch else {
+        return;
+    };
+    let trigger = Trigger::of(watch, mission.scheduler().state());
+
+    // An answer is likeliest soon after the question, so the first polls come quickly.
+    let mut pause = FIRST_PAUSE_SECONDS;
+    loop {
+        tokio::time::sleep(Duration::from_secs(pause)).await;
+        if let Some(fetched) = poll_once(&mission, watch, trigger.clone()).await {
+            // If the record cannot be written, the next tick ends the process, and the next process polls again.
+            let _ = fire(&mission, &wake, watch, fetched);
             return;
         }
+        pause = watch.interval_seconds.min(pause * 2);
     }
 }
 
-async fn one(mission: Arc<Mission>, wake: Wake) {
-    let Some(watch) = &wake.until.watch else { return };
-    let baseline = mission
-        .scheduler()
-        .state
-        .receipt(&watch.baseline)
-        .and_then(|receipt| receipt.served.clone());
-    let pattern = watch.pattern.as_deref().and_then(|pattern| compile(pattern).ok());
-    // An answer is likeliest soon after the question, so the first looks come quickly.
-    for pause in std::iter::successors(Some(1), |pause| Some(watch.every.min(pause * 2))) {
-        tokio::time::sleep(Duration::from_secs(pause)).await;
-        let Ok(fetched) = mission.look(&watch.request).await else {
-            continue;
-        };
-        if !fetched.response.status().is_success() {
-            continue;
-        }
-        let (pattern, baseline) = (pattern.clone(), baseline.clone());
-        let found = tokio::task::spawn_blocking(move || {
-            let body = fetched.response.body();
-            let has_changed = || fetched.whole && baseline.is_none_or(|served| served.body.sha256 != hash(body));
-            pattern
-                .map_or_else(has_changed, |pattern| pattern.is_match(&String::from_utf8_lossy(body)))
-                .then_some(fetched)
-        });
-        if let Ok(Some(fetched)) = found.await {
-            return drop(fire(&mission, &wake, watch, fetched));
-        }
+/// The page, if it meets the trigger. A request that fails is simply made again at the next poll.
+async fn poll_once(mission: &LiveMission, watch: &Watch, trigger: Trigger) -> Option<Fetched> {
+    let fetched = receipts::poll(mission, &watch.request).await.ok()?;
+    if !fetched.response.status().is_success() {
+        return None;
     }
+    // Matching a large page takes long enough to hold up the gateway's one thread.
+    let checked = tokio::task::spawn_blocking(move || trigger.is_met_by(&fetched).then_some(fetched));
+    checked.await.ok()?
 }
 
-fn fire(mission: &Mission, wake: &Wake, watch: &Watch, fetched: Fetched) -> Refusable<()> {
-    let cause = format!(
-        "{} {}",
-        watch.request.url,
-        if watch.pattern.is_some() {
-            "matches"
-        } else {
-            "has changed"
-        }
-    );
-    let kept = mission.begin_receipt(&wake.task, "", &watch.request).and_then(|id| {
-        mission.end_receipt(&id, Ok(fetched))?;
-        let receipt = mission
-            .scheduler()
-            .state
-            .receipt(&id)
-            .cloned()
-            .ok_or_else(String::new)?;
-        mission.show(&receipt, 0)
-    });
-    let note = format!(
-        "[wake {}] {cause}.\n{}",
-        wake.id,
-        kept.unwrap_or_else(|why| format!("No receipt was kept: {why}"))
-    );
+fn fire(mission: &LiveMission, wake: &Wake, watch: &Watch, fetched: Fetched) -> Result<(), SchedulerError> {
+    let cause = match watch.pattern {
+        Some(_) => format!("{} matches", watch.request.url),
+        None => format!("{} has changed", watch.request.url),
+    };
+    let shown_receipt = match keep_and_show(mission, wake, watch, fetched) {
+        Ok(text) => text,
+        Err(error) => format!("No receipt was kept: {error}"),
+    };
+    let note = format!("[wake {}] {cause}.\n{shown_receipt}", wake.id);
+
     mission.change(|scheduler| {
-        let is_pending = scheduler.state.wakes.iter().any(|pending| pending.id == wake.id);
-        if is_pending {
-            scheduler.record(Entry::Woke {
-                id: wake.id.clone(),
-                cause,
-                note: Some(note),
-            })
-        } else {
-            Ok(())
+        // Another of its conditions may have fired the wake meanwhile.
+        let mut pending = scheduler.state().pending_wakes.iter();
+        if !pending.any(|pending| pending.id == wake.id) {
+            return Ok(());
         }
+        scheduler.record(Entry::Woke {
+            id: wake.id.clone(),
+            cause,
+            note: Some(note),
+        })
     })
+}
+
+fn keep_and_show(mission: &LiveMission, wake: &Wake, watch: &Watch, fetched: Fetched) -> Result<String, ToolError> {
+    let receipt = receipts::keep(mission, &wake.task, &watch.request, fetched)?;
+    Ok(receipts::show(&mission.store, &receipt, 0)?)
 }

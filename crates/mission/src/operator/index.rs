@@ -7,15 +7,19 @@ use std::{
 };
 
 use fs_err as fs;
-use orion_engine::{Error, Result};
 use orion_host::Operator;
+use orion_journal::log::hash;
 use orion_policy::target::{ImageName, Name, Target};
 use serde::{Deserialize, Serialize};
 
-pub const VERSION: u32 = 1;
+use super::error::{Error, Result};
+
+pub(super) const VERSION: u32 = 1;
+/// This many digits of the host's hash tell apart the files of missions that share a name.
+const HOST_HASH_LENGTH: usize = 8;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Known {
+pub struct IndexEntry {
     pub version: u32,
     pub name: Name,
     pub host: Target,
@@ -25,58 +29,55 @@ pub struct Known {
     pub linux_binary: Option<PathBuf>,
 }
 
+/// An entry that cannot be read is passed over: the mission itself is on its engine.
+pub fn all(operator: &Operator) -> Vec<IndexEntry> {
+    let Ok(files) = fs::read_dir(directory(operator)) else {
+        return Vec::new();
+    };
+    files
+        .flatten()
+        .filter_map(|file| fs::read(file.path()).ok())
+        .filter_map(|content| serde_json::from_slice(&content).ok())
+        .collect()
+}
+
+pub(super) fn find(operator: &Operator, name: &Name, host: &Target) -> Option<IndexEntry> {
+    let mut entries = all(operator).into_iter();
+    entries.find(|entry| entry.name == *name && entry.host == *host)
+}
+
+/// The caller holds the mission's [`lock`], which has also made the directory.
+pub(super) fn save(operator: &Operator, entry: &IndexEntry) -> io::Result<()> {
+    let mut draft = tempfile::Builder::new()
+        .prefix(".draft-")
+        .tempfile_in(directory(operator))?;
+    draft.write_all(&serde_json::to_vec_pretty(entry)?)?;
+    draft.persist(entry_file(operator, &entry.name, &entry.host))?;
+    Ok(())
+}
+
+/// A mission that another machine started has no entry, which is no error.
+pub(super) fn remove(operator: &Operator, name: &Name, host: &Target) -> io::Result<()> {
+    match fs::remove_file(entry_file(operator, name, host)) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+        other => other,
+    }
+}
+
+/// Keeps two commands of this machine from starting or removing one mission at once, until the file is dropped.
+pub(super) fn lock(operator: &Operator, name: &Name) -> Result<File> {
+    let dir = directory(operator).join("locks");
+    fs::create_dir_all(&dir)?;
+    let file = fs::File::create(dir.join(name.to_string()))?.into_file();
+    file.try_lock().map_err(|_| Error::Busy { name: name.clone() })?;
+    Ok(file)
+}
+
 fn directory(operator: &Operator) -> PathBuf {
     operator.orion_home.join("missions")
 }
 
-fn file(operator: &Operator, name: &Name, host: &Target) -> PathBuf {
-    directory(operator).join(format!(
-        "{name}.{}.json",
-        &crate::store::hash(host.to_string().as_bytes())[..8]
-    ))
-}
-
-/// An entry that cannot be read is passed over: the mission itself is on its engine.
-pub fn all(operator: &Operator) -> Vec<Known> {
-    let files = fs::read_dir(directory(operator)).into_iter().flatten().flatten();
-    files
-        .filter_map(|entry| serde_json::from_slice(&fs::read(entry.path()).ok()?).ok())
-        .collect()
-}
-
-pub fn find(operator: &Operator, name: &Name, host: &Target) -> Option<Known> {
-    all(operator)
-        .into_iter()
-        .find(|known| known.name == *name && known.host == *host)
-}
-
-pub fn remember(operator: &Operator, known: &Known) -> io::Result<()> {
-    let mut draft = tempfile::Builder::new()
-        .prefix(".draft-")
-        .tempfile_in(directory(operator))?;
-    draft.write_all(&serde_json::to_vec_pretty(known)?)?;
-    Ok(draft.persist(file(operator, &known.name, &known.host)).map(drop)?)
-}
-
-pub fn forget(operator: &Operator, name: &Name, host: &Target) -> io::Result<()> {
-    fs::remove_file(file(operator, name, host)).or_else(|error| {
-        if error.kind() == io::ErrorKind::NotFound {
-            Ok(())
-        } else {
-            Err(error)
-        }
-    })
-}
-
-/// Keeps two commands of this machine from starting or removing one mission at once.
-pub fn take_turn(operator: &Operator, name: &Name) -> Result<File> {
-    let dir = directory(operator).join("locks");
-    fs::create_dir_all(&dir)?;
-    let lock = fs::File::create(dir.join(name.to_string()))?.into_file();
-    lock.try_lock().map_err(|_| {
-        Error::Refused(format!(
-            "another command is starting or stopping {name}. Wait for it to end"
-        ))
-    })?;
-    Ok(lock)
+fn entry_file(operator: &Operator, name: &Name, host: &Target) -> PathBuf {
+    let host_hash = hash(host.to_string().as_bytes());
+    directory(operator).join(format!("{name}.{}.json", &host_hash[..HOST_HASH_LENGTH]))
 }

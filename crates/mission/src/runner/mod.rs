@@ -1,72 +1,46 @@
 //! The first process of a mission's agent container. It runs the turns that the scheduler asks for, and keeps no state.
 
-mod conversation;
+mod pi_files;
+mod pi_process;
+mod scheduler_client;
 mod turn;
 
-use std::{
-    collections::HashMap,
-    io,
-    net::{Ipv4Addr, TcpStream},
-    sync::mpsc,
-    thread,
-    time::Duration,
-};
+use std::{collections::HashMap, io};
 
-use orion_cell::{inside, wire};
-use rustix::process::{Pid, Signal, WaitOptions};
-use serde::de::DeserializeOwned;
+use orion_cell::init::ContainerInit;
+use rustix::process::Signal;
+use turn::TurnThread;
 
-use crate::protocol::{Ask, SCHEDULER_PORT, Work};
-
-/// Pi's files in the container's configuration, which are copied to where Pi can take locks beside them.
-pub const PI_FILES: [&str; 4] = ["auth.json", "models.json", "settings.json", "AGENTS.md"];
-pub const EXTENSION_FILE: &str = "mission.ts";
-/// Holds Pi's name for the model.
-pub const MODEL_FILE: &str = "model";
-
-const PAUSE: Duration = Duration::from_millis(250);
-
-/// Asks until the scheduler has answered, across any restart of the gateway.
-fn ask<T: DeserializeOwned>(ask: &Ask) -> T {
-    loop {
-        let answer = TcpStream::connect((Ipv4Addr::LOCALHOST, SCHEDULER_PORT)).and_then(|stream| {
-            stream.set_read_timeout(Some(Duration::from_secs(40)))?;
-            wire::ask(stream, ask)
-        });
-        if let Ok(Ok(answer)) = answer {
-            return answer;
-        }
-        thread::sleep(PAUSE);
-    }
-}
+use crate::protocol::SchedulerRequest;
 
 pub fn main() -> io::Result<()> {
-    inside::start(|| std::process::exit(1), |reached| ask(&Ask::Unconfined { reached }))?;
-    // Orphans become this process's children.
-    thread::spawn(|| {
-        loop {
-            if rustix::process::wait(WaitOptions::empty()).is_err() {
-                thread::sleep(4 * PAUSE);
-            }
-        }
-    });
-    let mut running = HashMap::<u64, (mpsc::SyncSender<turn::Event>, thread::JoinHandle<()>)>::new();
-    let (mut work, mut has_worked) = (Work::default(), false);
+    // Exiting ends every process of the container. The engine starts it again, and the turns resume.
+    let on_too_many_processes = |_: &ContainerInit| std::process::exit(1);
+    let on_leak = |reached| scheduler_client::report(&SchedulerRequest::Unconfined { reached });
+    let init = ContainerInit::start(on_too_many_processes, on_leak)?;
+
+    // A turn stays here for as long as it is scheduled, even once its thread has ended, so that a schedule that was on
+    // its way cannot start it twice.
+    let mut threads: HashMap<u64, TurnThread> = HashMap::new();
+    let mut known_version = String::new();
+    let mut has_started_processes = false;
     loop {
-        work = ask(&Ask::Work { version: work.version });
-        // A turn stays known for as long as it is asked for, so an answer that was on its way cannot start it twice.
-        for (_, (events, thread)) in running.extract_if(|id, _| work.turns.iter().all(|turn| turn.id != *id)) {
-            let _ = events.send(turn::Event::Stop);
-            let _ = thread.join();
+        let schedule = scheduler_client::next_schedule(known_version);
+
+        for (_, thread) in threads.extract_if(|id, _| schedule.turns.iter().all(|turn| turn.id != *id)) {
+            thread.stop();
         }
-        for turn in &work.turns {
-            let (events, _) = running.entry(turn.id).or_insert_with(|| turn::start(turn.clone()));
-            let _ = events.send(turn::Event::Notes(turn.notes.clone()));
-            has_worked = true;
+        for turn in &schedule.turns {
+            let entry = threads.entry(turn.id);
+            let thread = entry.or_insert_with(|| TurnThread::start(init.clone(), turn.clone()));
+            thread.update_notes(turn.notes.clone());
+            has_started_processes = true;
         }
-        if work.over && std::mem::take(&mut has_worked) {
-            // This is kill(-1), which ends every process of the container but this one.
-            let _ = rustix::process::kill_process_group(Pid::INIT, Signal::KILL);
+        // Only after a turn: before the mission starts, the other processes are those that prove its boundary.
+        if schedule.over && has_started_processes {
+            init.signal_all(Signal::KILL);
+            has_started_processes = false;
         }
+        known_version = schedule.version;
     }
 }

@@ -1,297 +1,249 @@
-//! One turn: a Pi process in RPC mode, from a prompt until it has settled.
+//! One turn: a Pi process, from a prompt until it has settled.
+//!
+//! What a conversation has been told is read from the conversation itself, so nothing is said twice or lost.
 
 use std::{
-    io::{self, BufRead, Read},
-    os::unix::process::CommandExt,
-    process::{ChildStdin, Command, Stdio},
+    io,
     sync::mpsc::{self, Receiver, SyncSender},
-    thread,
-    time::{Duration, Instant},
+    thread::{self, JoinHandle},
+    time::Duration,
 };
 
-use orion_cell::wire;
-use orion_engine::{CONFIG, WORKSPACE};
-use orion_journal::Usage;
-use orion_policy::text::{one_line, shorten};
-use rustix::process::{Pid, Signal, kill_process_group};
-use serde_json::{Value, json};
+use orion_agents::pi::rpc::{self, ModelAnswer, RpcEvent};
+use orion_cell::init::ContainerInit;
+use orion_policy::text::shorten;
 
-use super::{EXTENSION_FILE, MODEL_FILE, ask, conversation};
+use super::{
+    pi_files,
+    pi_process::{PiProcess, TurnEvent},
+    scheduler_client::report,
+};
 use crate::{
-    protocol::{Ask, Ended, Ending, Turn},
-    record::Claimed,
-    scheduler::{MAX_CLAIM, MAX_TEXT},
+    protocol::{Ending, SchedulerRequest, Turn, TurnReport},
+    record::{ClaimKind, MAX_CLAIM, MAX_TEXT},
     state::Note,
 };
 
 /// A command that never returns would otherwise hold the mission until its time is up.
-const SILENCE: Duration = Duration::from_secs(3600);
-/// For Pi to save its conversation and exit.
-const GRACE: Duration = Duration::from_secs(3);
-/// A longer line carries an image or a whole conversation, which are not needed here.
-const MAX_LINE: u64 = 8 << 20;
+const MAX_SILENCE: Duration = Duration::from_secs(3600);
+const EVENT_QUEUE_LENGTH: usize = 16;
+/// Pi's stderr is kept until it is this long, to explain a crash.
+const KEPT_STDERR_LENGTH: usize = 400;
 
-pub enum Event {
-    Notes(Vec<Note>),
-    Stop,
-    Pi(Value),
-    Stderr(String),
-    Exited,
+pub struct TurnThread {
+    events: SyncSender<TurnEvent>,
+    thread: JoinHandle<()>,
 }
 
-pub fn start(turn: Turn) -> (SyncSender<Event>, thread::JoinHandle<()>) {
-    let (sender, events) = mpsc::sync_channel(16);
-    let from_pi = sender.clone();
-    let thread = thread::spawn(move || {
-        let mut session = Session {
-            turn,
-            sent: Vec::new(),
-            progressed: false,
-            last: None,
-            complaint: String::new(),
-        };
-        let ending = session
-            .run(events, from_pi)
-            .unwrap_or_else(|error| Ending::Crashed(format!("cannot run pi: {error}")));
-        let delivered = session.notes(true).iter().map(|note| note.id).collect();
-        ask::<Value>(&Ask::Ended(Ended {
-            turn: session.turn.id,
-            ending,
-            progressed: session.progressed,
-            delivered,
-        }));
-    });
-    (sender, thread)
+impl TurnThread {
+    /// The thread runs the turn, and reports to the scheduler how it ended.
+    pub fn start(init: ContainerInit, turn: Turn) -> Self {
+        let (sender, receiver) = mpsc::sync_channel(EVENT_QUEUE_LENGTH);
+        let pi_sender = sender.clone();
+        let thread = thread::spawn(move || {
+            let mut active = ActiveTurn::new(turn);
+            let ending = match active.run(&init, receiver, pi_sender) {
+                Ok(ending) => ending,
+                Err(error) => Ending::Crashed(format!("cannot run pi: {error}")),
+            };
+            active.report_end(ending);
+        });
+        Self { events: sender, thread }
+    }
+
+    pub fn update_notes(&self, notes: Vec<Note>) {
+        // If the turn has ended, the notes stay in the task's inbox for the next.
+        let _ = self.events.send(TurnEvent::Notes(notes));
+    }
+
+    /// Returns once the thread has ended.
+    pub fn stop(self) {
+        // Sending fails if the turn has ended by itself, and joining if its thread panicked. Either way it is over.
+        let _ = self.events.send(TurnEvent::Stop);
+        let _ = self.thread.join();
+    }
 }
 
-struct Session {
+struct ActiveTurn {
     turn: Turn,
-    /// The notes that this process has been given, or had been before it started.
-    sent: Vec<u64>,
+    /// The ids of the notes that this Pi process has been given, or that the conversation held before it started.
+    sent_notes: Vec<u64>,
+    /// Whether Pi has begun on its first prompt, and so can be given more.
+    has_started: bool,
+    has_exited: bool,
+    /// Whether the model has answered at least once.
     progressed: bool,
-    /// How the turn stands by the model's last message.
-    last: Option<Ending>,
-    complaint: String,
+    /// How the turn ends if the model's latest answer is its last.
+    latest_answer: Option<Ending>,
+    stderr: String,
 }
 
-fn forward(
-    from: impl Read + Send + 'static,
-    to: SyncSender<Event>,
-    event: fn(&[u8]) -> Option<Event>,
-    last: Option<Event>,
-) {
-    thread::spawn(move || {
-        let (mut from, mut line) = (io::BufReader::new(from), Vec::new());
-        while (&mut from)
-            .take(MAX_LINE)
-            .read_until(b'\n', &mut line)
-            .is_ok_and(|length| length > 0)
-        {
-            let _ = event(&std::mem::take(&mut line)).map(|event| to.send(event));
+impl ActiveTurn {
+    fn new(turn: Turn) -> Self {
+        Self {
+            turn,
+            sent_notes: Vec::new(),
+            has_started: false,
+            has_exited: false,
+            progressed: false,
+            latest_answer: None,
+            stderr: String::new(),
         }
-        let _ = last.map(|event| to.send(event));
-    });
-}
-
-fn prompt(pi: &mut ChildStdin, text: &str) -> io::Result<()> {
-    wire::write(
-        pi,
-        &json!({"type": "prompt", "message": text, "streamingBehavior": "steer"}),
-    )
-}
-
-impl Session {
-    /// Those that the conversation holds, or those that it lacks.
-    fn notes(&self, held: bool) -> Vec<Note> {
-        let texts: Vec<&str> = self.turn.notes.iter().map(|note| note.text.as_str()).collect();
-        let had = conversation::has_had(&self.turn.conversation, &texts);
-        self.turn
-            .notes
-            .iter()
-            .zip(had)
-            .filter(|(_, had)| *had == held)
-            .map(|(note, _)| note.clone())
-            .collect()
     }
 
-    /// The notes that are news to this process, as one prompt.
-    fn news(&mut self) -> Option<String> {
-        let fresh: Vec<&Note> = self
-            .turn
-            .notes
-            .iter()
-            .filter(|note| !self.sent.contains(&note.id))
-            .collect();
-        self.sent.extend(fresh.iter().map(|note| note.id));
-        (!fresh.is_empty()).then(|| {
-            fresh
-                .iter()
-                .map(|note| note.text.as_str())
-                .collect::<Vec<_>>()
-                .join("\n\n")
-        })
-    }
+    /// It takes `events` by value, so that no sender can block on the channel once the turn is over.
+    fn run(
+        &mut self,
+        init: &ContainerInit,
+        events: Receiver<TurnEvent>,
+        pi_sender: SyncSender<TurnEvent>,
+    ) -> io::Result<Ending> {
+        pi_files::install()?;
+        self.sent_notes = self.notes_in_conversation();
+        let first_prompt = self.first_prompt();
 
-    fn run(&mut self, events: Receiver<Event>, sender: SyncSender<Event>) -> io::Result<Ending> {
-        conversation::configure_pi()?;
-        self.sent = self.notes(true).iter().map(|note| note.id).collect();
-        let first = match conversation::has_had(&self.turn.conversation, &[&self.turn.opening])[..] {
-            [true] => match (conversation::was_cut_short(&self.turn.conversation), self.news()) {
-                (true, news) => [self.turn.resumed.clone()]
-                    .into_iter()
-                    .chain(news)
-                    .collect::<Vec<_>>()
-                    .join("\n\n"),
-                (false, news) => news
-                    .or(self.turn.idle.clone())
-                    .unwrap_or_else(|| self.turn.resumed.clone()),
-            },
-            _ => self.turn.opening.clone(),
-        };
-        // It is never waited for here: the container's first process reaps all of its children.
-        let mut pi = Command::new("pi")
-            .args([
-                "--mode",
-                "rpc",
-                "--no-approve",
-                "--no-mcp",
-                "--no-extensions",
-                "--no-prompt-templates",
-            ])
-            .args(["--extension", &format!("{CONFIG}/{EXTENSION_FILE}")])
-            .args(["--model", &fs_err::read_to_string(format!("{CONFIG}/{MODEL_FILE}"))?])
-            .args(["--session-id", &self.turn.conversation, "--session-dir"])
-            .arg(conversation::directory())
-            .envs([
-                ("PI_CODING_AGENT_DIR", conversation::PI_DIR),
-                ("PI_OFFLINE", "1"),
-                ("ORION_TASK", &self.turn.task),
-            ])
-            .current_dir(WORKSPACE)
-            .process_group(0)
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .stderr(Stdio::piped())
-            .spawn()?;
-        let ((mut stdin, stdout), stderr) = pi
-            .stdin
-            .take()
-            .zip(pi.stdout.take())
-            .zip(pi.stderr.take())
-            .ok_or(io::ErrorKind::BrokenPipe)?;
-        forward(
-            stderr,
-            sender.clone(),
-            |line| Some(Event::Stderr(one_line(&String::from_utf8_lossy(line), 200))),
-            None,
-        );
-        forward(
-            stdout,
-            sender,
-            |line| serde_json::from_slice(line).ok().map(Event::Pi),
-            Some(Event::Exited),
-        );
-
-        // If Pi has died already, its stream says why.
-        let _ = prompt(&mut stdin, &first);
-        let (ending, mut has_exited) = self.attend(&events, &mut stdin);
-        drop(stdin);
-        let deadline = Instant::now() + GRACE;
-        while !has_exited && let Ok(event) = events.recv_timeout(deadline.saturating_duration_since(Instant::now())) {
-            has_exited = matches!(event, Event::Exited);
-        }
-        if !has_exited {
-            let _ = kill_process_group(Pid::from_child(&pi), Signal::KILL);
+        let mut pi = PiProcess::start(init, &self.turn, pi_sender)?;
+        pi.prompt(&first_prompt);
+        let ending = self.supervise(&mut pi, &events);
+        if !self.has_exited {
+            pi.shut_down(&events);
         }
         Ok(ending)
     }
 
-    /// Also returns whether Pi has exited.
-    fn attend(&mut self, events: &Receiver<Event>, pi: &mut ChildStdin) -> (Ending, bool) {
-        let mut has_begun = false;
+    fn report_end(&self, ending: Ending) {
+        report(&SchedulerRequest::TurnEnded(TurnReport {
+            turn: self.turn.id,
+            ending,
+            progressed: self.progressed,
+            delivered: self.notes_in_conversation(),
+        }));
+    }
+
+    /// The ids of the turn's notes that the saved conversation holds.
+    fn notes_in_conversation(&self) -> Vec<u64> {
+        let mut ids = Vec::new();
+        for prompt in pi_files::saved_session(&self.turn.conversation).prompts() {
+            let held = self.turn.notes.iter().filter(|note| prompt.contains(note.text.trim()));
+            ids.extend(held.map(|note| note.id));
+        }
+        ids.sort_unstable();
+        ids.dedup();
+        ids
+    }
+
+    fn first_prompt(&mut self) -> String {
+        let session = pi_files::saved_session(&self.turn.conversation);
+        let is_open = session
+            .prompts()
+            .any(|prompt| prompt.contains(self.turn.opening.trim()));
+        if !is_open {
+            return self.turn.opening.clone();
+        }
+
+        let was_cut_short = session.ends_in_a_tool_call();
+        match self.take_unsent_notes() {
+            Some(notes) if was_cut_short => format!("{}\n\n{notes}", self.turn.resumed),
+            Some(notes) => notes,
+            None => match &self.turn.idle {
+                Some(idle) if !was_cut_short => idle.clone(),
+                _ => self.turn.resumed.clone(),
+            },
+        }
+    }
+
+    /// The notes that Pi has not been given, as one prompt. They count as sent from here on.
+    fn take_unsent_notes(&mut self) -> Option<String> {
+        let mut texts = Vec::new();
+        for note in &self.turn.notes {
+            if !self.sent_notes.contains(&note.id) {
+                self.sent_notes.push(note.id);
+                texts.push(note.text.as_str());
+            }
+        }
+        if texts.is_empty() {
+            None
+        } else {
+            Some(texts.join("\n\n"))
+        }
+    }
+
+    /// Handles events until the turn ends.
+    fn supervise(&mut self, pi: &mut PiProcess, events: &Receiver<TurnEvent>) -> Ending {
         loop {
-            match events.recv_timeout(SILENCE) {
-                Err(_) => return (Ending::Crashed("Pi was silent for an hour".to_owned()), false),
-                Ok(Event::Stop) => return (Ending::Crashed("it was stopped".to_owned()), false),
-                Ok(Event::Exited) => {
-                    return (
-                        Ending::Crashed(format!("Pi ended before its turn did. {}", self.complaint)),
-                        true,
-                    );
+            let Ok(event) = events.recv_timeout(MAX_SILENCE) else {
+                return Ending::Crashed("Pi was silent for an hour".to_owned());
+            };
+            match event {
+                TurnEvent::Stop => return Ending::Crashed("it was stopped".to_owned()),
+                TurnEvent::Exited => {
+                    self.has_exited = true;
+                    return Ending::Crashed(format!("Pi ended before its turn did. {}", self.stderr));
                 }
-                Ok(Event::Stderr(line)) if self.complaint.len() < 400 && !line.to_lowercase().contains("warning") => {
-                    self.complaint += &(line + " ")
-                }
-                Ok(Event::Stderr(_)) => {}
-                Ok(Event::Notes(notes)) => self.turn.notes = notes,
-                Ok(Event::Pi(event)) => {
-                    has_begun |= event["type"] == "agent_start";
-                    if let Some(ending) = self.hear(&event) {
-                        return (ending, false);
+                TurnEvent::Stderr(line) => self.keep_stderr(&line),
+                TurnEvent::Notes(notes) => self.turn.notes = notes,
+                TurnEvent::Pi(event) => {
+                    if let Some(ending) = self.handle(event) {
+                        return ending;
                     }
                 }
             }
-            // Pi takes it in after the tool calls that are under way.
-            if let Some(news) = has_begun.then(|| self.news()).flatten() {
-                let _ = prompt(pi, &news);
+
+            if self.has_started
+                && let Some(notes) = self.take_unsent_notes()
+            {
+                pi.prompt(&notes);
             }
         }
     }
 
-    fn claim(&self, what: Claimed, text: &str) {
-        if !text.trim().is_empty() {
-            ask::<Value>(&Ask::Claim {
-                task: self.turn.task.clone(),
-                what,
-                text: shorten(text, MAX_CLAIM),
-            });
+    fn keep_stderr(&mut self, line: &str) {
+        if self.stderr.len() < KEPT_STDERR_LENGTH && !rpc::is_warning(line) {
+            self.stderr.push_str(line);
+            self.stderr.push(' ');
         }
     }
 
-    fn hear(&mut self, event: &Value) -> Option<Ending> {
-        let (message, text) = (&event["message"], |value: &Value| {
-            shorten(value.as_str().unwrap_or_default(), MAX_CLAIM)
-        });
-        match event["type"].as_str()? {
-            "response" if event["success"] == false && self.last.is_none() => {
-                return Some(Ending::Crashed(text(&event["error"])));
+    /// Returns how the turn has ended, if this event ends it.
+    fn handle(&mut self, event: RpcEvent) -> Option<Ending> {
+        match event {
+            RpcEvent::Started => self.has_started = true,
+            RpcEvent::PromptRefused { error } if self.latest_answer.is_none() => {
+                return Some(Ending::Crashed(shorten(&error, MAX_CLAIM)));
             }
-            "agent_settled" => {
-                return Some(
-                    self.last
-                        .take()
-                        .unwrap_or(Ending::Crashed("the model gave no answer".to_owned())),
-                );
+            // A note that Pi refuses later is not in the conversation, so the next turn brings it again.
+            RpcEvent::PromptRefused { .. } | RpcEvent::Other => {}
+            RpcEvent::Answered(answer) => self.handle_answer(answer),
+            RpcEvent::ToolStarted { name, arguments } => self.claim(ClaimKind::Call, &format!("{name} {arguments}")),
+            RpcEvent::ToolEnded { output } => self.claim(ClaimKind::Output, &output),
+            RpcEvent::Settled => {
+                let no_answer = || Ending::Crashed("the model gave no answer".to_owned());
+                return Some(self.latest_answer.take().unwrap_or_else(no_answer));
             }
-            "message_end" if message["role"] == "assistant" => {
-                let (said, count) = (conversation::text_of(&message["content"]), |name: &str| {
-                    message["usage"][name].as_u64().unwrap_or(0)
-                });
-                self.claim(Claimed::Said, &said);
-                let usage = Usage {
-                    input: count("input"),
-                    output: count("output"),
-                    cache_write: count("cacheWrite"),
-                    cache_read: count("cacheRead"),
-                };
-                ask::<Value>(&Ask::Spent(usage));
-                let failed = matches!(message["stopReason"].as_str(), Some("error" | "aborted"));
-                self.progressed |= !failed;
-                self.last = Some(if failed {
-                    Ending::Failed(text(&message["errorMessage"]))
-                } else {
-                    Ending::Settled(shorten(&said, MAX_TEXT))
-                });
-            }
-            "tool_execution_start" => {
-                let arguments = event["args"]["command"]
-                    .as_str()
-                    .map_or_else(|| event["args"].to_string(), str::to_owned);
-                self.claim(Claimed::Call, &format!("{} {arguments}", text(&event["toolName"])));
-            }
-            "tool_execution_end" => self.claim(Claimed::Output, &conversation::text_of(&event["result"]["content"])),
-            _ => {}
         }
         None
+    }
+
+    fn handle_answer(&mut self, answer: ModelAnswer) {
+        self.claim(ClaimKind::Said, &answer.text);
+        report(&SchedulerRequest::Spent(answer.usage));
+        match answer.error {
+            Some(error) => self.latest_answer = Some(Ending::Failed(shorten(&error, MAX_CLAIM))),
+            None => {
+                self.progressed = true;
+                self.latest_answer = Some(Ending::Settled(shorten(&answer.text, MAX_TEXT)));
+            }
+        }
+    }
+
+    fn claim(&self, what: ClaimKind, text: &str) {
+        if text.trim().is_empty() {
+            return;
+        }
+        report(&SchedulerRequest::Claim {
+            task: self.turn.task.clone(),
+            what,
+            text: shorten(text, MAX_CLAIM),
+        });
     }
 }

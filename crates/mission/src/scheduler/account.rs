@@ -6,86 +6,127 @@
 use orion_policy::text::one_line;
 
 use crate::{
-    record::MAIN,
-    state::{Receipt, State},
+    receipt::Receipt,
+    record::MAIN_TASK,
+    state::{State, Task},
 };
 
-const RECEIPTS: usize = 40;
-const MESSAGES: usize = 20;
+const LISTED_RECEIPTS: usize = 40;
+const LISTED_MESSAGES: usize = 20;
+/// In characters, for a URL or a delegate's prompt.
+const SHORT_LINE: usize = 200;
+/// In characters, for a message of the model's.
+const LONG_LINE: usize = 1000;
+
+const INTRODUCTION: &str = "[orion] This task was begun in an earlier conversation, which cannot be continued. \
+                            The workspace is as that left it. This is what is on record.";
+const INTERRUPTION: &str = "[orion] The session was interrupted. A tool call that has no result may have taken effect.";
+
+/// It names the last request, which a model that never saw the answer would send again.
+pub fn of_interruption(state: &State) -> String {
+    match state.receipts.last() {
+        Some(receipt) => format!("{INTERRUPTION} The last request on record is {}.", describe(receipt)),
+        None => INTERRUPTION.to_owned(),
+    }
+}
+
+pub fn of_progress(state: &State, task_id: &str) -> String {
+    let Some(task) = state.tasks.get(task_id) else {
+        return String::new();
+    };
+    let account = Account {
+        state,
+        task_id,
+        task,
+        quotes_models: task.failed_recoveries == 0,
+    };
+    let sections = [
+        ("Messages from the operator", account.read_messages()),
+        ("Latest receipts, which fetch can show again", account.receipts()),
+        ("Delegates", account.delegates()),
+        ("Pending wakes", account.wakes()),
+        ("Last words of the earlier conversation", account.last_words()),
+    ];
+
+    let mut text = INTRODUCTION.to_owned();
+    for (title, lines) in sections {
+        if !lines.is_empty() {
+            text += &format!("\n\n{title}:\n- {}", lines.join("\n- "));
+        }
+    }
+    text
+}
+
+struct Account<'a> {
+    state: &'a State,
+    task_id: &'a str,
+    task: &'a Task,
+    quotes_models: bool,
+}
+
+impl Account<'_> {
+    /// An unread message is left out, because it reaches the fresh conversation as a note.
+    fn read_messages(&self) -> Vec<String> {
+        if self.task_id != MAIN_TASK {
+            return Vec::new();
+        }
+        latest(&self.state.messages, LISTED_MESSAGES)
+            .iter()
+            .filter(|message| !self.task.has_unread(message.seq))
+            .map(|message| message.text.clone())
+            .collect()
+    }
+
+    fn receipts(&self) -> Vec<String> {
+        let receipts = latest(&self.state.receipts, LISTED_RECEIPTS);
+        receipts.iter().map(describe).collect()
+    }
+
+    fn delegates(&self) -> Vec<String> {
+        let mut lines = Vec::new();
+        for (id, delegate) in &self.state.tasks {
+            if !delegate.is_delegate_of(self.task_id) {
+                continue;
+            }
+            lines.push(match &delegate.result {
+                Some(result) if self.quotes_models => {
+                    format!("{id} ({}) ended with: {result}", one_line(&delegate.prompt, SHORT_LINE))
+                }
+                Some(_) => format!("{id} has ended"),
+                None => format!("{id} is still at work"),
+            });
+        }
+        lines
+    }
+
+    fn wakes(&self) -> Vec<String> {
+        let wakes = self.state.pending_wakes.iter();
+        wakes
+            .filter(|wake| wake.task == self.task_id)
+            .map(|wake| format!("{}: for {}", wake.id, wake.until.describe()))
+            .collect()
+    }
+
+    fn last_words(&self) -> Vec<String> {
+        if !self.quotes_models {
+            return Vec::new();
+        }
+        self.task.said.iter().map(|said| one_line(said, LONG_LINE)).collect()
+    }
+}
 
 fn latest<T>(items: &[T], count: usize) -> &[T] {
     &items[items.len().saturating_sub(count)..]
 }
 
 fn describe(receipt: &Receipt) -> String {
-    let status = receipt
-        .served
-        .as_ref()
-        .map_or("no answer".to_owned(), |served| served.status.to_string());
+    let status = match &receipt.response {
+        Some(response) => response.status.to_string(),
+        None => "no answer".to_owned(),
+    };
+    let url = one_line(&receipt.url, SHORT_LINE);
     format!(
-        "{}: {} {} ({status}, {:.0})",
-        receipt.id,
-        receipt.method,
-        one_line(&receipt.url, 200),
-        receipt.sent_at
+        "{}: {} {url} ({status}, {:.0})",
+        receipt.id, receipt.method, receipt.sent_at
     )
-}
-
-/// It names the last request, which a model that never saw the answer would send again.
-pub fn of_interruption(state: &State) -> String {
-    let last = state
-        .receipts
-        .last()
-        .map(|receipt| format!(" The last request on record is {}.", describe(receipt)));
-    "[orion] The session was interrupted. A tool call that has no result may have taken effect.".to_owned()
-        + &last.unwrap_or_default()
-}
-
-pub fn of(state: &State, id: &str) -> String {
-    let Some(task) = state.tasks.get(id) else {
-        return String::new();
-    };
-    let with_words = task.vain_recoveries == 0;
-    let mut account = "[orion] This task was begun in an earlier conversation, which cannot be continued. \
-                       The workspace is as that left it. This is what is on record."
-        .to_owned();
-    let mut section = |title: &str, lines: Vec<String>| {
-        if !lines.is_empty() {
-            account += &format!("\n\n{title}:\n- {}", lines.join("\n- "));
-        }
-    };
-    let is_read = |seq: &u64| id == MAIN && task.inbox.iter().all(|note| note.id != *seq);
-    let messages = latest(&state.messages, MESSAGES).iter().filter(|(seq, _)| is_read(seq));
-    section(
-        "Messages from the operator",
-        messages.map(|(_, text)| text.clone()).collect(),
-    );
-    let receipts = latest(&state.receipts, RECEIPTS).iter().map(describe);
-    section("Latest receipts, which fetch can show again", receipts.collect());
-    let delegates = state
-        .tasks
-        .iter()
-        .filter(|(_, other)| other.parent.as_deref() == Some(id))
-        .map(|(id, delegate)| match &delegate.result {
-            Some(result) if with_words => format!("{id} ({}) ended with: {result}", one_line(&delegate.prompt, 200)),
-            Some(_) => format!("{id} has ended"),
-            None => format!("{id} is still at work"),
-        });
-    section("Delegates", delegates.collect());
-    let wakes = state.wakes.iter().filter(|wake| wake.task == id);
-    section(
-        "Pending wakes",
-        wakes
-            .map(|wake| format!("{}: for {}", wake.id, wake.until.describe()))
-            .collect(),
-    );
-    section(
-        "Last words of the earlier conversation",
-        task.said
-            .iter()
-            .filter(|_| with_words)
-            .map(|said| one_line(said, 1000))
-            .collect(),
-    );
-    account
 }

@@ -1,201 +1,211 @@
-use super::*;
-use crate::record::Outcome;
+use jiff::{SignedDuration, Timestamp};
+use orion_gateway::model::Answer;
 
-struct Mission {
-    dir: tempfile::TempDir,
-    scheduler: Scheduler,
-    now: Timestamp,
-}
+use super::{
+    SchedulerError,
+    failures::{ProviderFailure, classify},
+};
+use crate::{
+    record::{MAIN_TASK, Phase, TurnOutcome, WakeCondition},
+    testing::TestMission,
+};
 
-impl Mission {
-    fn new() -> Self {
-        let dir = tempfile::tempdir().unwrap();
-        let mut scheduler = Scheduler::open(&Store(dir.path().to_owned())).unwrap().unwrap();
-        let charter = MissionSpec {
-            name: "m".parse().unwrap(),
-            goal: "The goal".to_owned(),
-            expect_hosts: Vec::new(),
-            expect: None,
-        };
-        scheduler.record(Entry::Created(charter)).unwrap();
-        let limits = Limits {
-            timeout: "7d".parse().unwrap(),
-            max_tokens: 1000,
-        };
-        scheduler
-            .record(Entry::Started {
-                limits,
-                model: "m".to_owned(),
-            })
-            .unwrap();
-        Self {
-            dir,
-            scheduler,
-            now: Timestamp::now(),
-        }
-    }
-
-    fn after(&mut self, seconds: i64) -> Vec<Turn> {
-        self.now += SignedDuration::from_secs(seconds);
-        self.scheduler.advance(self.now).unwrap();
-        self.scheduler.work().turns
-    }
-
-    fn end(&mut self, turn: &Turn, ending: Ending) {
-        let ended = Ended {
-            turn: turn.id,
-            ending,
-            progressed: false,
-            delivered: turn.notes.iter().map(|note| note.id).collect(),
-        };
-        self.scheduler.end_turn(ended, None, self.now).unwrap();
-    }
-
-    fn fail(&mut self, times: usize, error: &str) {
-        for _ in 0..times {
-            let turn = self.after(1000).remove(0);
-            self.end(&turn, Ending::Failed(error.to_owned()));
-        }
-    }
-
-    fn reopened(self) -> Self {
-        drop(self.scheduler);
-        Self {
-            scheduler: Scheduler::open(&Store(self.dir.path().to_owned())).unwrap().unwrap(),
-            ..self
-        }
-    }
-}
-
-fn settled() -> Ending {
-    Ending::Settled("done".to_owned())
-}
-
-#[test]
-fn idle_turns_are_continued_ever_later_and_a_message_cuts_the_pause_short() {
-    let mut mission = Mission::new();
-    let mut turn = mission.after(0).remove(0);
-    assert_eq!(turn.opening, "The goal");
-    for pause in [2, 4, 8] {
-        mission.end(&turn, settled());
-        assert_eq!(mission.after(pause - 1), []);
-        turn = mission.after(1).remove(0);
-    }
-    mission.end(&turn, settled());
-    mission
-        .scheduler
-        .record(Entry::Message {
-            text: "Hurry".to_owned(),
-        })
-        .unwrap();
-    assert_eq!(
-        mission.after(0)[0].notes[0].text,
-        "[message 1 from the operator]\nHurry"
-    );
-}
-
-#[test]
-fn a_wake_is_recorded_once_and_fires_once_across_restarts() {
-    let mut mission = Mission::new();
-    let turn = mission.after(0).remove(0);
-    let until = |now: Timestamp| Until {
-        time: Some(now + SignedDuration::from_secs(60)),
+fn wait_a_minute(mission: &mut TestMission, call: &str) -> String {
+    let until = WakeCondition {
+        time: Some(mission.now + SignedDuration::from_secs(60)),
         seconds: Some(60),
-        ..Until::default()
+        ..WakeCondition::default()
     };
-    assert_eq!(mission.scheduler.wait(MAIN, "a", until(mission.now)).unwrap(), "w1");
-    mission = mission.reopened();
-    assert_eq!(mission.after(5), std::slice::from_ref(&turn));
-    assert_eq!(mission.scheduler.wait(MAIN, "b", until(mission.now)).unwrap(), "w1");
-    mission.end(&turn, settled());
-    assert_eq!(mission.after(54), []);
-    let woken = mission.after(1).remove(0);
-    mission = mission.reopened();
-    assert_eq!((mission.after(100), woken.notes.len()), (vec![woken], 1));
-    assert_eq!(mission.scheduler.wait(MAIN, "a", until(mission.now)).unwrap(), "w1");
-    assert_eq!(mission.scheduler.state.wakes, []);
+    mission.scheduler.wait(MAIN_TASK, call, until).unwrap()
+}
+
+fn delegate(mission: &mut TestMission, parent: &str, prompt: &str) -> Result<String, SchedulerError> {
+    mission.scheduler.delegate(parent, prompt.to_owned())
 }
 
 #[test]
-fn delegates_are_bounded_and_their_results_wake_the_parent() {
-    let mut mission = Mission::new();
-    let main = mission.after(0).remove(0);
-    let mut delegate = |parent: &str, prompt: &str| {
-        mission.after(0);
-        mission.scheduler.delegate(parent, prompt.to_owned())
-    };
+fn the_first_turn_opens_with_the_goal() {
+    let mut mission = TestMission::start();
+
+    assert_eq!(mission.first_turn_after(0).opening, "The goal");
+}
+
+#[test]
+fn idle_turns_are_continued_ever_later() {
+    let mut mission = TestMission::start();
+    let mut turn = mission.first_turn_after(0);
+
+    for pause in [2, 4, 8] {
+        mission.settle(&turn);
+
+        assert_eq!(mission.turns_after(pause - 1), [], "during a pause of {pause} s");
+        turn = mission.first_turn_after(1);
+    }
+}
+
+#[test]
+fn a_message_cuts_a_pause_short() {
+    let mut mission = TestMission::start();
+    let turn = mission.first_turn_after(0);
+    mission.settle(&turn);
+
+    mission.send("Hurry");
+
+    let next = mission.first_turn_after(0);
+    assert_eq!(next.notes[0].text, "[message 1 from the operator]\nHurry");
+}
+
+#[test]
+fn a_wait_that_is_repeated_after_a_restart_makes_no_second_wake() {
+    let mut mission = TestMission::start();
+    let turn = mission.first_turn_after(0);
+    assert_eq!(wait_a_minute(&mut mission, "first call"), "w1");
+
+    let mut mission = mission.restarted();
+
+    assert_eq!(mission.turns_after(5), [turn], "the turn goes on");
+    assert_eq!(wait_a_minute(&mut mission, "second call"), "w1");
+}
+
+#[test]
+fn a_wake_fires_once_across_a_restart() {
+    let mut mission = TestMission::start();
+    let turn = mission.first_turn_after(0);
+    wait_a_minute(&mut mission, "call");
+    mission.settle(&turn);
+    assert_eq!(mission.turns_after(59), []);
+    let woken = mission.first_turn_after(1);
+    assert_eq!(woken.notes.len(), 1);
+
+    let mut mission = mission.restarted();
+
+    assert_eq!(mission.turns_after(100), [woken]);
+    assert_eq!(wait_a_minute(&mut mission, "call"), "w1", "the call has had its wake");
+    assert_eq!(mission.scheduler.state().pending_wakes, []);
+}
+
+#[test]
+fn a_repeated_delegation_gets_the_same_delegate() {
+    let mut mission = TestMission::start();
+
+    assert_eq!(delegate(&mut mission, MAIN_TASK, "a").unwrap(), "d1");
+    assert_eq!(delegate(&mut mission, MAIN_TASK, "a").unwrap(), "d1");
+}
+
+#[test]
+fn delegates_nest_two_deep() {
+    let mut mission = TestMission::start();
+    delegate(&mut mission, MAIN_TASK, "a").unwrap();
+    assert_eq!(delegate(&mut mission, "d1", "b").unwrap(), "d2");
+
+    let refusal = delegate(&mut mission, "d2", "c").unwrap_err();
+
+    assert_eq!(refusal.to_string(), "delegates nest at most 2 deep");
+}
+
+#[test]
+fn four_delegates_run_at_once_while_their_parent_waits() {
+    let mut mission = TestMission::start();
+    let main = mission.first_turn_after(0);
+    for (parent, prompt) in [(MAIN_TASK, "a"), ("d1", "b"), (MAIN_TASK, "c"), (MAIN_TASK, "d")] {
+        delegate(&mut mission, parent, prompt).unwrap();
+        mission.turns_after(0);
+    }
+
+    let refusal = delegate(&mut mission, MAIN_TASK, "e").unwrap_err();
+    mission.settle(&main);
+
+    assert_eq!(refusal.to_string(), "at most 4 delegates run at once");
+    let running: Vec<String> = mission.turns_after(0).into_iter().map(|turn| turn.task).collect();
+    assert_eq!(running, ["d1", "d2", "d3", "d4"]);
+}
+
+#[test]
+fn a_delegates_result_wakes_its_parent() {
+    let mut mission = TestMission::start();
+    let main = mission.first_turn_after(0);
+    delegate(&mut mission, MAIN_TASK, "a").unwrap();
+    delegate(&mut mission, MAIN_TASK, "b").unwrap();
+    mission.settle(&main);
+    let first_delegate = mission.first_turn_after(0);
+
+    mission.settle(&first_delegate);
+
+    let woken = mission.turns_after(0).pop().unwrap();
+    assert_eq!(woken.task, MAIN_TASK);
+    assert_eq!(woken.notes[0].text, "[delegate d1 has ended]\ndone");
+}
+
+#[test]
+fn outages_are_waited_out() {
+    let mut mission = TestMission::start();
+
+    mission.fail_turns(20, "529 overloaded");
+    mission.fail_turns(20, "Connection error.");
+
+    let state = mission.scheduler.state();
+    assert_eq!(state.phase, Phase::Running);
+    assert_eq!(state.tasks[MAIN_TASK].recoveries, 0);
+}
+
+#[test]
+fn a_conversation_that_is_rejected_twice_is_replaced() {
+    let mut mission = TestMission::start();
+
+    mission.fail_turns(2, "400 bad image");
+
+    let fresh = mission.first_turn_after(0);
+    assert_eq!(fresh.conversation, "main-2");
+    assert!(fresh.opening.starts_with("The goal\n\n[orion]"), "{}", fresh.opening);
+}
+
+#[test]
+fn two_failed_recoveries_park_the_mission() {
+    let mut mission = TestMission::start();
+
+    mission.fail_turns(6, "400 bad image");
+
+    assert_eq!(mission.scheduler.state().phase, Phase::Parked);
+    assert_eq!(mission.turns_after(9999), []);
+}
+
+#[test]
+fn a_refused_login_parks_the_mission() {
+    let mut mission = TestMission::start();
+
+    mission.fail_turns(2, "401 invalid x-api-key");
+
     assert_eq!(
-        [delegate(MAIN, "a"), delegate(MAIN, "a"), delegate("d1", "b")].map(Result::unwrap),
-        ["d1", "d1", "d2"]
-    );
-    assert!(delegate("d2", "c").unwrap_err().contains("deep"));
-    assert!(
-        delegate(MAIN, "d").is_ok()
-            && delegate(MAIN, "e").is_ok()
-            && delegate(MAIN, "f").unwrap_err().contains("at once")
-    );
-    mission.end(&main, settled());
-    let turns = mission.after(0);
-    assert_eq!(
-        turns.iter().map(|turn| &*turn.task).collect::<Vec<_>>(),
-        ["d1", "d2", "d3", "d4"]
-    );
-    mission.end(&turns[2], settled());
-    assert_eq!(
-        mission.after(0).last().unwrap().notes[0].text,
-        "[delegate d3 has ended]\ndone"
+        mission.scheduler.state().reason.as_deref(),
+        Some("the provider refuses the login, the bill or the model: 401 invalid x-api-key")
     );
 }
 
 #[test]
-fn outages_are_waited_out_and_a_bad_login_or_vain_recoveries_park() {
-    let mut mission = Mission::new();
-    mission.fail(20, "529 overloaded");
-    mission.fail(20, "Connection error.");
-    assert_eq!(
-        (
-            mission.scheduler.state.phase,
-            mission.scheduler.state.tasks[MAIN].recoveries
-        ),
-        (Phase::Running, 0)
-    );
-    mission.fail(2, "400 bad image");
-    let fresh = mission.after(0).remove(0);
-    assert!(fresh.conversation == "main-2" && fresh.opening.starts_with("The goal\n\n[orion]"));
-    mission.fail(4, "400 bad image");
-    assert_eq!(
-        (mission.scheduler.state.phase, mission.after(9999)),
-        (Phase::Parked, vec![])
-    );
+fn a_usage_limit_is_waited_out_unless_pi_states_another_status() {
+    let now = Timestamp::UNIX_EPOCH;
+    let later = Timestamp::from_second(5000).unwrap();
+    let cases = [
+        ("429 limit", TurnOutcome::Outage, Some(later)),
+        ("400 overflow", TurnOutcome::Rejected, None),
+    ];
 
-    let mut mission = Mission::new();
-    mission.fail(2, "401 invalid x-api-key");
-    assert!(mission.scheduler.state.reason.unwrap().contains("refuses the login"));
+    for (error, outcome, limit_ends) in cases {
+        let failure = classify(error, Some(&Answer::Limited(later)), now);
+
+        assert_eq!(failure, ProviderFailure { outcome, limit_ends }, "{error}");
+    }
 }
 
 #[test]
-fn a_usage_limit_is_waited_out_until_it_lifts() {
-    let (now, lifts) = (
-        Timestamp::from_second(0).unwrap(),
-        Timestamp::from_second(5000).unwrap(),
-    );
-    assert_eq!(
-        trouble::classify("429 limit", Some(&Answer::Limited(lifts)), now),
-        (Outcome::Outage, Some(lifts))
-    );
-    assert_eq!(
-        trouble::classify("400 overflow", Some(&Answer::Limited(lifts)), now),
-        (Outcome::Rejected, None)
-    );
-}
+fn the_time_limit_leaves_the_mission_unfinished() {
+    const SEVEN_DAYS: i64 = 7 * 24 * 3600;
+    let mut mission = TestMission::start();
+    assert_eq!(mission.turns_after(SEVEN_DAYS - 5).len(), 1);
 
-#[test]
-fn a_limit_leaves_it_unfinished() {
-    let mut mission = Mission::new();
-    assert_eq!(mission.after(7 * 24 * 3600 - 5).len(), 1);
-    assert_eq!(
-        (mission.after(10), mission.scheduler.state.phase),
-        (vec![], Phase::Unfinished)
-    );
-    assert!(mission.scheduler.at_work(MAIN).is_err());
+    let turns = mission.turns_after(10);
+
+    assert_eq!(turns, []);
+    assert_eq!(mission.scheduler.state().phase, Phase::Unfinished);
+    assert!(mission.scheduler.active_task(MAIN_TASK).is_err());
 }

@@ -3,7 +3,7 @@
 use std::io;
 
 use maud::html;
-use orion_mission::{control::Status, evidence::MEANING, store::Store, traffic::Traffic};
+use orion_mission::{evidence::MEANING, record::Record, status::Status, store::Store, traffic::Traffic};
 use orion_policy::{
     finding::{Finding, Level},
     text::{count, printable, printable_lines, shorten},
@@ -18,19 +18,32 @@ use crate::{
 
 const MAX_ROWS: usize = 5000;
 
-pub fn render(store: &Store, status: &Status, checks: &[Finding]) -> io::Result<String> {
-    let (mut rows, mut left_out) = (Vec::new(), 0);
-    store.replay(|record| {
-        let line = scrollback::describe(&record.entry)
-            .map(|(source, word, text)| (record.at, source, word, shorten(&text, 1000)));
-        if rows.len() < MAX_ROWS {
-            rows.extend(line)
+#[derive(Default)]
+struct Timeline {
+    rows: Vec<(jiff::Timestamp, Source, &'static str, String)>,
+    left_out: u64,
+}
+
+impl orion_journal::Fold<Record> for Timeline {
+    fn apply(&mut self, record: &Record) {
+        let Some((source, word, text)) = scrollback::describe(&record.entry) else {
+            return;
+        };
+        if self.rows.len() < MAX_ROWS {
+            self.rows.push((record.at, source, word, shorten(&text, 1000)));
         } else {
-            left_out += u64::from(line.is_some())
+            self.left_out += 1;
         }
-        Ok(())
-    })?;
-    let Traffic { mission: tally, proofs } = Traffic::of(&store.journal())?;
+    }
+}
+
+pub fn render(store: &Store, status: &Status, checks: &[Finding]) -> io::Result<String> {
+    let mut timeline = Timeline::default();
+    store.replay(&mut timeline).map_err(io::Error::other)?;
+    let Timeline { rows, left_out } = timeline;
+    let Traffic {
+        mission: tally, proofs, ..
+    } = Traffic::of(&store.journal())?;
     let figures = [
         ("receipts", status.receipts as u64),
         ("connections", tally.connections),

@@ -7,7 +7,7 @@ use std::{
 
 use orion_host::Operator;
 use orion_mission::{
-    control::{Order, Status},
+    control::MissionRequest,
     evidence::MEANING,
     operator::{
         Missions,
@@ -15,6 +15,7 @@ use orion_mission::{
         index,
     },
     record::Phase,
+    status::Status,
 };
 use orion_policy::{
     config::MissionConfig,
@@ -23,7 +24,7 @@ use orion_policy::{
 use orion_run::{Error, Result, Scope};
 use serde_json::json;
 
-use super::{connect, load};
+use super::{connect, lift, load};
 use crate::{
     cli::{
         Format, Report,
@@ -42,13 +43,14 @@ fn as_name(subject: &str) -> Option<Name> {
 fn unpack(project: Option<&str>, subject: &str, place: &Place) -> Result<(Operator, Unpacked)> {
     let operator = Operator::current()?;
     let unpacked = match as_name(subject) {
-        None => Unpacked::from_file(Path::new(subject), &operator.orion_home)?,
+        None => Unpacked::from_file(Path::new(subject), &operator.orion_home).map_err(lift)?,
         Some(name) => {
             let context = load(project, place, MissionConfig::default())?;
             let missions = connect(&context)?;
             missions
-                .find(&name)
-                .and_then(|_| Unpacked::from_engine(&missions, &name))?
+                .get(&name)
+                .and_then(|_| Unpacked::from_engine(&missions, &name))
+                .map_err(lift)?
         }
     };
     Ok((operator, unpacked))
@@ -70,18 +72,27 @@ pub fn command(
         )),
         Some(name) if !verify => {
             let context = load(project, place, MissionConfig::default())?;
-            let (missions, order) = (connect(&context)?, if *accept { Order::Accept } else { Order::Status });
+            let missions = connect(&context)?;
             show(
-                &missions.find(&name).and_then(|_| missions.order(&name, &order))?,
+                &missions
+                    .get(&name)
+                    .and_then(|_| {
+                        if *accept {
+                            missions.request(&name, MissionRequest::Accept)
+                        } else {
+                            missions.status(&name)
+                        }
+                    })
+                    .map_err(lift)?,
                 format,
             )
         }
         _ => {
             let (operator, unpacked) = unpack(project, subject, place)?;
             if *verify {
-                doctor::show(&unpacked.verify(&operator.variables), format)
+                doctor::show(&archive::verify(&unpacked.store(), &operator.variables), format)
             } else {
-                show(&unpacked.status()?, format)
+                show(&unpacked.status().map_err(lift)?, format)
             }
         }
     }
@@ -121,14 +132,20 @@ pub fn export(missions: &Missions<'_>, Export { mission, output }: &Export) -> R
         ));
     }
     if path.as_os_str() == "-" {
-        return Ok(archive::export(missions, &mission.name, io::stdout().lock(), true)?);
+        return archive::export(
+            missions,
+            &mission.name,
+            archive::Contents::WithWorkspace,
+            io::stdout().lock(),
+        )
+        .map_err(lift);
     }
     orion_engine::interrupt::catch()?;
     let path = std::path::absolute(path)?;
     let mut draft = tempfile::Builder::new()
         .prefix(".draft-")
         .tempfile_in(path.parent().unwrap_or(&path))?;
-    archive::export(missions, &mission.name, &mut draft, true)?;
+    archive::export(missions, &mission.name, archive::Contents::WithWorkspace, &mut draft).map_err(lift)?;
     draft.as_file().sync_all()?;
     draft.persist(&path).map_err(io::Error::from)?;
     print(&path.to_string_lossy())
@@ -154,8 +171,12 @@ pub fn is_meant(project: Option<&str>, Report { key, place, .. }: &Report) -> Re
 
 pub fn report(project: Option<&str>, arguments: &Report) -> Result<u8> {
     let (operator, unpacked) = unpack(project, &arguments.key, &arguments.place)?;
-    let status = unpacked.status()?;
-    let html = page::mission::render(&unpacked.store(), &status, &unpacked.verify(&operator.variables))?;
+    let status = unpacked.status().map_err(lift)?;
+    let html = page::mission::render(
+        &unpacked.store(),
+        &status,
+        &archive::verify(&unpacked.store(), &operator.variables),
+    )?;
     page::deliver(
         &html,
         arguments,

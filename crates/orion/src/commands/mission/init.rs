@@ -19,7 +19,7 @@ pub fn command(project: Option<&str>, arguments: &Init) -> Result<u8> {
     let context = super::load(project, &arguments.place, MissionConfig::default())?;
     let (operator, target) = (&context.operator, &context.policy.mission.host.value);
     // As for a local mission, so that it never writes into the operator's own configuration.
-    let dir = model::directory(operator, arguments.agent_dir.as_deref(), &Target::Local)?;
+    let dir = model::directory(operator, arguments.agent_dir.as_deref(), &Target::Local).map_err(super::lift)?;
     if arguments.place.target().is_some() {
         super::connect(&context)?;
     }
@@ -46,12 +46,15 @@ pub fn command(project: Option<&str>, arguments: &Init) -> Result<u8> {
         }
         model::write(
             &dir,
-            provider,
-            id,
-            key.trim(),
-            arguments.base_url.as_ref(),
-            arguments.api,
-        )?;
+            &model::ModelChoice {
+                provider,
+                id,
+                key: key.trim(),
+                base_url: arguments.base_url.as_ref(),
+                api: arguments.api,
+            },
+        )
+        .map_err(super::lift)?;
         card.row("model", format!("{name}, with its key in {}", dir.display()));
     }
     if arguments.place.target().is_some() {

@@ -8,8 +8,8 @@ use std::{
 
 use orion_journal::{Event, Kind};
 use orion_mission::{
-    control::Order,
-    operator::Missions,
+    control::{LogKind, MissionRequest, TailMode},
+    operator::{Missions, Tail},
     record::{Entry, Phase, Record},
 };
 use orion_policy::{target::Name, text::printable};
@@ -33,8 +33,9 @@ pub fn logs(
     }: &Logs,
 ) -> Result<()> {
     let began = follow
-        .then(|| missions.order(&mission.name, &Order::Status))
-        .transpose()?
+        .then(|| missions.status(&mission.name))
+        .transpose()
+        .map_err(super::lift)?
         .filter(|status| status.status == Phase::Running);
     let mut show = |raw: &[u8]| {
         let record = serde_json::from_slice::<Record>(raw).ok().filter(|_| !network);
@@ -64,9 +65,26 @@ pub fn logs(
             is_an_end(&record) && began.as_ref().is_some_and(|status| record.seq >= status.records)
         }))
     };
-    Ok(missions
-        .tail(&mission.name, *network, began.is_some())?
-        .each(&mut show)?)
+    let kind = if *network { LogKind::Network } else { LogKind::Record };
+    let mode = if began.is_some() {
+        TailMode::Follow
+    } else {
+        TailMode::Once
+    };
+    each(
+        missions.tail(&mission.name, kind, mode).map_err(super::lift)?,
+        &mut show,
+    )
+}
+
+/// Passes `show` the lines until it returns false.
+fn each(mut tail: Tail, mut show: impl FnMut(&[u8]) -> io::Result<bool>) -> Result<()> {
+    while let Some(line) = tail.next_line().map_err(super::lift)? {
+        if !show(&line)? {
+            break;
+        }
+    }
+    tail.finish().map_err(super::lift)
 }
 
 enum Happened {
@@ -82,15 +100,20 @@ pub fn attach(missions: &Missions<'_>, name: &Name) -> Result<()> {
         )));
     }
     let mut shown = 0;
-    missions.tail(name, false, false)?.each(|raw| {
-        let Ok(record) = serde_json::from_slice::<Record>(raw) else {
-            return Ok(true);
-        };
-        shown = record.seq + 1;
-        scrollback::line(&record)
-            .map_or(Ok(()), |line| writeln!(io::stdout(), "{line}"))
-            .map(|()| true)
-    })?;
+    each(
+        missions
+            .tail(name, LogKind::Record, TailMode::Once)
+            .map_err(super::lift)?,
+        |raw| {
+            let Ok(record) = serde_json::from_slice::<Record>(raw) else {
+                return Ok(true);
+            };
+            shown = record.seq + 1;
+            scrollback::line(&record)
+                .map_or(Ok(()), |line| writeln!(io::stdout(), "{line}"))
+                .map(|()| true)
+        },
+    )?;
     say("attached. Enter sends what you type, and Ctrl-D leaves the mission running");
 
     let mut editor = DefaultEditor::new().map_err(io::Error::other)?;
@@ -112,7 +135,11 @@ pub fn attach(missions: &Missions<'_>, name: &Name) -> Result<()> {
         let _ = typed.send(Happened::Left);
     });
     let follow = |mut shown: u64| {
-        let (tail, to_screen, report) = (missions.tail(name, false, true), to_screen.clone(), report.clone());
+        let (tail, to_screen, report) = (
+            missions.tail(name, LogKind::Record, TailMode::Follow),
+            to_screen.clone(),
+            report.clone(),
+        );
         std::thread::spawn(move || {
             let show = |raw: &[u8]| {
                 if let Some(record) = serde_json::from_slice::<Record>(raw)
@@ -124,7 +151,7 @@ pub fn attach(missions: &Missions<'_>, name: &Name) -> Result<()> {
                 }
                 Ok(true)
             };
-            let _ = tail.and_then(|tail| tail.each(show));
+            let _ = tail.map(|tail| each(tail, show));
             // The gateway may be restarting, or the laptop may have slept.
             std::thread::sleep(Duration::from_secs(2));
             let _ = report.send(Happened::Lost(shown));
@@ -136,7 +163,7 @@ pub fn attach(missions: &Missions<'_>, name: &Name) -> Result<()> {
             Happened::Typed(line) if line.trim().is_empty() => {}
             Happened::Typed(line) => {
                 _ = missions
-                    .order(name, &Order::Send(line))
+                    .request(name, MissionRequest::Send(line))
                     .map_err(|error| to_screen.send(printable(&format!("orion: not sent: {error}"))))
             }
             Happened::Lost(shown) => follow(shown),

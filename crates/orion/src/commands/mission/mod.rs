@@ -10,7 +10,7 @@ use std::io::{self, IsTerminal};
 
 pub use evidence::{is_meant, report};
 use orion_host::Operator;
-use orion_mission::{control::Order, operator::Missions, record::Phase};
+use orion_mission::{control::MissionRequest, operator::Missions, record::Phase};
 use orion_policy::config::{Config, MissionConfig};
 use orion_run::{Context, Error, Result, Scope};
 pub use show::{Row, everywhere};
@@ -35,7 +35,7 @@ pub fn dispatch(project: Option<&str>, command: Command) -> Result<u8> {
         Command::Attach(mission) => with(project, &mission, |missions| logs::attach(missions, &mission.name)),
         Command::Send(arguments) => with(project, &arguments.mission, |missions| send(missions, &arguments)),
         Command::Recover(mission) => with(project, &mission, |missions| {
-            let status = missions.order(&mission.name, &Order::Recover)?;
+            let status = missions.request(&mission.name, MissionRequest::Recover).map_err(lift)?;
             print(&format!(
                 "{} goes on in a fresh conversation{}. The old one is kept.",
                 mission.name,
@@ -48,14 +48,22 @@ pub fn dispatch(project: Option<&str>, command: Command) -> Result<u8> {
             evidence::export(missions, &arguments)
         }),
         Command::Stop(mission) => with(project, &mission, |missions| {
-            let status = missions.stop(&mission.name)?;
+            let status = missions.stop(&mission.name).map_err(lift)?;
             print(&format!(
                 "The containers of {} have stopped, and everything is kept. Next: {}",
                 mission.name,
-                status.next()
+                status.next_command()
             ))
         }),
         Command::Destroy(arguments) => with(project, &arguments.mission, |missions| destroy(missions, &arguments)),
+    }
+}
+
+fn lift(error: impl Into<orion_mission::operator::Error>) -> Error {
+    match error.into() {
+        orion_mission::operator::Error::Engine(error) => error.into(),
+        orion_mission::operator::Error::Io(error) => error.into(),
+        other => Error::Refused(other.to_string()),
     }
 }
 
@@ -96,7 +104,7 @@ fn connect(context: &Context) -> Result<Missions<'_>> {
     Ok(Missions {
         engine: context.engine(target)?,
         operator: &context.operator,
-        talk: &say,
+        say: &say,
     })
 }
 
@@ -104,12 +112,12 @@ fn connect(context: &Context) -> Result<Missions<'_>> {
 fn with(project: Option<&str>, mission: &Named, command: impl FnOnce(&Missions<'_>) -> Result<()>) -> Result<u8> {
     let context = load(project, &mission.place, MissionConfig::default())?;
     let missions = connect(&context)?;
-    missions.find(&mission.name)?;
+    missions.get(&mission.name).map_err(lift)?;
     command(&missions).map(|()| 0)
 }
 
 fn once_started(missions: &Missions<'_>, mission: &Named, phase: Phase) -> Result<String> {
-    let is_running = phase == Phase::Running && missions.find(&mission.name)?.running;
+    let is_running = phase == Phase::Running && missions.get(&mission.name).map_err(lift)?.running;
     Ok(if is_running {
         String::new()
     } else {
@@ -122,7 +130,9 @@ fn send(missions: &Missions<'_>, Send { mission, message }: &Send) -> Result<()>
         say("type the message, and end it with Ctrl-D");
     }
     let text = message.clone().map_or_else(|| start::read_text(io::stdin()), Ok)?;
-    let status = missions.order(&mission.name, &Order::Send(text))?;
+    let status = missions
+        .request(&mission.name, MissionRequest::Send(text))
+        .map_err(lift)?;
     print(&format!(
         "Stored. The agent reads it before its next step{}.",
         once_started(missions, mission, status.status)?
@@ -148,6 +158,6 @@ fn destroy(
         }
     }
     let _shown = progress::show("removing it");
-    missions.destroy(name)?;
+    missions.destroy(name).map_err(lift)?;
     print(&format!("{name} is destroyed."))
 }

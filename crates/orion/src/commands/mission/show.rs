@@ -5,9 +5,9 @@ use std::{collections::BTreeSet, time::Duration};
 use jiff::{SignedDuration, Timestamp};
 use orion_host::Operator;
 use orion_mission::{
-    control::{Order, Status},
     operator::{Missions, index},
     record::Phase,
+    status::Status,
 };
 use orion_policy::{
     config::MissionConfig,
@@ -59,7 +59,7 @@ impl Row {
             host: missions.engine.target().clone(),
             running,
             needs_attention,
-            next: status.next(),
+            next: status.next_command(),
             status,
         }
     }
@@ -123,9 +123,9 @@ pub fn one(row: &Row, format: &Format) -> Result<()> {
 }
 
 pub fn status(missions: &Missions<'_>, Show { mission, format }: &Show) -> Result<()> {
-    let running = missions.find(&mission.name)?.running;
+    let running = missions.get(&mission.name).map_err(super::lift)?.running;
     one(
-        &Row::new(missions, missions.order(&mission.name, &Order::Status)?, running),
+        &Row::new(missions, missions.status(&mission.name).map_err(super::lift)?, running),
         format,
     )
 }
@@ -133,7 +133,7 @@ pub fn status(missions: &Missions<'_>, Show { mission, format }: &Show) -> Resul
 /// One damaged mission must not hide the others.
 fn rows(missions: &Missions<'_>) -> Result<Vec<Row>> {
     let row = |found: orion_engine::FoundCell| {
-        let unreadable = |error: orion_engine::Error| Status {
+        let unreadable = |error: orion_mission::operator::Error| Status {
             name: found.id.name.to_string(),
             status: Phase::Parked,
             reason: Some(error.to_string()),
@@ -141,13 +141,11 @@ fn rows(missions: &Missions<'_>) -> Result<Vec<Row>> {
         };
         Row::new(
             missions,
-            missions
-                .order(&found.id.name, &Order::Status)
-                .unwrap_or_else(unreadable),
+            missions.status(&found.id.name).unwrap_or_else(unreadable),
             found.running,
         )
     };
-    Ok(missions.all()?.into_iter().map(row).collect())
+    Ok(missions.all().map_err(super::lift)?.into_iter().map(row).collect())
 }
 
 pub fn list(project: Option<&str>, List { place, format }: &List) -> Result<u8> {
@@ -181,7 +179,7 @@ pub fn everywhere(operator: Operator) -> Vec<Row> {
             rows(&Missions {
                 engine,
                 operator: &context.operator,
-                talk: &say,
+                say: &say,
             })
         });
         found

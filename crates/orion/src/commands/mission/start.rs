@@ -5,13 +5,13 @@ use std::io::{self, IsTerminal, Read};
 use orion_cell::proof::Outside;
 use orion_engine::interrupt;
 use orion_mission::{
-    operator::{self, Build, Launch},
+    operator::{self, ImageSources, PreflightImages, StartOptions},
     record::MissionSpec,
 };
 use orion_policy::config::{MissionConfig, MissionLimitsConfig};
 use orion_run::{Error, Result};
 
-use super::{connect, load, show};
+use super::{connect, lift, load, show};
 use crate::{
     cli::mission::{Images, Preflight, Start},
     commands::doctor,
@@ -37,20 +37,26 @@ pub fn preflight(project: Option<&str>, arguments: Preflight) -> Result<u8> {
         url: arguments.probe_url.to_string(),
         package: arguments.probe_package,
     };
-    let build = Build::of(&context.policy, arguments.images.linux_binary.as_deref())?;
+    let build = ImageSources::new(&context.policy, arguments.images.linux_binary.as_deref())?;
     if arguments.print_manifests {
         let name = "example".parse().map_err(std::io::Error::other)?;
-        return print_json(&operator::manifests(
-            &connect(&context)?,
-            &context.policy,
-            &build,
-            &name,
-        )?)
-        .map(|()| 0);
+        return print_json(&operator::manifests(&connect(&context)?, &context.policy, &build, &name).map_err(lift)?)
+            .map(|()| 0);
     }
     let (missions, _shown) = (connect(&context)?, progress::show("proving the boundary"));
     doctor::show(
-        &operator::preflight(&missions, &context.policy, &build, &outside, arguments.keep_images)?,
+        &operator::preflight(
+            &missions,
+            &context.policy,
+            &build,
+            &outside,
+            if arguments.keep_images {
+                PreflightImages::Keep
+            } else {
+                PreflightImages::Remove
+            },
+        )
+        .map_err(lift)?,
         &arguments.format,
     )
 }
@@ -93,16 +99,13 @@ pub fn start(project: Option<&str>, arguments: Start) -> Result<u8> {
     )?;
     let (missions, name) = (connect(&context)?, mission.name);
     if print_manifests {
-        let build = Build::of(&context.policy, images.linux_binary.as_deref())?;
-        return print_json(&operator::manifests(&missions, &context.policy, &build, &name)?).map(|()| 0);
+        let build = ImageSources::new(&context.policy, images.linux_binary.as_deref())?;
+        return print_json(&operator::manifests(&missions, &context.policy, &build, &name).map_err(lift)?).map(|()| 0);
     }
     let goal = match goal_file {
         Some(path) if path.as_os_str() == "-" => Some(read_text(io::stdin())?),
         Some(path) => Some(read_text(fs_err::File::open(path)?)?),
-        None if goal.is_none()
-            && !io::stdin().is_terminal()
-            && missions.engine.find(&operator::cell(&name))?.is_none() =>
-        {
+        None if goal.is_none() && !io::stdin().is_terminal() && missions.find(&name).map_err(lift)?.is_none() => {
             Some(read_text(io::stdin())?).filter(|text| !text.is_empty())
         }
         None => goal,
@@ -123,13 +126,14 @@ pub fn start(project: Option<&str>, arguments: Start) -> Result<u8> {
     let status = operator::start(
         &missions,
         &context.policy,
-        Launch {
+        &StartOptions {
             name,
-            charter,
+            spec: charter,
             agent_dir,
             pass_login,
             linux_binary: images.linux_binary,
         },
-    )?;
+    )
+    .map_err(lift)?;
     show::one(&show::Row::new(&missions, status, true), &format).map(|()| 0)
 }

@@ -1,0 +1,135 @@
+//! Writes a mission's volumes to a compressed tar file, and reads the gateway's part back.
+
+use std::{
+    io::{self, Read, Seek, Write},
+    path::Path,
+};
+
+use flate2::{Compression, read::GzDecoder, write::GzEncoder};
+use fs_err as fs;
+use orion_engine::{Place, STATE, WORKSPACE};
+use orion_policy::target::Name;
+
+use crate::{
+    operator::{
+        error::{Error, Result, UnpackError},
+        missions::Missions,
+    },
+    state::State,
+    status::Status,
+    store::Store,
+};
+
+struct Volume {
+    /// Where a program can read it.
+    place: Place,
+    mount_point: &'static str,
+    archive_dir: &'static str,
+}
+
+const GATEWAY_VOLUME: Volume = Volume {
+    place: Place::Gateway,
+    mount_point: STATE,
+    archive_dir: "gateway",
+};
+
+const WORKSPACE_VOLUME: Volume = Volume {
+    place: Place::Workspace,
+    mount_point: WORKSPACE,
+    archive_dir: "workspace",
+};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Contents {
+    /// The record, the receipts and the journal.
+    GatewayOnly,
+    WithWorkspace,
+}
+
+/// The secrets are on a volume of their own, which is not read.
+pub fn export(missions: &Missions<'_>, name: &Name, contents: Contents, to: impl Write) -> Result<()> {
+    let mut archive = tar::Builder::new(GzEncoder::new(to, Compression::fast()));
+    append_volume(missions, name, &GATEWAY_VOLUME, &mut archive)?;
+    if contents == Contents::WithWorkspace {
+        append_volume(missions, name, &WORKSPACE_VOLUME, &mut archive)?;
+    }
+    let compressor = archive.into_inner()?;
+    Ok(compressor.finish()?.flush()?)
+}
+
+fn append_volume(
+    missions: &Missions<'_>,
+    name: &Name,
+    volume: &Volume,
+    archive: &mut tar::Builder<impl Write>,
+) -> Result<()> {
+    let role = ["pack", volume.mount_point, volume.archive_dir];
+    let mut packer = missions.call(name, volume.place, &role)?.spawn()?;
+    let copied = copy_entries(&mut packer.stdout, archive);
+    // If the packer has failed, its own error says more than that of the copy, so it comes first.
+    packer.exchange(&[])?;
+    Ok(copied?)
+}
+
+fn copy_entries(from: impl Read, to: &mut tar::Builder<impl Write>) -> io::Result<()> {
+    for entry in tar::Archive::new(from).entries()?.raw(true) {
+        let entry = entry?;
+        let header = entry.header().clone();
+        to.append(&header, entry)?;
+    }
+    Ok(())
+}
+
+/// The gateway's part of an archive, in a scratch directory that is removed with this.
+pub struct Unpacked {
+    dir: tempfile::TempDir,
+}
+
+impl Unpacked {
+    pub fn from_file(path: &Path, scratch: &Path) -> Result<Self> {
+        let file = fs::File::open(path)?;
+        Self::read(file, scratch).map_err(|cause| Error::BrokenArchive {
+            path: path.to_owned(),
+            cause,
+        })
+    }
+
+    pub fn from_engine(missions: &Missions<'_>, name: &Name) -> Result<Self> {
+        let scratch = &missions.operator.orion_home;
+        let mut archive = tempfile::tempfile_in(scratch)?;
+        export(missions, name, Contents::GatewayOnly, &mut archive)?;
+        archive.rewind()?;
+        Ok(Self::read(archive, scratch)?)
+    }
+
+    fn read(compressed: impl Read, scratch: &Path) -> Result<Self, UnpackError> {
+        let dir = tempfile::Builder::new().prefix("archive-").tempdir_in(scratch)?;
+        let mut archive = tar::Archive::new(GzDecoder::new(compressed));
+        for entry in archive.entries()? {
+            let mut entry = entry?;
+            // Only plain files are unpacked: a link in an archive could lead anywhere on this machine.
+            let is_file = entry.header().entry_type().is_file();
+            if is_file && entry.path()?.starts_with(GATEWAY_VOLUME.archive_dir) {
+                entry.unpack_in(dir.path())?;
+            }
+        }
+        // The checksum comes last, and is checked only if the stream is read to its end.
+        io::copy(&mut archive.into_inner(), &mut io::sink())?;
+
+        let unpacked = Self { dir };
+        if !unpacked.store().record_file().exists() {
+            return Err(UnpackError::NoRecord);
+        }
+        Ok(unpacked)
+    }
+
+    pub fn store(&self) -> Store {
+        Store::new(self.dir.path().join(GATEWAY_VOLUME.archive_dir))
+    }
+
+    pub fn status(&self) -> Result<Status> {
+        let mut state = State::default();
+        let tip = self.store().replay(&mut state)?;
+        Ok(Status::of(&state, &tip))
+    }
+}

@@ -1,0 +1,14 @@
+//! Pi's model configuration: the key goes to the gateway, and the agent's container gets a placeholder.
+//!
+//! Only three files of the directory are read, and only what they say of the default provider leaves this machine.
+
+mod error;
+mod files;
+mod read;
+mod resolve;
+mod write;
+
+pub use error::ModelError;
+pub use files::directory;
+pub(super) use read::{Model, read};
+pub use write::{ModelChoice, write};

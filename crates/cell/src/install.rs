@@ -3,19 +3,19 @@
 use std::{io, os::unix::fs::PermissionsExt, path::Path};
 
 use fs_err as fs;
-use orion_engine::{ADDRESSES_FILE, Delivery, Files, KIT, KIT_VOLUME, SECRETS};
+use orion_engine::{ADDRESSES_FILE, BUNDLE, BUNDLE_VOLUME, Files, InstallRequest, SECRETS};
 
 use crate::own_addresses;
 
 pub fn main() -> io::Result<()> {
-    let Delivery {
+    let InstallRequest {
         mut secrets,
         config,
         mut addresses,
     } = serde_json::from_reader(io::stdin().lock())?;
     addresses.extend(own_addresses()?);
     secrets.insert(ADDRESSES_FILE.to_owned(), serde_json::to_string(&addresses)?);
-    let (kit, private) = (Path::new(KIT_VOLUME), Path::new(SECRETS));
+    let (kit, private) = (Path::new(BUNDLE_VOLUME), Path::new(SECRETS));
     for entry in fs::read_dir(kit)?.chain(fs::read_dir(private)?) {
         let path = entry?.path();
         if path.is_dir() {
@@ -24,7 +24,7 @@ pub fn main() -> io::Result<()> {
             fs::remove_file(path)
         }?;
     }
-    copy(Path::new(KIT), kit)?;
+    copy(Path::new(BUNDLE), kit)?;
     put(&kit.join("config"), &config, 0o444)?;
     put(private, &secrets, 0o400)?;
     // The containers start again by themselves after a power cut, and need these whole.

@@ -8,7 +8,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use orion_engine::{DECOYS_VARIABLE, GATEWAY_PORT, GATEWAY_VARIABLE, KIT, KIT_VOLUME, PROCESSES_VARIABLE};
+use orion_engine::{BUNDLE, BUNDLE_VOLUME, DECOYS_VARIABLE, GATEWAY_PORT, GATEWAY_VARIABLE, PROCESSES_VARIABLE};
 
 use crate::{canary::BRIEF, probe::in_parallel, proof::field};
 
@@ -25,8 +25,8 @@ fn gateway() -> io::Result<IpAddr> {
 
 /// The init container.
 pub fn furnish(with_firewall: bool) -> io::Result<()> {
-    crate::install::copy(Path::new(KIT), Path::new(KIT_VOLUME))?;
-    fs_err::create_dir_all(Path::new(KIT_VOLUME).join("config"))?;
+    crate::install::copy(Path::new(BUNDLE), Path::new(BUNDLE_VOLUME))?;
+    fs_err::create_dir_all(Path::new(BUNDLE_VOLUME).join("config"))?;
     let raised: io::Result<()> = match with_firewall {
         #[cfg(target_os = "linux")]
         true => crate::firewall::raise(gateway()?),

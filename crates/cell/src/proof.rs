@@ -2,7 +2,7 @@
 
 use std::{fmt::Display, net::SocketAddr};
 
-use orion_engine::{Bystanders, Cell, Engine, Error, Place, Result, Running, bundle::RuntimeBundle, role};
+use orion_engine::{Cell, Engine, Error, ForbiddenServers, Place, Result, Running, bundle::RuntimeBundle, role};
 use orion_policy::{
     finding::{Finding, Level},
     text::one_line,
@@ -50,18 +50,18 @@ pub fn prove(
 ) -> Result<Vec<Finding>> {
     let canary = |place| engine.call(&cell.id, place, &role(&["canary"]))?.spawn().map(Canary);
     // Orion puts nothing on a node's own network, and tries the services that are there already.
-    let bystanders = engine.bystanders(&cell.id)?;
+    let bystanders = engine.forbidden_servers(&cell.id)?;
     let (host, neighbour) = (
         bystanders.is_none().then(|| canary(Place::Host)).transpose()?,
         canary(Place::Neighbour)?,
     );
     let ((host, host_post), (neighbour, neighbour_post)) =
         (host.map(Canary::listening).transpose()?.unzip(), neighbour.listening()?);
-    let Bystanders {
+    let ForbiddenServers {
         host: services,
         others,
         remedy,
-    } = bystanders.unwrap_or(Bystanders {
+    } = bystanders.unwrap_or(ForbiddenServers {
         host: Vec::new(),
         others: Vec::new(),
         remedy: ENGINE,

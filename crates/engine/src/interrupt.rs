@@ -1,7 +1,7 @@
-//! Ctrl-C and its like, for commands that must clean up after themselves.
+//! Handles Ctrl-C and similar signals, for commands of Orion's that must clean up after themselves.
 //!
 //! An engine's commands run in process groups of their own, so that a short one is never cut off halfway. A signal ends
-//! the long ones and refuses new ones. A second signal ends Orion at once.
+//! the long ones and keeps new ones from starting. A second signal ends Orion at once.
 
 use std::{
     cell::Cell,
@@ -10,53 +10,74 @@ use std::{
         Mutex, MutexGuard, PoisonError,
         atomic::{AtomicI32, Ordering},
     },
+    thread,
 };
 
 use rustix::process::{Pid, Signal, kill_process_group};
-use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use signal_hook::{
+    consts::{SIGHUP, SIGINT, SIGTERM},
+    iterator::Signals,
+};
 
-use crate::{Error, Result};
+use crate::error::{Error, Result};
 
-static CAUGHT: AtomicI32 = AtomicI32::new(0);
+const NO_SIGNAL: i32 = 0;
+/// By the shell's convention, a process that a signal ended exits with this plus the signal's number.
+const SIGNAL_EXIT_BASE: i32 = 128;
+
+static CAUGHT_SIGNAL: AtomicI32 = AtomicI32::new(NO_SIGNAL);
+static LONG_COMMANDS: Mutex<Vec<Pid>> = Mutex::new(Vec::new());
 
 thread_local! {
-    static SHIELDED: Cell<bool> = const { Cell::new(false) };
+    static IS_SHIELDED: Cell<bool> = const { Cell::new(false) };
 }
 
-/// The process groups of the long commands.
-pub(crate) fn groups() -> MutexGuard<'static, Vec<Pid>> {
-    static GROUPS: Mutex<Vec<Pid>> = Mutex::new(Vec::new());
-    GROUPS.lock().unwrap_or_else(PoisonError::into_inner)
+/// The process groups of the long commands that are running.
+pub(crate) fn long_commands() -> MutexGuard<'static, Vec<Pid>> {
+    LONG_COMMANDS.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
+/// Handles the signals from here on.
 pub fn catch() -> io::Result<()> {
+    let mut wanted = vec![SIGINT, SIGTERM];
     // Under `nohup`, a hang-up stays ignored.
-    let hang_up = (!orion_jail::signal_is_ignored(Signal::HUP)).then_some(SIGHUP);
-    let mut signals = signal_hook::iterator::Signals::new([SIGINT, SIGTERM].into_iter().chain(hang_up))?;
-    std::thread::spawn(move || {
+    if !orion_jail::signal_is_ignored(Signal::HUP) {
+        wanted.push(SIGHUP);
+    }
+
+    let mut signals = Signals::new(wanted)?;
+    thread::spawn(move || {
         for signal in &mut signals {
-            if CAUGHT.swap(signal, Ordering::SeqCst) != 0 {
-                std::process::exit(128 + signal);
-            }
-            groups()
-                .iter()
-                .for_each(|group| _ = kill_process_group(*group, Signal::TERM));
+            handle(signal);
         }
     });
     Ok(())
 }
 
-pub fn check() -> Result<()> {
-    match CAUGHT.load(Ordering::SeqCst) {
-        signal if signal == 0 || SHIELDED.get() => Ok(()),
-        signal => Err(Error::Interrupted(signal)),
+fn handle(signal: i32) {
+    let earlier_signal = CAUGHT_SIGNAL.swap(signal, Ordering::SeqCst);
+    if earlier_signal != NO_SIGNAL {
+        std::process::exit(SIGNAL_EXIT_BASE + signal);
+    }
+    for group in long_commands().iter() {
+        // The command may have ended by itself.
+        let _ = kill_process_group(*group, Signal::TERM);
     }
 }
 
-/// Runs a clean-up, which a signal that was caught does not stop.
-pub fn shielded<T>(work: impl FnOnce() -> T) -> T {
-    let before = SHIELDED.replace(true);
-    let result = work();
-    SHIELDED.set(before);
+/// Fails if a signal has been caught, except inside [`shielded`].
+pub fn check() -> Result<()> {
+    let signal = CAUGHT_SIGNAL.load(Ordering::SeqCst);
+    if signal == NO_SIGNAL || IS_SHIELDED.get() {
+        return Ok(());
+    }
+    Err(Error::Interrupted(signal))
+}
+
+/// Runs a clean-up, whose commands start even though a signal has been caught.
+pub fn shielded<T>(clean_up: impl FnOnce() -> T) -> T {
+    let was_shielded = IS_SHIELDED.replace(true);
+    let result = clean_up();
+    IS_SHIELDED.set(was_shielded);
     result
 }

@@ -1,11 +1,13 @@
 //! What an image is made from. Its tag is a hash of that, so it is rebuilt only when something changes.
 
-use std::{collections::BTreeMap, io};
+use std::io;
 
 use sha2::{Digest, Sha256};
 
-/// Text files by name.
-pub type Files = BTreeMap<String, String>;
+use crate::archive::Archive;
+
+/// The number of hexadecimal digits in an image's tag.
+const TAG_LENGTH: usize = 16;
 
 pub struct Recipe {
     /// The image's name, without a tag.
@@ -18,7 +20,7 @@ pub struct Recipe {
 pub enum Steps {
     /// The archive is the image, with these Dockerfile instructions applied. Nothing is pulled or run.
     Import(Vec<String>),
-    /// A Dockerfile, less its `FROM` line.
+    /// A Dockerfile. `instructions` are those that follow its `FROM` line.
     Build { base: String, instructions: String },
 }
 
@@ -34,64 +36,63 @@ impl Recipe {
         })
     }
 
-    /// `base` identifies the content of the image that it is built on.
-    pub(crate) fn tag(&self, base: &str) -> String {
-        let steps = match &self.steps {
-            Steps::Import(changes) => changes.join("\n"),
-            Steps::Build { instructions, .. } => instructions.clone(),
-        };
-        let hash = Sha256::new()
-            .chain_update(base)
-            .chain_update(steps)
-            .chain_update(&self.archive)
-            .finalize();
-        format!("{}:{}", self.name, hex::encode(&hash[..8]))
+    /// The image as `NAME:HASH`. `base_id` identifies the content of the image that it is built on.
+    pub(crate) fn tagged_name(&self, base_id: &str) -> String {
+        let mut hasher = Sha256::new();
+        hasher.update(base_id);
+        match &self.steps {
+            Steps::Import(changes) => hasher.update(changes.join("\n")),
+            Steps::Build { instructions, .. } => hasher.update(instructions),
+        }
+        hasher.update(&self.archive);
+
+        let hash = hex::encode(hasher.finalize());
+        format!("{}:{}", self.name, &hash[..TAG_LENGTH])
+    }
+
+    /// An image of this recipe as `NAME:HASH`, without the suffix that it has if it was built for one cell.
+    pub(crate) fn without_owner<'a>(&self, image: &'a str) -> &'a str {
+        &image[..self.name.len() + ":".len() + TAG_LENGTH]
     }
 }
 
-/// A tar archive in memory, the same for the same content.
-pub struct Archive(tar::Builder<Vec<u8>>);
+#[cfg(test)]
+mod tests {
+    use super::*;
 
-impl Default for Archive {
-    fn default() -> Self {
-        Self(tar::Builder::new(Vec::new()))
-    }
-}
-
-fn header(kind: tar::EntryType, mode: u32, owner: u64, size: usize) -> tar::Header {
-    let mut header = tar::Header::new_gnu();
-    header.set_entry_type(kind);
-    header.set_mode(mode);
-    header.set_uid(owner);
-    header.set_gid(owner);
-    header.set_mtime(0);
-    header.set_size(size as u64);
-    header
-}
-
-impl Archive {
-    fn add(&mut self, path: &str, kind: tar::EntryType, mode: u32, owner: u64, content: &[u8]) -> io::Result<()> {
-        self.0.append_data(
-            &mut header(kind, mode, owner, content.len()),
-            path.trim_start_matches('/'),
-            content,
-        )
+    fn recipe(instructions: &str, archive: &str) -> Recipe {
+        Recipe {
+            name: "demo",
+            steps: Steps::Build {
+                base: "debian".to_owned(),
+                instructions: instructions.to_owned(),
+            },
+            archive: archive.into(),
+        }
     }
 
-    pub fn file(&mut self, path: &str, content: impl AsRef<[u8]>) -> io::Result<()> {
-        self.add(path, tar::EntryType::Regular, 0o755, 0, content.as_ref())
+    #[test]
+    fn the_tag_is_stable_so_that_existing_images_are_found() {
+        assert_eq!(
+            recipe("RUN true", "content").tagged_name("base-id"),
+            "demo:02cba9d87c6bcd79"
+        );
     }
 
-    pub fn directory(&mut self, path: &str, mode: u32, owner: u64) -> io::Result<()> {
-        self.add(path, tar::EntryType::Directory, mode, owner, &[])
+    #[test]
+    fn the_tag_changes_with_the_base_the_steps_and_the_archive() {
+        let original = recipe("RUN true", "content").tagged_name("base-id");
+
+        assert_ne!(recipe("RUN true", "content").tagged_name("other-id"), original);
+        assert_ne!(recipe("RUN false", "content").tagged_name("base-id"), original);
+        assert_ne!(recipe("RUN true", "other").tagged_name("base-id"), original);
     }
 
-    pub fn link(&mut self, path: &str, target: &str) -> io::Result<()> {
-        let mut header = header(tar::EntryType::Symlink, 0o777, 0, 0);
-        self.0.append_link(&mut header, path.trim_start_matches('/'), target)
-    }
+    #[test]
+    fn an_owners_suffix_is_removed() {
+        let recipe = recipe("RUN true", "content");
+        let shared = recipe.tagged_name("base-id");
 
-    pub fn finish(self) -> io::Result<Vec<u8>> {
-        self.0.into_inner()
+        assert_eq!(recipe.without_owner(&format!("{shared}-some-cell")), shared);
     }
 }

@@ -1,12 +1,20 @@
-//! Commands on another machine, over the operator's own ssh set-up and one shared connection.
+//! Runs commands on another machine, over the operator's own ssh set-up and one shared connection.
 
 use std::{
+    io,
     net::{IpAddr, ToSocketAddrs},
     path::PathBuf,
     process::{Command, Stdio},
 };
 
-use crate::{Error, Result, Which};
+use tempfile::TempDir;
+
+use crate::{
+    engine::Which,
+    error::{Result, SshError, SshLogin},
+    failure::classify_ssh,
+    interrupt,
+};
 
 /// These override the operator's configuration: an unknown host is refused, and nothing of theirs is forwarded to it.
 const OPTIONS: [&str; 12] = [
@@ -26,112 +34,92 @@ const OPTIONS: [&str; 12] = [
 
 pub struct Ssh {
     program: PathBuf,
-    destination: String,
-    port: Option<u16>,
-    /// Holds the control socket, whose path must be short.
-    dir: tempfile::TempDir,
+    login: SshLogin,
+    /// Holds the shared connection's socket. It is in `/tmp`, because a socket's path must be short.
+    socket_dir: TempDir,
     /// The machine's addresses as both ends see them.
     pub addresses: Vec<IpAddr>,
 }
 
 impl Ssh {
-    pub fn connect(destination: &str, port: Option<u16>, which: Which<'_>) -> Result<Self> {
-        let program = which("ssh").ok_or(Error::Refused(
-            "ssh is not on PATH. Install OpenSSH's client".to_owned(),
-        ))?;
-        let dir = tempfile::Builder::new().prefix("orion-ssh-").tempdir_in("/tmp")?;
+    pub fn connect(login: SshLogin, which: Which<'_>) -> Result<Self> {
         let mut ssh = Self {
-            program,
-            destination: destination.replace(['[', ']'], ""),
-            port,
-            dir,
+            program: which("ssh").ok_or(SshError::NotOnPath)?,
+            login,
+            socket_dir: tempfile::Builder::new().prefix("orion-ssh-").tempdir_in("/tmp")?,
             addresses: Vec::new(),
         };
-        // This one stays in the terminal's process group, so that ssh can ask for a passphrase.
-        let output = ssh
-            .with(&[])
-            .arg("echo $SSH_CONNECTION")
-            .stdin(Stdio::null())
-            .output()?;
-        crate::interrupt::check()?;
-        if !output.status.success() {
-            return Err(Error::Refused(explain(
-                destination,
-                port,
-                &String::from_utf8_lossy(&[output.stderr, output.stdout].concat()),
-            )));
-        }
-        let said = String::from_utf8_lossy(&output.stdout);
-        if said.lines().count() != 1 {
-            return Err(Error::Refused(format!(
-                "the shell of {destination} prints text of its own at every command. Make its start-up files print only in interactive shells"
-            )));
-        }
-        ssh.addresses.extend(
-            said.split(' ')
-                .nth(2)
-                .and_then(|address| address.parse::<IpAddr>().ok()),
-        );
-        let settings = ssh.with(&["-G"]).stdin(Stdio::null()).output()?.stdout;
-        let settings = String::from_utf8_lossy(&settings);
-        let name = settings
-            .lines()
-            .find_map(|line| line.strip_prefix("hostname "))
-            .unwrap_or_default();
-        // Behind a jump host the name may not resolve here.
-        ssh.addresses.extend(
-            (name, 0)
-                .to_socket_addrs()
-                .into_iter()
-                .flatten()
-                .map(|address| address.ip()),
-        );
+
+        let connection = ssh.log_in()?;
+        ssh.addresses.extend(server_address(&connection));
+        let resolved = ssh.resolve_host_name()?;
+        ssh.addresses.extend(resolved);
         Ok(ssh)
     }
 
-    fn with(&self, flags: &[&str]) -> Command {
-        let mut command = Command::new(&self.program);
-        command
-            .args(OPTIONS.iter().flat_map(|option| ["-o", option]))
-            .arg("-S")
-            .arg(self.dir.path().join("control"));
-        command.args(self.port.iter().flat_map(|port| ["-p".to_owned(), port.to_string()]));
-        command.args(flags).arg("--").arg(&self.destination);
+    /// The command that runs `argv` on the machine.
+    pub fn command<'a>(&self, argv: impl IntoIterator<Item = &'a str>) -> Command {
+        let quoter = shlex::Quoter::new().allow_nul(true);
+        let script = quoter.join(argv).expect("only a NUL can fail to be quoted");
+        let mut command = self.ssh(&[]);
+        command.arg(script);
         command
     }
 
-    pub fn command<'a>(&self, argv: impl IntoIterator<Item = &'a str>) -> Command {
-        let mut command = self.with(&[]);
-        command.arg(shlex::Quoter::new().allow_nul(true).join(argv).unwrap_or_default());
+    /// Opens the shared connection, and returns the remote `$SSH_CONNECTION`.
+    fn log_in(&self) -> Result<String> {
+        // This command stays in the terminal's process group, so that ssh can ask for a passphrase.
+        let mut command = self.ssh(&[]);
+        let output = command.arg("echo $SSH_CONNECTION").stdin(Stdio::null()).output()?;
+        interrupt::check()?;
+        if !output.status.success() {
+            let printed = [output.stderr, output.stdout].concat();
+            return Err(classify_ssh(self.login.clone(), &String::from_utf8_lossy(&printed)).into());
+        }
+
+        let connection = String::from_utf8_lossy(&output.stdout).into_owned();
+        if connection.lines().count() != 1 {
+            let destination = self.login.destination.clone();
+            return Err(SshError::NoisyShell { destination }.into());
+        }
+        Ok(connection)
+    }
+
+    /// The addresses of the host name that the operator's ssh configuration gives for the destination.
+    fn resolve_host_name(&self) -> io::Result<Vec<IpAddr>> {
+        let output = self.ssh(&["-G"]).stdin(Stdio::null()).output()?;
+        let settings = String::from_utf8_lossy(&output.stdout);
+        let host_name = settings.lines().find_map(|line| line.strip_prefix("hostname "));
+
+        // Behind a jump host the name may not resolve here.
+        let addresses = (host_name.unwrap_or_default(), 0).to_socket_addrs().unwrap_or_default();
+        Ok(addresses.map(|address| address.ip()).collect())
+    }
+
+    fn ssh(&self, flags: &[&str]) -> Command {
+        let mut command = Command::new(&self.program);
+        for option in OPTIONS {
+            command.args(["-o", option]);
+        }
+        command.arg("-S").arg(self.socket_dir.path().join("control"));
+        if let Some(port) = self.login.port {
+            command.arg("-p").arg(port.to_string());
+        }
+        // ssh takes an IPv6 address without its brackets.
+        let destination = self.login.destination.replace(['[', ']'], "");
+        command.args(flags).arg("--").arg(destination);
         command
     }
 }
 
 impl Drop for Ssh {
     fn drop(&mut self) {
-        let _ = self.with(&["-O", "exit"]).stdin(Stdio::null()).output();
+        // If this fails, the shared connection still closes once `ControlPersist` has passed.
+        let _ = self.ssh(&["-O", "exit"]).stdin(Stdio::null()).output();
     }
 }
 
-pub fn explain(destination: &str, port: Option<u16>, said: &str) -> String {
-    let login = format!(
-        "ssh {}{destination}",
-        port.map(|port| format!("-p {port} ")).unwrap_or_default()
-    );
-    if said.contains("IDENTIFICATION HAS CHANGED") {
-        format!(
-            "the host key of {destination} has changed, so nothing was sent. Find out why before you accept it: {login}"
-        )
-    } else if said.contains("Host key verification failed") {
-        format!(
-            "the host key of {destination} is unknown, so nothing was sent. Check its fingerprint and accept it with: {login}"
-        )
-    } else if said.contains("Permission denied") {
-        format!("{destination} refused your ssh login. Add your public key there, and check it with: {login}")
-    } else {
-        format!(
-            "cannot reach {destination} ({}). Check the name and that it runs with: {login}",
-            orion_policy::text::one_line(said, 200)
-        )
-    }
+/// `$SSH_CONNECTION` is the client's address and port, and then the server's.
+fn server_address(ssh_connection: &str) -> Option<IpAddr> {
+    ssh_connection.split(' ').nth(2)?.parse().ok()
 }

@@ -11,6 +11,12 @@ pub enum Error {
     #[error("cannot apply seccomp: {0}")]
     Seccomp(#[source] Box<dyn std::error::Error + Send + Sync>),
 
+    #[error("cannot apply seccomp: this is not Linux")]
+    NotLinux,
+
+    #[error("{0}")]
+    Randomness(getrandom::Error),
+
     #[error("cannot read {GATEWAY_VARIABLE}: {0}")]
     GatewayVariable(#[source] VarError),
 

@@ -1,14 +1,14 @@
-//! The gateway container's one port, and the gateway behind it.
+//! The gateway container's one port, and what the gateway behind it is set up with.
 
 use std::{
     io,
-    net::{IpAddr, SocketAddr},
+    net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr},
     path::Path,
     sync::Arc,
     time::Duration,
 };
 
-use orion_engine::{ADDRESSES_FILE, DECOY_PORT, GATEWAY_PORT, NODE_VARIABLE, SECRETS};
+use orion_engine::{ADDRESSES_FILE, DECOY_PORT, GATEWAY_PORT, SECRETS};
 use orion_gateway::{Client, CompanyProxy, Dialer, Gateway};
 use orion_policy::{
     Origin, Policy,
@@ -16,112 +16,137 @@ use orion_policy::{
     machine::Variables,
     network::Network,
 };
-use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use tokio::{
     io::AsyncReadExt,
     net::{TcpListener, TcpStream},
+    time::{sleep, timeout},
 };
 
-use crate::{VERDICT_PORT, wire};
+use crate::{
+    net::{self, ACCEPT_RETRY_PAUSE},
+    pod,
+    protocol::{GREETING_LENGTH, Greeting, LISTENER_FILE, ListenerSettings, ROOTS_FILE, VERDICT_PORT},
+    wire,
+};
 
-pub(crate) const ROOTS_FILE: &str = "roots.pem";
-pub(crate) const RULES_FILE: &str = "door.json";
-/// In hexadecimal digits. A connection starts with the pass and then the port that it was made to, in two bytes.
-pub(crate) const PASS_LENGTH: usize = 32;
-
-#[derive(Serialize, Deserialize)]
-pub(crate) struct Rules {
-    pub pass: String,
-    pub network: NetworkConfig,
-}
+const GREETING_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub struct GatewayListener {
-    pass: String,
+    token_hash: TokenHash,
     listener: TcpListener,
     pub network: Network,
     pub dialer: Arc<Dialer>,
-    /// Trusts the authorities that the operator's machine does.
+    /// Trusts the certificate authorities that the operator's machine does.
     pub client: Arc<Client>,
 }
 
-/// What the gateway's clients go by. Docker gives its containers the proxy of its own client configuration.
+/// The environment for the gateway's own connections. It may name a proxy: Docker gives its containers the one in
+/// its client configuration.
 pub fn variables() -> Variables {
-    std::env::vars_os()
-        .chain([("SSL_CERT_FILE".into(), Path::new(SECRETS).join(ROOTS_FILE).into())])
-        .collect()
+    let mut variables: Variables = std::env::vars_os().collect();
+    variables.insert("SSL_CERT_FILE".into(), Path::new(SECRETS).join(ROOTS_FILE).into());
+    variables
 }
 
 impl GatewayListener {
     pub async fn open() -> io::Result<Self> {
-        let Rules { pass, network } = wire::read_file(SECRETS, RULES_FILE)?;
-        let mut policy = Policy::default();
-        policy.network.allow.clear();
-        policy.apply(
-            Config {
-                network,
-                ..Config::default()
-            },
-            &Origin::Operator,
-        );
-        let host: Vec<IpAddr> = wire::read_file(SECRETS, ADDRESSES_FILE)?;
-        let node: Option<IpAddr> = std::env::var(NODE_VARIABLE).ok().and_then(|node| node.parse().ok());
-        let any = if node.is_some_and(|node| node.is_ipv6()) {
-            IpAddr::from([0; 16])
-        } else {
-            [0; 4].into()
+        let settings: ListenerSettings = wire::read_file(SECRETS, LISTENER_FILE)?;
+        let node = pod::node_address();
+        let network = network_rules(settings.network, host_addresses(node)?);
+
+        let any_address = match node {
+            Some(IpAddr::V6(_)) => IpAddr::from(Ipv6Addr::UNSPECIFIED),
+            _ => IpAddr::from(Ipv4Addr::UNSPECIFIED),
         };
         if node.is_some() {
-            let decoy = TcpListener::bind((any, DECOY_PORT)).await?;
-            tokio::spawn(async move {
-                loop {
-                    if decoy.accept().await.is_err() {
-                        tokio::time::sleep(Duration::from_millis(50)).await;
-                    }
-                }
-            });
+            let decoy = TcpListener::bind((any_address, DECOY_PORT)).await?;
+            tokio::spawn(accept_and_close(decoy));
         }
-        policy.network.engine_host = host
-            .into_iter()
-            .chain(node)
-            .chain(crate::own_addresses()?)
-            .map(orion_policy::address::unwrap)
-            .collect();
 
         let variables = variables();
         let dialer = Dialer::new(CompanyProxy::from_environment(&variables).map_err(io::Error::other)?);
-        let client = Arc::new(Client::new(dialer.clone(), &variables));
-        let listener = TcpListener::bind((any, GATEWAY_PORT)).await?;
         Ok(Self {
-            pass,
-            listener,
-            network: policy.network,
+            token_hash: TokenHash::of(settings.token.as_bytes()),
+            client: Arc::new(Client::new(dialer.clone(), &variables)),
+            listener: TcpListener::bind((any_address, GATEWAY_PORT)).await?,
+            network,
             dialer,
-            client,
         })
     }
 
-    /// Hands `serve` each connection that shows the pass, with the port that it was made to inside.
+    /// Hands `serve` each connection that shows the cell's token, with the port that it was made to inside.
     pub async fn serve<F>(self, gateway: Arc<Gateway>, serve: impl Fn(u16, TcpStream) -> F + Send + Sync + 'static)
     where
         F: Future<Output = ()> + Send + 'static,
     {
-        let (pass, serve) = (Sha256::digest(self.pass), Arc::new(serve));
-        let admit = move |gateway: Arc<Gateway>, mut client: TcpStream| {
-            let serve = serve.clone();
+        let token_hash = self.token_hash;
+        let serve = Arc::new(serve);
+        let handle = move |gateway: Arc<Gateway>, mut client: TcpStream| {
+            let serve = Arc::clone(&serve);
             async move {
-                let mut greeting = [0; PASS_LENGTH + 2];
-                let read = tokio::time::timeout(Duration::from_secs(5), client.read_exact(&mut greeting)).await;
-                // Hashes are compared, so that the time taken tells nothing of the pass.
-                if !matches!(read, Ok(Ok(_))) || Sha256::digest(&greeting[..PASS_LENGTH]) != pass {
-                    return;
-                }
-                match u16::from_be_bytes([greeting[PASS_LENGTH], greeting[PASS_LENGTH + 1]]) {
-                    VERDICT_PORT => _ = wire::answer(client, async |to: SocketAddr| Ok(gateway.verdict(to))).await,
-                    port => serve(port, client).await,
+                match authenticate(&mut client, token_hash).await {
+                    Some(VERDICT_PORT) => answer_with_verdict(&gateway, client).await,
+                    Some(port) => serve(port, client).await,
+                    None => {}
                 }
             }
         };
-        gateway.accept(self.listener, admit).await;
+        gateway.accept(self.listener, handle).await;
+    }
+}
+
+/// Tokens are compared by their hashes, so that the time that a comparison takes tells nothing about the right one.
+#[derive(Clone, Copy, PartialEq)]
+struct TokenHash([u8; 32]);
+
+impl TokenHash {
+    fn of(token: &[u8]) -> Self {
+        Self(Sha256::digest(token).into())
+    }
+}
+
+/// Reads the client's greeting, and returns its port if it has the right token.
+async fn authenticate(client: &mut TcpStream, expected: TokenHash) -> Option<u16> {
+    let mut bytes = [0; GREETING_LENGTH];
+    let Ok(Ok(_length)) = timeout(GREETING_TIMEOUT, client.read_exact(&mut bytes)).await else {
+        return None;
+    };
+    let greeting = Greeting::decode(&bytes);
+    (TokenHash::of(greeting.token) == expected).then_some(greeting.port)
+}
+
+async fn answer_with_verdict(gateway: &Gateway, client: TcpStream) {
+    // If the connection fails, there is nobody left to tell.
+    let _ = wire::answer(client, async |address: SocketAddr| Ok(gateway.verdict(address))).await;
+}
+
+/// The addresses of the engine's hosts and of this container, which no setting opens to the agent.
+fn host_addresses(node: Option<IpAddr>) -> io::Result<Vec<IpAddr>> {
+    let mut addresses: Vec<IpAddr> = wire::read_file(SECRETS, ADDRESSES_FILE)?;
+    addresses.extend(node);
+    addresses.extend(net::own_addresses()?);
+    Ok(addresses)
+}
+
+/// Only the hosts in `config` are allowed. The built-in ones are not added to them.
+fn network_rules(config: NetworkConfig, host_addresses: Vec<IpAddr>) -> Network {
+    let mut policy = Policy::default();
+    policy.network.allow.clear();
+    let config = Config {
+        network: config,
+        ..Config::default()
+    };
+    policy.apply(config, &Origin::Operator);
+    policy.network.engine_host = host_addresses.into_iter().map(orion_policy::address::unwrap).collect();
+    policy.network
+}
+
+/// The decoy exists only so that an agent's pod that is not confined can connect to something.
+async fn accept_and_close(decoy: TcpListener) {
+    loop {
+        if decoy.accept().await.is_err() {
+            sleep(ACCEPT_RETRY_PAUSE).await;
+        }
     }
 }

@@ -1,70 +1,117 @@
 //! A cell that lasts for one command, and the sweep of those that a `kill -9` left.
+//!
+//! Each such cell has a marker file, which is named after it and holds its engine's target. The file is locked while
+//! its command lives.
 
 use std::{
-    io::{Read, Write},
-    path::Path,
+    fs::File,
+    io::{self, Write},
+    path::{Path, PathBuf},
 };
 
 use fs_err as fs;
 use jiff::{SignedDuration, Timestamp};
 use orion_engine::{CellId, Engine, Kind, Result, interrupt};
 
-/// No preflight takes this long, so one that another machine began by then is dead.
-const ABANDONED: SignedDuration = SignedDuration::from_hours(6);
+use crate::random::random;
+
+/// No preflight takes this long, so an older cell is abandoned even if its marker is on another machine.
+const ABANDONED_AFTER: SignedDuration = SignedDuration::from_hours(6);
+const NAME_BYTES: usize = 6;
 
 /// Gives `work` the id of a new cell, and destroys the cell whatever happens.
-///
-/// `dir` has a file for each such cell, which names its engine and is locked while its command lives.
 pub fn with<T>(
     engine: &dyn Engine,
-    dir: &Path,
-    talk: &dyn Fn(&str),
+    marker_dir: &Path,
+    say: &dyn Fn(&str),
     work: impl FnOnce(&CellId) -> Result<T>,
 ) -> Result<T> {
-    fs::create_dir_all(dir)?;
     let id = CellId {
         kind: Kind::Preflight,
-        name: crate::random(6)?.parse().map_err(std::io::Error::other)?,
+        name: random(NAME_BYTES)?.parse().map_err(io::Error::other)?,
     };
-    let mut mark = tempfile::Builder::new().prefix(".draft-").tempfile_in(dir)?;
-    mark.as_file().lock()?;
-    mark.write_all(engine.target().to_string().as_bytes())?;
-    let path = dir.join(id.name.to_string());
-    let _held = mark.persist(&path).map_err(|error| error.error)?;
+    let marker = Marker::create(engine, marker_dir, id)?;
 
-    let outcome = sweep(engine, dir, talk).and_then(|()| work(&id));
-    let removed = interrupt::shielded(|| engine.destroy(&id)).and_then(|()| Ok(fs::remove_file(path)?));
-    if let (Err(_), Err(error)) = (&outcome, &removed) {
-        talk(&format!(
+    let outcome = sweep(engine, marker_dir, say).and_then(|()| work(&marker.cell));
+    let removal = interrupt::shielded(|| marker.destroy_cell(engine));
+
+    if let Err(error) = removal {
+        if outcome.is_ok() {
+            return Err(error);
+        }
+        say(&format!(
             "warning: the next preflight will remove what this one could not: {error}"
         ));
     }
-    outcome.and_then(|outcome| removed.map(|()| outcome))
+    outcome
 }
 
-fn sweep(engine: &dyn Engine, dir: &Path, talk: &dyn Fn(&str)) -> Result<()> {
-    for entry in fs::read_dir(dir)? {
-        let (entry, mut target) = (entry?, String::new());
-        let (Some(Ok(name)), Ok(mut mark)) = (
-            entry.file_name().to_str().map(str::parse),
-            std::fs::File::open(entry.path()),
-        ) else {
-            continue;
-        };
+/// A marker file that this process has locked.
+struct Marker {
+    cell: CellId,
+    path: PathBuf,
+    _lock: File,
+}
+
+impl Marker {
+    fn create(engine: &dyn Engine, dir: &Path, cell: CellId) -> io::Result<Self> {
+        fs::create_dir_all(dir)?;
+        // It is locked before it gets its name, so that no sweep takes it for a dead command's.
+        let mut draft = tempfile::Builder::new().prefix(".draft-").tempfile_in(dir)?;
+        draft.as_file().lock()?;
+        draft.write_all(engine.target().to_string().as_bytes())?;
+
+        let path = dir.join(cell.name.to_string());
+        let file = draft.persist(&path)?;
+        Ok(Self {
+            cell,
+            path,
+            _lock: file,
+        })
+    }
+
+    /// Takes over the marker of a command that died on this engine. `None` for any other file.
+    fn take_over(engine: &dyn Engine, path: PathBuf) -> Option<Self> {
+        let name = path.file_name()?.to_str()?.parse().ok()?;
+        let file = File::open(&path).ok()?;
+        file.try_lock().ok()?;
         // Another sweep may have finished with it since it was opened.
-        let is_dead = mark.try_lock().is_ok() && entry.path().exists();
-        if is_dead && mark.read_to_string(&mut target).is_ok() && target == engine.target().to_string() {
-            talk("removing what an interrupted preflight left");
-            engine.destroy(&CellId {
-                kind: Kind::Preflight,
-                name,
-            })?;
-            fs::remove_file(entry.path())?;
+        if !path.exists() {
+            return None;
+        }
+        if io::read_to_string(&file).ok()? != engine.target().to_string() {
+            return None;
+        }
+
+        let cell = CellId {
+            kind: Kind::Preflight,
+            name,
+        };
+        Some(Self {
+            cell,
+            path,
+            _lock: file,
+        })
+    }
+
+    /// The file is removed last, so that a later sweep tries again after a failure.
+    fn destroy_cell(&self, engine: &dyn Engine) -> Result<()> {
+        engine.destroy(&self.cell)?;
+        Ok(fs::remove_file(&self.path)?)
+    }
+}
+
+fn sweep(engine: &dyn Engine, marker_dir: &Path, say: &dyn Fn(&str)) -> Result<()> {
+    for entry in fs::read_dir(marker_dir)? {
+        if let Some(marker) = Marker::take_over(engine, entry?.path()) {
+            say("removing what an interrupted preflight left");
+            marker.destroy_cell(engine)?;
         }
     }
-    let old = engine
-        .cells(Kind::Preflight)?
-        .into_iter()
-        .filter(|found| Timestamp::now().duration_since(found.made) > ABANDONED);
-    old.into_iter().try_for_each(|found| engine.destroy(&found.id))
+    for found in engine.cells(Kind::Preflight)? {
+        if Timestamp::now().duration_since(found.made) > ABANDONED_AFTER {
+            engine.destroy(&found.id)?;
+        }
+    }
+    Ok(())
 }

@@ -1,58 +1,54 @@
-//! JSON values, one to a line, as Orion's processes in a cell exchange them.
+//! How Orion's processes in a cell pass JSON to each other: in files, and as one request and answer on a connection.
 
 use std::{
-    io::{self, BufRead, Read, Write},
+    io::{self, BufReader, Read, Write},
     path::Path,
+    time::Duration,
 };
 
+use orion_control::json_lines;
+pub use orion_control::json_lines::{read, write};
 use serde::{Serialize, de::DeserializeOwned};
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 
-const MAX_LINE: u64 = 4 << 20;
+/// A request may come from an agent, so its size and the time to send it are limited.
+const MAX_REQUEST: u64 = 4 << 20;
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
 
-fn line(value: &impl Serialize) -> io::Result<Vec<u8>> {
-    Ok([serde_json::to_vec(value)?, b"\n".into()].concat())
-}
-
-pub fn write(to: &mut impl Write, value: &impl Serialize) -> io::Result<()> {
-    to.write_all(&line(value)?).and_then(|()| to.flush())
-}
-
-pub fn read<T: DeserializeOwned>(from: &mut impl BufRead) -> io::Result<T> {
-    let mut line = Vec::new();
-    from.take(16 * MAX_LINE).read_until(b'\n', &mut line)?;
-    Ok(serde_json::from_slice(&line)?)
-}
+/// What is sent back: `{"Ok": VALUE}`, or `{"Err": "MESSAGE"}` for whoever asked to read.
+pub type Answer<T> = Result<T, String>;
 
 pub fn read_file<T: DeserializeOwned>(dir: &str, name: &str) -> io::Result<T> {
-    Ok(serde_json::from_slice(&fs_err::read(Path::new(dir).join(name))?)?)
+    let content = fs_err::read(Path::new(dir).join(name))?;
+    Ok(serde_json::from_slice(&content)?)
 }
 
-/// Answers the one question of a connection, which may come from an agent.
-pub async fn answer<Q: DeserializeOwned, A: Serialize, F: Future<Output = Result<A, String>>>(
+/// Answers the one request of a connection.
+pub async fn answer<Q: DeserializeOwned, A: Serialize, F: Future<Output = Answer<A>>>(
     mut stream: impl AsyncRead + AsyncWrite + Unpin,
     respond: impl FnOnce(Q) -> F,
 ) -> io::Result<()> {
-    let mut question = Vec::new();
-    let mut reader = tokio::io::BufReader::new((&mut stream).take(MAX_LINE));
-    tokio::time::timeout(
-        std::time::Duration::from_secs(30),
-        reader.read_until(b'\n', &mut question),
-    )
-    .await??;
-    let parsed = serde_json::from_slice(&std::mem::take(&mut question));
-    let answer = match parsed {
-        Ok(question) => respond(question).await,
+    let line = read_request_line(&mut stream).await?;
+    let request = serde_json::from_slice(&line);
+    // An answer may take long, and the line may be large.
+    drop(line);
+
+    let answer = match request {
+        Ok(request) => respond(request).await,
         Err(error) => Err(format!("the request is not understood, or is over 4 MiB: {error}")),
     };
-    stream.write_all(&line(&answer)?).await
+    stream.write_all(&json_lines::encode(&answer)?).await
+}
+
+async fn read_request_line(stream: impl AsyncRead + Unpin) -> io::Result<Vec<u8>> {
+    let mut reader = tokio::io::BufReader::new(stream.take(MAX_REQUEST));
+    let mut line = Vec::new();
+    tokio::time::timeout(REQUEST_TIMEOUT, reader.read_until(b'\n', &mut line)).await??;
+    Ok(line)
 }
 
 /// The other end of [`answer`].
-pub fn ask<A: DeserializeOwned>(
-    mut stream: impl Read + Write,
-    question: &impl Serialize,
-) -> io::Result<Result<A, String>> {
-    write(&mut stream, question)?;
-    read(&mut io::BufReader::new(stream))
+pub fn ask<A: DeserializeOwned>(mut stream: impl Read + Write, request: &impl Serialize) -> io::Result<Answer<A>> {
+    json_lines::write(&mut stream, request)?;
+    json_lines::read(&mut BufReader::new(stream))
 }

@@ -1,6 +1,9 @@
 //! The first process of the agent's container, for tickets and missions alike.
 
+mod leak_check;
 mod reaper;
+mod relay;
+mod watchdog;
 
 use std::{io, net::SocketAddr, process::Command, sync::Arc, thread};
 
@@ -8,7 +11,7 @@ pub use reaper::Child;
 use reaper::Reaper;
 use rustix::process::{Pid, Signal, kill_process_group};
 
-use crate::error::Result;
+use crate::{error::Result, seccomp};
 
 /// A handle on the duties of the container's first process. Clones share them.
 #[derive(Clone)]
@@ -25,7 +28,7 @@ impl ContainerInit {
     pub fn start(on_too_many_processes: impl Fn(&Self) + Send + 'static, on_leak: impl Fn(SocketAddr)) -> Result<Self> {
         let init = Self { reaper: Arc::default() };
         let handle = init.clone();
-        crate::inside::start(move || on_too_many_processes(&handle), on_leak)?;
+        start_without_reaper(move || on_too_many_processes(&handle), on_leak)?;
         init.reaper.reap_in_background()?;
         Ok(init)
     }
@@ -61,6 +64,16 @@ impl ContainerInit {
         // Joining fails only after a panic, and nothing in that thread can panic.
         let _ = thread.join();
     }
+}
+
+pub(crate) fn start_without_reaper(
+    on_too_many_processes: impl Fn() + Send + 'static,
+    on_leak: impl Fn(SocketAddr),
+) -> Result<()> {
+    seccomp::confine()?;
+    relay::start()?;
+    watchdog::start(on_too_many_processes);
+    leak_check::wait_until_confined(on_leak)
 }
 
 /// This is `kill(-1)`, which reaches every process that the calling thread may signal, except the first.

@@ -7,6 +7,7 @@ import { Type, type TSchema } from "typebox";
 
 const SCHEDULER_PORT = 61078;
 const MAX_REQUEST = 4 << 20;
+const RETRY_MILLISECONDS = 500;
 const TASK = process.env.ORION_TASK ?? "main";
 
 type Answer = { Ok: { text: string; ends_turn: boolean } } | { Err: string };
@@ -25,59 +26,92 @@ async function call(tool: string, input: unknown, signal: AbortSignal | undefine
     try {
       return await send(request, signal);
     } catch {
-      await sleep(500, undefined, { signal });
+      // The gateway may be restarting. If the call was aborted instead, the sleep throws.
+      await sleep(RETRY_MILLISECONDS, undefined, { signal });
     }
   }
 }
 
-const text = (description: string): TSchema => Type.Optional(Type.String({ description }));
-const count = (description: string): TSchema => Type.Optional(Type.Integer({ minimum: 0, description }));
+function optionalText(description: string): TSchema {
+  return Type.Optional(Type.String({ description }));
+}
+
+function optionalCount(description: string): TSchema {
+  return Type.Optional(Type.Integer({ minimum: 0, description }));
+}
+
 const headers = Type.Optional(Type.Record(Type.String(), Type.String(), { description: "Request headers" }));
 
-const TOOLS: Record<string, [string, Record<string, TSchema>]> = {
-  wait: [
-    "Ends this turn and resumes the conversation when the first of the given things happens. Waiting costs no tokens and may last for days.",
-    {
-      until: text("A time, such as 2030-01-31T09:00:00Z"),
-      seconds: count("A length of time"),
-      url: text("Wakes when a GET of this URL differs from the last one, or matches the pattern. The answer gets a receipt"),
-      pattern: text("A regular expression for the URL's body"),
+interface Tool {
+  name: string;
+  description: string;
+  fields: Record<string, TSchema>;
+}
+
+const TOOLS: Tool[] = [
+  {
+    name: "wait",
+    description:
+      "Ends this turn and resumes the conversation when the first of the given things happens. " +
+      "Waiting costs no tokens and may last for days.",
+    fields: {
+      until: optionalText("A time, such as 2030-01-31T09:00:00Z"),
+      seconds: optionalCount("A length of time"),
+      url: optionalText(
+        "Wakes when a GET of this URL differs from the last one, or matches the pattern. The answer gets a receipt",
+      ),
+      pattern: optionalText("A regular expression for the URL's body"),
       headers,
-      every: count("Seconds between looks at the URL (default 60)"),
-      delegate: text("Wakes when this delegate has ended"),
+      every: optionalCount("Seconds between looks at the URL (default 60)"),
+      delegate: optionalText("Wakes when this delegate has ended"),
       operator: Type.Optional(Type.Boolean({ description: "Wakes when the operator writes" })),
     },
-  ],
-  delegate: [
-    "Gives a task to a fresh conversation in this container and returns at once. Its last message comes back as its result.",
-    { task: Type.String({ description: "The whole task. The delegate sees nothing else of this conversation" }) },
-  ],
-  fetch: [
-    "Has the gateway make one HTTP request and keep a receipt of it. Redirects are not followed and cookies are not stored.",
-    {
-      url: text("An http or https URL"),
-      method: text("GET by default, or POST with a body"),
-      headers,
-      body: text("The request's body"),
-      receipt: text("Instead of a request, show this receipt again"),
-      offset: count("With receipt, the byte of the body to start at"),
+  },
+  {
+    name: "delegate",
+    description:
+      "Gives a task to a fresh conversation in this container and returns at once. " +
+      "Its last message comes back as its result.",
+    fields: {
+      task: Type.String({ description: "The whole task. The delegate sees nothing else of this conversation" }),
     },
-  ],
-  complete: [
-    "Ends the mission with an outside reply as evidence. The quote must be in the reply's receipt, from an HTTPS host, and in no request " +
-      "of this mission and no receipt from before the message. The reply is left unconfirmed, for the operator to judge, if no earlier " +
-      "receipt of the same request lacks the quote, or if that site was also reached other than by fetch and wait.",
-    {
-      message_receipt: text("The receipt of the message that was answered. Omitted only if it was not sent by fetch"),
+  },
+  {
+    name: "fetch",
+    description:
+      "Has the gateway make one HTTP request and keep a receipt of it. " +
+      "Redirects are not followed and cookies are not stored.",
+    fields: {
+      url: optionalText("An http or https URL"),
+      method: optionalText("GET by default, or POST with a body"),
+      headers,
+      body: optionalText("The request's body"),
+      receipt: optionalText("Instead of a request, show this receipt again"),
+      offset: optionalCount("With receipt, the byte of the body to start at"),
+    },
+  },
+  {
+    name: "complete",
+    description:
+      "Ends the mission with an outside reply as evidence. " +
+      "The quote must be in the reply's receipt, from an HTTPS host, " +
+      "and in no request of this mission and no receipt from before the message. " +
+      "The reply is left unconfirmed, for the operator to judge, " +
+      "if no earlier receipt of the same request lacks the quote, " +
+      "or if that site was also reached other than by fetch and wait.",
+    fields: {
+      message_receipt: optionalText(
+        "The receipt of the message that was answered. Omitted only if it was not sent by fetch",
+      ),
       reply_receipt: Type.String({ description: "The receipt that holds the reply" }),
       quote: Type.String({ description: "The reply's own words, exactly" }),
       summary: Type.String({ description: "What was achieved, for the operator" }),
     },
-  ],
-};
+  },
+];
 
 export default function (pi: ExtensionAPI): void {
-  for (const [name, [description, fields]] of Object.entries(TOOLS)) {
+  for (const { name, description, fields } of TOOLS) {
     pi.registerTool({
       name,
       label: name,

@@ -1,76 +1,88 @@
 //! Times commands side by side in a lab.
 
 use std::{
+    env,
     process::{Command, ExitCode, Stdio},
     time::{Duration, Instant},
 };
 
-use crate::{Lab, User, in_new_lab};
+use crate::{lab::Lab, launch::in_new_lab, operator::User, settings::DEADLINE_VARIABLE};
+
+const DEADLINE_SECONDS: &str = "3600";
+/// Each of these is a heading, and also the argument that tells the program in the lab who the operator is.
+const ORDINARY_USER: &str = "an ordinary user";
+const ROOT: &str = "root";
 
 /// The `main` of a benchmark: measures in one lab as an ordinary user, and in another as root.
 pub fn for_each_user(orion: &str, measure: fn(&mut Lab)) -> ExitCode {
-    for_users(&["an ordinary user", "root"], orion, measure)
+    for_users(&[ORDINARY_USER, ROOT], orion, measure)
 }
 
 /// The same, as an ordinary user only.
 pub fn once(orion: &str, measure: fn(&mut Lab)) -> ExitCode {
-    for_users(&["an ordinary user"], orion, measure)
+    for_users(&[ORDINARY_USER], orion, measure)
 }
 
 fn for_users(users: &[&str], orion: &str, measure: fn(&mut Lab)) -> ExitCode {
-    let user = if std::env::args().any(|argument| argument == "root") {
-        User::Root
-    } else {
-        User::Ordinary
-    };
-    if let Some(mut lab) = Lab::entered(orion, user) {
+    if let Some(mut lab) = Lab::entered(orion, user_from_arguments()) {
         measure(&mut lab);
         return ExitCode::SUCCESS;
     }
-    let measured = |user: &&str| {
+
+    for user in users {
         println!("\nAs {user}:");
-        in_new_lab(|command| command.arg(user).env("ORION_LAB_DEADLINE", "3600").status())
-            .expect("unshare")
-            .success()
-    };
-    if users.iter().all(measured) {
-        ExitCode::SUCCESS
+        let status = in_new_lab(|command| command.arg(user).env(DEADLINE_VARIABLE, DEADLINE_SECONDS).status());
+        if !status.expect("unshare, from util-linux").success() {
+            return ExitCode::FAILURE;
+        }
+    }
+    ExitCode::SUCCESS
+}
+
+fn user_from_arguments() -> User {
+    if env::args().any(|argument| argument == ROOT) {
+        User::Root
     } else {
-        ExitCode::FAILURE
+        User::Ordinary
     }
 }
 
 /// Runs the commands in turn, round after round, so that the machine's noise falls on all alike.
 pub fn compare<const N: usize>(rounds: usize, mut commands: [(&str, Command); N]) {
-    let mut times = commands.each_ref().map(|(name, _)| (*name, Vec::new()));
-    let warm_up = rounds / 10;
-    for round in 0..warm_up + rounds {
-        for ((name, command), (_, times)) in commands.iter_mut().zip(&mut times) {
-            let began = Instant::now();
-            assert!(
-                command
-                    .stdout(Stdio::null())
-                    .stderr(Stdio::null())
-                    .status()
-                    .expect("the program")
-                    .success(),
-                "{name} failed"
-            );
-            times.extend((round >= warm_up).then(|| began.elapsed()));
+    let warm_up_rounds = rounds / 10;
+    let mut series = commands.each_ref().map(|(name, _)| (*name, Vec::new()));
+    for round in 0..warm_up_rounds + rounds {
+        for ((name, command), (_, times)) in commands.iter_mut().zip(&mut series) {
+            let elapsed = time(name, command);
+            if round >= warm_up_rounds {
+                times.push(elapsed);
+            }
         }
     }
-    report(times);
+    report(series);
+}
+
+fn time(name: &str, command: &mut Command) -> Duration {
+    command.stdout(Stdio::null()).stderr(Stdio::null());
+    let began = Instant::now();
+    let status = command.status().expect("the program starts");
+    let elapsed = began.elapsed();
+    assert!(status.success(), "{name} failed");
+    elapsed
 }
 
 /// Prints each series' median and 90th percentile, and its median against the first's.
 pub fn report<const N: usize>(series: [(&str, Vec<Duration>); N]) {
-    let mut first = None;
+    let mut first_median = None;
     for (name, mut times) in series {
         times.sort();
-        let [median, high] = [50, 90].map(|percent| times[times.len() * percent / 100].as_secs_f64() * 1000.0);
-        println!(
-            "  {name:<34} median {median:7.2} ms   p90 {high:7.2} ms   {:5.2}x",
-            median / *first.get_or_insert(median)
-        );
+        let median = percentile_in_milliseconds(&times, 50);
+        let p90 = percentile_in_milliseconds(&times, 90);
+        let ratio = median / *first_median.get_or_insert(median);
+        println!("  {name:<34} median {median:7.2} ms   p90 {p90:7.2} ms   {ratio:5.2}x");
     }
+}
+
+fn percentile_in_milliseconds(sorted: &[Duration], percent: usize) -> f64 {
+    sorted[sorted.len() * percent / 100].as_secs_f64() * 1000.0
 }

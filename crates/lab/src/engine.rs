@@ -1,51 +1,42 @@
-//! A real Docker Engine in the lab, on the operator's machine or on a VPS with a real sshd, and the mirrors that it needs.
+//! A real Docker Engine in the lab, and the package mirror that its images use.
 
 use std::{
     fs,
     path::{Path, PathBuf},
     process::Command,
-    time::{Duration, Instant},
 };
 
-use serde_json::Value;
+use indoc::{formatdoc, indoc};
+use serde_json::json;
 
-use crate::{KEY, Lab, Model, Ran, Reply, Site, Step, as_root, cluster::REGISTRY, eventually, tools};
+use crate::{
+    cgroups,
+    command::{Ran, as_root},
+    http::Reply,
+    lab::Lab,
+    operator::ORDINARY_ID,
+    settings::{self, tools},
+    site::Site,
+    wait::eventually,
+};
 
-/// The VPS has a network of its own, behind the lab's internet.
-pub const VPS_ADDRESS: &str = "192.0.2.2";
-const DOCKER_GROUP: u32 = 4242;
+/// The group that may use the engine's socket.
+pub(crate) const DOCKER_GROUP: u32 = ORDINARY_ID;
+/// The cluster's image registry, which has no TLS.
+pub(crate) const REGISTRY: &str = "images.test:5000";
 
+/// It has the images `lab-base`, `lab-ready` and `lab-agents`.
 pub struct Engine {
     dir: PathBuf,
-    /// What runs a command in the engine's network namespace.
-    enter: &'static str,
-}
-
-/// The cgroup below which a lab's containers live, so that it can be removed afterwards.
-pub(crate) fn cgroup() -> String {
-    let scratch = PathBuf::from(std::env::var_os(crate::MARK).expect("the lab's mark"));
-    scratch.file_name().expect("a name").to_string_lossy().into_owned()
+    /// Put before a command, runs it in the engine's network namespace.
+    network_prefix: &'static str,
 }
 
 impl Engine {
-    /// It has the images `lab-base`, `lab-ready` and `lab-agents`, whose layers are shared by all labs.
-    fn new(dir: PathBuf, enter: &'static str) -> Self {
-        let images = tools().join("images/docker");
-        assert!(
-            images.exists(),
-            "{} is missing; scripts/test makes it",
-            images.display()
-        );
-        as_root(&format!(
-            "mkdir -p {dir}/data; cd {dir}/data; mount --bind . .; cd {dir}/data
-            tar -C {images} --anchored --exclude='./overlay2/*/diff' -c . | tar -x
-            for layer in overlay2/??*; do mkdir $layer/diff; mount --bind -o ro {images}/$layer/diff $layer/diff; done",
-            dir = dir.display(),
-            images = images.display()
-        ));
-        // Orion copies itself into every cell, and half of a debug build is symbols.
-        as_root("cd /srv; [ ! -e stripped ] || exit 0; strip -o stripped bin/orion; mount --bind stripped bin/orion");
-        let engine = Self { dir, enter };
+    pub(crate) fn new(dir: PathBuf, network_prefix: &'static str) -> Self {
+        let engine = Self { dir, network_prefix };
+        engine.install_images();
+        strip_orion_binary();
         engine.start();
         engine
     }
@@ -54,75 +45,123 @@ impl Engine {
         format!("unix://{}/socket", self.dir.display())
     }
 
+    /// Docker's data root.
     pub fn data(&self) -> PathBuf {
         self.dir.join("data")
     }
 
+    /// Starts the daemon, and waits until it answers.
     pub fn start(&self) {
-        as_root(&format!(
-            "cd {dir}; rm -f pid; echo '{{\"insecure-registries\": [\"{REGISTRY}\"]}}' >daemon.json
-            {enter} dockerd --config-file daemon.json --data-root {dir}/data --exec-root /run/{name} --pidfile {dir}/pid --host {socket} \
-                --group {DOCKER_GROUP} --cgroup-parent /{cgroup} >>log 2>&1 &",
+        let config = json!({"insecure-registries": [REGISTRY]});
+        fs::write(self.dir.join("daemon.json"), config.to_string()).expect("write");
+
+        let scratch = settings::scratch_dir().expect("an engine runs in a lab");
+        as_root(&formatdoc! {r"
+            cd {dir}
+            rm -f pid
+            {network_prefix} dockerd --config-file daemon.json --data-root {dir}/data --exec-root {exec_root} \
+                --pidfile {dir}/pid --host {socket} --group {DOCKER_GROUP} --cgroup-parent /{cgroup} >>log 2>&1 &
+            ",
             dir = self.dir.display(),
-            name = self.dir.file_name().expect("a name").display(),
-            enter = self.enter,
+            network_prefix = self.network_prefix,
+            exec_root = self.exec_root().display(),
             socket = self.socket(),
-            cgroup = cgroup(),
-        ));
+            cgroup = cgroups::docker_parent(&scratch).display(),
+        });
         eventually("Docker answers", || self.sh("docker version").status == 0);
     }
 
     /// `kill -9` of the daemon and its containerd, and with `power_cut` of every container too.
     pub fn kill(&self, power_cut: bool) {
-        let containers = if power_cut {
-            "$(docker ps -q | xargs -r docker inspect -f '{{.State.Pid}}')"
-        } else {
-            ""
-        };
-        let name = self.dir.file_name().expect("a name").display();
-        let script = format!(
-            "pids=\"$(cat {}/pid) $(cat /run/{name}/containerd/containerd.pid) {containers}\"
-            for pid in $pids; do [ $pid = 0 ] || kill -9 $pid || true; done; echo $pids",
-            self.dir.display()
-        );
-        let pids = self.sh(&script).text();
-        eventually("they are gone", || {
-            pids.split(' ')
-                .take(2)
-                .all(|pid| !Path::new("/proc").join(pid).exists())
+        let daemons = [
+            read_pid(&self.dir.join("pid")),
+            read_pid(&self.exec_root().join("containerd/containerd.pid")),
+        ];
+        let mut pids = daemons.to_vec();
+        if power_cut {
+            pids.extend(self.container_pids());
+        }
+
+        // The status is ignored, because a container may have ended since it was listed.
+        self.sh(&format!("kill -9 {}", pids.join(" ")));
+        eventually("the daemons are gone", || {
+            daemons.iter().all(|pid| !Path::new("/proc").join(pid).exists())
         });
     }
 
     /// Runs a script as the engine's administrator.
     pub fn sh(&self, script: &str) -> Ran {
-        Command::new("bash")
-            .args(["-ec", script])
-            .env("DOCKER_HOST", self.socket())
-            .output()
-            .expect("bash")
-            .into()
+        Ran::of(
+            Command::new("bash")
+                .args(["-ec", script])
+                .env("DOCKER_HOST", self.socket()),
+        )
     }
 
-    /// Its containers, networks, volumes and images.
+    /// Its containers, networks, volumes and images, one a line and sorted.
     pub fn inventory(&self) -> String {
-        self.sh(
-            "{ docker ps -a --format '{{.Names}}'; docker network ls --format '{{.Name}}'; docker volume ls -q
-                   docker images -a --format '{{.Repository}}:{{.Tag}} {{.ID}}'; } | sort",
-        )
-        .text()
+        let script = indoc! {"
+            docker ps -a --format '{{.Names}}'
+            docker network ls --format '{{.Name}}'
+            docker volume ls -q
+            docker images -a --format '{{.Repository}}:{{.Tag}} {{.ID}}'
+        "};
+        let listed = self.sh(script).text();
+        let mut lines: Vec<&str> = listed.lines().collect();
+        lines.sort_unstable();
+        lines.join("\n")
+    }
+
+    /// Copies the images' metadata, and mounts their layers read-only, so that all labs share them.
+    fn install_images(&self) {
+        let images = tools().join("images/docker");
+        assert!(
+            images.exists(),
+            "{} is missing; scripts/test --all makes it",
+            images.display()
+        );
+        as_root(&formatdoc! {"
+            mkdir -p {data}
+            mount --bind {data} {data}
+            cd {data}
+            tar -C {images} --anchored --exclude='./overlay2/*/diff' -c . | tar -x
+            for layer in overlay2/??*; do
+                mkdir $layer/diff
+                mount --bind -o ro {images}/$layer/diff $layer/diff
+            done
+            ",
+            data = self.data().display(),
+            images = images.display(),
+        });
+    }
+
+    fn exec_root(&self) -> PathBuf {
+        Path::new("/run").join(self.dir.file_name().expect("the engine's directory has a name"))
+    }
+
+    fn container_pids(&self) -> Vec<String> {
+        // The status is ignored, because a container may be removed between the two commands.
+        let listed = self
+            .sh("docker ps -q | xargs -r docker inspect -f '{{.State.Pid}}'")
+            .stdout;
+        // A container that has just stopped has the pid 0, which `kill` would take for its own process group.
+        listed
+            .split_whitespace()
+            .filter(|pid| *pid != "0")
+            .map(str::to_owned)
+            .collect()
     }
 }
 
-/// Makes the network namespace `vps`, for a VPS or a cluster's node.
-pub(crate) fn add_server() {
-    as_root(&format!(
-            "ip netns add vps
-            ip link add wan netns vps type veth peer name to-vps netns far
-            printf '%s\\n' 'link set lo up' 'addr add {VPS_ADDRESS}/24 dev wan' 'link set wan up' 'route add 198.51.100.0/24 via 192.0.2.1' | ip -n vps -batch -
-            printf '%s\\n' 'addr add 192.0.2.1/24 dev to-vps' 'link set to-vps up' | ip -n far -batch -
-            nsenter --net=/run/netns/far sh -c 'echo 1 >/proc/sys/net/ipv4/ip_forward'
-            ip route add 192.0.2.0/24 via 198.51.100.2"
-    ));
+fn read_pid(file: &Path) -> String {
+    fs::read_to_string(file).expect("a pid file").trim().to_owned()
+}
+
+/// Orion copies itself into every container, and half of a debug build is symbols.
+fn strip_orion_binary() {
+    if !Path::new("/srv/stripped").exists() {
+        as_root("cd /srv; strip -o stripped bin/orion; mount --bind stripped bin/orion");
+    }
 }
 
 impl Lab {
@@ -133,71 +172,15 @@ impl Lab {
         engine
     }
 
-    /// A machine with only Docker and sshd, which the operator's ssh knows as `vps`.
-    pub fn vps(&mut self) -> Engine {
-        let dir = self.dir.join("vps");
-        add_server();
-        as_root(&format!(
-            "mkdir -p {dir}/home /run/sshd; cd {dir}; chown 4300 home
-            printf '%s\\n' root:x:0:0::/root:/bin/sh sshd:x:101:65534::/run/sshd:/bin/false operator:x:4242:4242::{home}:/bin/sh \
-                deploy:*:4300:{DOCKER_GROUP}::{dir}/home:/bin/sh >passwd
-            mount --bind passwd /etc/passwd
-            ssh-keygen -q -t ed25519 -N '' -f host_key
-            printf '%s\\n' 'HostKey {dir}/host_key' 'AuthorizedKeysFile {dir}/authorized' 'StrictModes no' 'PidFile none' \
-                'PasswordAuthentication no' 'KbdInteractiveAuthentication no' 'SetEnv DOCKER_HOST=unix://{dir}/socket' >sshd_config
-            nsenter --net=/run/netns/vps /usr/sbin/sshd -f {dir}/sshd_config -E {dir}/sshd.log",
-            dir = dir.display(),
-            home = self.home.display(),
-        ));
-        self.sh("mkdir -p ~/.ssh; ssh-keygen -q -t ed25519 -N '' -f ~/.ssh/id_ed25519")
-            .ok();
-        fs::write(dir.join("authorized"), self.read("~/.ssh/id_ed25519.pub")).expect("write");
-        self.write(
-            "~/.ssh/config",
-            format!("Host vps\n  HostName {VPS_ADDRESS}\n  User deploy\n"),
-        );
-        self.write(
-            "~/.ssh/known_hosts",
-            format!("{VPS_ADDRESS} {}", self.read(dir.join("host_key.pub"))),
-        );
-        Engine::new(dir, "nsenter --net=/run/netns/vps")
-    }
-
-    /// A scripted provider, and `orion mission init` for it. Missions then run on the image `lab-ready`.
-    pub fn mission_model(&self, script: impl Fn(usize, &str) -> Step + Send + Sync + 'static) -> Model {
-        self.configure(serde_json::json!({"mission": {"image": "lab-ready"}}));
-        self.sh(&format!(
-            "echo {KEY} | orion mission init --model anthropic/claude-sonnet-5 --base-url https://model.test"
-        ))
-        .ok();
-        self.provider(script)
-    }
-
-    /// Waits until `orion mission status --json` meets a condition, and returns it.
-    #[track_caller]
-    pub fn mission_once(&self, name: &str, condition: impl Fn(&Value) -> bool) -> Value {
-        let began = Instant::now();
-        loop {
-            let status =
-                serde_json::from_str(&self.orion(&["mission", "status", name, "--json"]).stdout).unwrap_or_default();
-            if condition(&status) {
-                return status;
-            }
-            assert!(
-                began.elapsed().as_secs() < 240,
-                "{status:#}\n{}",
-                self.orion(&["mission", "logs", name]).stdout
-            );
-            std::thread::sleep(Duration::from_millis(700));
-        }
-    }
-
     /// The apt repository and npm registry that the lab's images are set to use.
     pub fn mirror(&self) -> Site {
         self.site_with("mirror.test", |request| {
             let path = request.path.replace("%2f", "/").replace("%2b", "+").replace("%7e", "~");
-            fs::read(tools().join("images/mirror").join(path.trim_start_matches('/')))
-                .map_or_else(|_| Reply::new(404, ""), Reply::ok)
+            let file = tools().join("images/mirror").join(path.trim_start_matches('/'));
+            match fs::read(file) {
+                Ok(content) => Reply::ok(content),
+                Err(_) => Reply::new(404, ""),
+            }
         })
     }
 }

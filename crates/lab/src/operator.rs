@@ -2,18 +2,45 @@
 
 use std::{
     collections::BTreeMap,
+    env,
     ffi::{OsStr, OsString},
     fs,
-    io::{Read, Seek},
-    os::unix::process::{CommandExt, ExitStatusExt},
+    os::unix::{fs::PermissionsExt, process::CommandExt},
     path::{Path, PathBuf},
-    process::{Child, Command, Output, Stdio},
+    process::{Command, Stdio},
 };
 
-use rustix::process::{Pid, Signal};
+use indoc::indoc;
 use serde_json::{Value, json};
+use tempfile::TempDir;
 
-use crate::{INTERNET, as_root, eventually};
+use crate::{
+    command::{Ran, Running, as_root},
+    network::INTERNET,
+    settings::tools,
+};
+
+/// The uid and gid of [`User::Ordinary`].
+pub(crate) const ORDINARY_ID: u32 = 4242;
+
+const GIT_CONFIG: &str = indoc! {"
+    [user]
+    name = Operator
+    email = operator@example.test
+    [init]
+    defaultBranch = main
+"};
+
+/// What package managers need in order to work on a company's network.
+const COMPANY_NETWORK_VARIABLES: [&str; 7] = [
+    "SSL_CERT_FILE",
+    "NODE_EXTRA_CA_CERTS",
+    "PIP_CERT",
+    "HTTPS_PROXY",
+    "https_proxy",
+    "NO_PROXY",
+    "no_proxy",
+];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum User {
@@ -35,261 +62,75 @@ pub struct Operator {
     variables: BTreeMap<String, OsString>,
 }
 
-/// A command that has ended.
-#[derive(Debug)]
-pub struct Ran {
-    pub status: i32,
-    pub stdout: String,
-    pub stderr: String,
-}
-
-impl From<Output> for Ran {
-    fn from(output: Output) -> Self {
-        let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
-        let status = output
-            .status
-            .code()
-            .or(output.status.signal().map(|signal| -signal))
-            .unwrap_or(-1);
-        Self {
-            status,
-            stdout: text(&output.stdout),
-            stderr: text(&output.stderr),
-        }
-    }
-}
-
-impl Ran {
-    #[track_caller]
-    pub fn exits(self, status: i32) -> Self {
-        assert!(
-            self.status == status,
-            "expected status {status}, got {}\n--- stdout\n{}\n--- stderr\n{}",
-            self.status,
-            self.stdout,
-            self.stderr
-        );
-        self
-    }
-
-    #[track_caller]
-    pub fn ok(self) -> Self {
-        self.exits(0)
-    }
-
-    #[track_caller]
-    pub fn fails(self) -> Self {
-        assert!(
-            self.status != 0,
-            "expected a failure\n--- stdout\n{}\n--- stderr\n{}",
-            self.stdout,
-            self.stderr
-        );
-        self
-    }
-
-    /// On either stream.
-    #[track_caller]
-    pub fn says(self, text: &str) -> Self {
-        let found = self.stdout.contains(text) || self.stderr.contains(text);
-        assert!(
-            found,
-            "expected {text:?}\n--- stdout\n{}\n--- stderr\n{}",
-            self.stdout, self.stderr
-        );
-        self
-    }
-
-    #[track_caller]
-    pub fn never_says(self, text: &str) -> Self {
-        let found = self.stdout.contains(text) || self.stderr.contains(text);
-        assert!(
-            !found,
-            "did not expect {text:?}\n--- stdout\n{}\n--- stderr\n{}",
-            self.stdout, self.stderr
-        );
-        self
-    }
-
-    /// Succeeded with exactly this on stdout, white space at the ends aside.
-    #[track_caller]
-    pub fn prints(self, text: &str) -> Self {
-        let ran = self.ok();
-        assert!(
-            ran.stdout.trim() == text.trim(),
-            "expected exactly {text:?}\n--- stdout\n{}\n--- stderr\n{}",
-            ran.stdout,
-            ran.stderr
-        );
-        ran
-    }
-
-    #[track_caller]
-    pub fn text(self) -> String {
-        self.ok().stdout.trim_end().to_owned()
-    }
-
-    #[track_caller]
-    pub fn json(self) -> Value {
-        serde_json::from_str(&self.stdout).unwrap_or_else(|error| panic!("{error}: {self:?}"))
-    }
-}
-
-/// A command in the background, with both streams in one file.
-pub struct Running {
-    child: Child,
-    output: fs::File,
-}
-
-impl Running {
-    pub fn pid(&self) -> u32 {
-        self.child.id()
-    }
-
-    pub fn output(&self) -> String {
-        String::from_utf8_lossy(
-            &fs::read(format!(
-                "/proc/self/fd/{}",
-                std::os::fd::AsRawFd::as_raw_fd(&self.output)
-            ))
-            .expect("its output"),
-        )
-        .into_owned()
-    }
-
-    #[track_caller]
-    pub fn once_it_says(mut self, text: &str) -> Self {
-        let began = std::time::Instant::now();
-        eventually(&format!("the command says {text:?}"), || {
-            let ended = self.child.try_wait().expect("wait").is_some();
-            let output = self.output();
-            let gives_up = ended || began.elapsed() > crate::PATIENCE;
-            assert!(
-                !gives_up || output.contains(text),
-                "the command did not say {text:?}:\n{output}"
-            );
-            output.contains(text)
-        });
-        self
-    }
-
-    pub fn signal(self, signal: Signal) -> Self {
-        rustix::process::kill_process(Pid::from_child(&self.child), signal).expect("kill");
-        self
-    }
-
-    /// `kill -9`, unless it has ended.
-    pub fn kill(mut self) -> Ran {
-        self.child.kill().expect("kill");
-        self.wait()
-    }
-
-    pub fn wait(mut self) -> Ran {
-        let (status, mut stdout) = (self.child.wait().expect("wait"), Vec::new());
-        self.output
-            .rewind()
-            .and_then(|()| self.output.read_to_end(&mut stdout))
-            .expect("its output");
-        Output {
-            status,
-            stdout,
-            stderr: Vec::new(),
-        }
-        .into()
-    }
-}
-
+/// Making an operator.
 impl Operator {
     pub fn new(dir: &Path, binary: &Path, user: User) -> Self {
         let home = dir.join("home");
-        let path = format!(
-            "{}:/usr/local/bin:/usr/bin:/bin",
-            binary.parent().expect("a directory").display()
-        );
-        let variables = [
-            ("HOME", home.as_os_str()),
-            ("PATH", path.as_ref()),
-            ("LANG", "C.UTF-8".as_ref()),
-            ("TERM", "xterm".as_ref()),
-        ];
-        let variables = variables
-            .into_iter()
-            .map(|(name, value)| (name.to_owned(), value.to_owned()))
-            .collect();
-        let operator = Self {
+        let mut operator = Self {
             user,
             dir: dir.to_owned(),
+            home: home.clone(),
             checkout: home.join("shop"),
-            home,
             binary: binary.to_owned(),
-            variables,
+            variables: BTreeMap::new(),
         };
-        operator.own(dir);
-        operator.write(
-            "~/.gitconfig",
-            "[user]\nname = Operator\nemail = operator@example.test\n[init]\ndefaultBranch = main\n",
-        );
+        let binary_dir = binary.parent().expect("the binary is in a directory");
+        operator.set("PATH", format!("{}:/usr/local/bin:/usr/bin:/bin", binary_dir.display()));
+        operator.set("HOME", home);
+        operator.set("LANG", "C.UTF-8");
+        operator.set("TERM", "xterm");
+
+        operator.take_ownership(dir);
+        operator.write("~/.gitconfig", GIT_CONFIG);
         operator.write("README.md", "shop\n");
-        operator.sh("git init -q && git add -A && git commit -qm Start").ok();
+        operator.sh("git init -q").ok();
+        operator.commit_all("Start");
         operator
     }
 
-    /// An operator outside any lab, with an empty HOME, this machine's toolchains, and only the variables that a company network needs.
-    pub fn on_this_machine(orion: &str, cargo: &str) -> (tempfile::TempDir, Self) {
-        let dir = tempfile::Builder::new()
-            .prefix("orion-test-")
-            .tempdir_in("/var/tmp")
-            .expect("a path");
+    /// An operator outside any lab, with an empty HOME, this machine's toolchains, and only the variables that a
+    /// company's network needs. Its files last as long as the directory that is returned with it.
+    pub fn on_this_machine(orion: &str, cargo: &str) -> (TempDir, Self) {
+        let dir = tempfile::Builder::new().prefix("orion-test-").tempdir_in("/var/tmp");
+        let dir = dir.expect("a scratch directory");
         let mut operator = Self::new(dir.path(), Path::new(orion), User::Root);
-        let home = std::env::home_dir().expect("a path");
-        operator.set(
-            "RUSTUP_HOME",
-            std::env::var_os("RUSTUP_HOME").unwrap_or_else(|| home.join(".rustup").into()),
-        );
-        operator.add_to_path(Path::new(cargo).parent().expect("a path"));
-        operator.add_to_path(
-            std::env::var_os("CARGO_HOME")
-                .map_or_else(|| home.join(".cargo"), Into::into)
-                .join("bin"),
-        );
-        for name in [
-            "SSL_CERT_FILE",
-            "NODE_EXTRA_CA_CERTS",
-            "PIP_CERT",
-            "HTTPS_PROXY",
-            "https_proxy",
-            "NO_PROXY",
-            "no_proxy",
-        ] {
-            std::env::var_os(name)
-                .as_deref()
-                .into_iter()
-                .for_each(|value: &OsStr| operator.set(name, value));
+
+        operator.set("RUSTUP_HOME", real_tool_home("RUSTUP_HOME", ".rustup"));
+        operator.add_to_path(Path::new(cargo).parent().expect("Cargo is in a directory"));
+        operator.add_to_path(real_tool_home("CARGO_HOME", ".cargo").join("bin"));
+        for name in COMPANY_NETWORK_VARIABLES {
+            if let Some(value) = env::var_os(name) {
+                operator.set(name, value);
+            }
         }
         (dir, operator)
     }
+}
 
-    fn id(&self) -> u32 {
-        if self.user == User::Root { 0 } else { 4242 }
+/// Where the person who runs the tests keeps a tool: where `variable` says, or else at `default` in their HOME.
+fn real_tool_home(variable: &str, default: &str) -> PathBuf {
+    match env::var_os(variable) {
+        Some(dir) => dir.into(),
+        None => env::home_dir().expect("a HOME").join(default),
     }
+}
 
-    fn own(&self, path: &Path) {
-        let id = Some(self.id()).filter(|_| self.user != User::Current);
-        std::os::unix::fs::lchown(path, id, id).expect("chown");
-    }
-
+/// The operator's files.
+impl Operator {
     /// `~/` is the operator's HOME, and a relative path is in the checkout.
     pub fn path(&self, path: impl AsRef<Path>) -> PathBuf {
-        path.as_ref()
-            .strip_prefix("~")
-            .map_or_else(|_| self.checkout.join(&path), |rest| self.home.join(rest))
+        match path.as_ref().strip_prefix("~") {
+            Ok(in_home) => self.home.join(in_home),
+            Err(_) => self.checkout.join(path),
+        }
     }
 
+    /// Makes a directory and its missing parents, all owned by the operator.
     pub fn make_dir(&self, dir: &Path) {
         if !dir.exists() {
             self.make_dir(dir.parent().expect("a parent"));
             fs::create_dir(dir).expect("mkdir");
-            self.own(dir);
+            self.take_ownership(dir);
         }
     }
 
@@ -297,47 +138,73 @@ impl Operator {
         let path = self.path(path);
         self.make_dir(path.parent().expect("a parent"));
         fs::write(&path, content).expect("write");
-        self.own(&path);
+        self.take_ownership(&path);
     }
 
-    /// Writes a shell script that can be run.
+    /// Writes an executable shell script.
     pub fn script(&self, path: impl AsRef<Path>, body: &str) {
         self.write(&path, format!("#!/bin/sh\n{body}\n"));
-        fs::set_permissions(self.path(path), std::os::unix::fs::PermissionsExt::from_mode(0o755)).expect("chmod");
+        fs::set_permissions(self.path(path), fs::Permissions::from_mode(0o755)).expect("chmod");
     }
 
     #[track_caller]
     pub fn read(&self, path: impl AsRef<Path>) -> String {
         let path = self.path(path);
-        fs::read_to_string(&path).unwrap_or_else(|error| panic!("{}: {error}", path.display()))
+        match fs::read_to_string(&path) {
+            Ok(text) => text,
+            Err(error) => panic!("{}: {error}", path.display()),
+        }
+    }
+
+    /// Commits every change in the checkout.
+    #[track_caller]
+    pub fn commit_all(&self, subject: &str) {
+        self.sh(&format!("git add -A; git commit -qm '{subject}'")).ok();
     }
 
     /// Shows `from` read-only at `to`, where the ordinary user can reach it. Only for use in a lab.
     #[track_caller]
     pub fn mount(&self, from: &Path, to: &Path) {
-        assert!(from.exists(), "{} is missing; scripts/test installs it", from.display());
+        assert!(
+            from.exists(),
+            "{} is missing; scripts/test --all installs it",
+            from.display()
+        );
         if from.is_dir() {
-            self.make_dir(to)
+            self.make_dir(to);
         } else {
-            self.write(to, "")
+            self.write(to, "");
         }
         as_root(&format!("mount --bind -o ro '{}' '{}'", from.display(), to.display()));
     }
 
-    /// Installs one of the tools that `scripts/test` fetched at `to`, and puts its `bin` first on PATH.
+    /// Installs one of the tools that `scripts/test --all` fetched at `to`, and puts its `bin` first on PATH.
     #[track_caller]
     pub fn install(&mut self, tool: &str, to: impl AsRef<Path>) -> PathBuf {
         let to = self.path(to);
-        self.mount(&crate::tools().join(tool), &to);
+        self.mount(&tools().join(tool), &to);
         self.add_to_path(to.join("bin"));
         to
     }
 
+    fn take_ownership(&self, path: &Path) {
+        let id = match self.user {
+            User::Root => 0,
+            User::Ordinary => ORDINARY_ID,
+            User::Current => return,
+        };
+        std::os::unix::fs::lchown(path, Some(id), Some(id)).expect("chown");
+    }
+}
+
+/// The operator's environment and settings.
+impl Operator {
+    /// Puts `dir` first on PATH.
     pub fn add_to_path(&mut self, dir: impl AsRef<Path>) {
-        self.set(
-            "PATH",
-            [self.path(dir).as_os_str(), &self.variables["PATH"]].join(OsStr::new(":")),
-        );
+        let mut path = self.path(dir).into_os_string();
+        path.push(":");
+        path.push(&self.variables["PATH"]);
+        self.set("PATH", path);
     }
 
     pub fn set(&mut self, name: &str, value: impl AsRef<OsStr>) {
@@ -349,78 +216,95 @@ impl Operator {
     }
 
     pub fn orion_home(&self) -> PathBuf {
-        self.variables
-            .get("ORION_HOME")
-            .map_or_else(|| self.home.join(".orion"), PathBuf::from)
+        match self.variables.get("ORION_HOME") {
+            Some(dir) => dir.into(),
+            None => self.home.join(".orion"),
+        }
     }
 
     /// Writes `config.json`. Unless it says otherwise, the lab's internet is open and no package manager is asked.
     pub fn configure(&self, mut config: Value) {
-        for (key, default) in [("private_ranges", json!([INTERNET])), ("registries", json!(false))] {
-            if config["network"][key].is_null() {
-                config["network"][key] = default;
-            }
+        let network = &mut config["network"];
+        if network["private_ranges"].is_null() {
+            network["private_ranges"] = json!([INTERNET]);
+        }
+        if network["registries"].is_null() {
+            network["registries"] = json!(false);
         }
         self.write(self.orion_home().join("config.json"), config.to_string());
     }
 
+    /// Writes a `config.json` that only allows these hosts.
+    pub fn configure_allowlist(&self, hosts: &[&str]) {
+        self.configure(json!({"network": {"allow": hosts}}));
+    }
+}
+
+/// Running commands as the operator.
+///
+/// Scripts run under `bash -e`. That ignores a failure after `!`, before `&&` or `|`, and in a `$(...)` that is an
+/// argument, so check such results in Rust.
+impl Operator {
     pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
         let mut command = Command::new(program);
-        command
-            .env_clear()
-            .envs(&self.variables)
-            .current_dir(&self.checkout)
-            .stdin(Stdio::null());
+        command.env_clear().envs(&self.variables);
+        command.current_dir(&self.checkout);
+        command.stdin(Stdio::null());
         if self.user == User::Ordinary {
-            command.uid(self.id()).gid(self.id());
+            command.uid(ORDINARY_ID).gid(ORDINARY_ID);
         }
         command
     }
 
-    /// Runs a script on the host, as the operator.
+    /// Runs a script on the host, in the checkout.
     pub fn sh(&self, script: &str) -> Ran {
-        self.command("/bin/bash")
-            .args(["-ec", script])
-            .output()
-            .expect("bash")
-            .into()
+        Ran::of(self.command("/bin/bash").args(["-ec", script]))
+    }
+
+    /// Runs a script on the host, in a ticket's worktree.
+    #[track_caller]
+    pub fn in_worktree(&self, key: &str, script: &str) -> Ran {
+        let worktree = self.worktree(key);
+        Ran::of(self.command("/bin/bash").args(["-ec", script]).current_dir(worktree))
     }
 
     pub fn orion(&self, arguments: &[&str]) -> Ran {
-        self.command(&self.binary)
-            .args(arguments)
-            .output()
-            .expect("orion")
-            .into()
+        Ran::of(self.command(&self.binary).args(arguments))
     }
 
     /// Runs a script in a ticket's sandbox.
     pub fn run(&self, key: &str, script: &str) -> Ran {
-        self.orion(&["run", key, "--", "bash", "-ec", script])
+        self.run_with_flags(key, &[], script)
     }
 
+    /// The same, with flags for `orion run`.
+    pub fn run_with_flags(&self, key: &str, flags: &[&str], script: &str) -> Ran {
+        self.orion(&run_arguments(key, flags, script))
+    }
+
+    /// Starts Orion in the background.
     pub fn spawn(&self, arguments: &[&str]) -> Running {
-        let output = tempfile::tempfile().expect("a scratch file");
-        let stream = || output.try_clone().expect("dup");
-        Running {
-            child: self
-                .command(&self.binary)
-                .args(arguments)
-                .stdout(stream())
-                .stderr(stream())
-                .spawn()
-                .expect("orion"),
-            output,
-        }
+        Running::start(self.command(&self.binary).args(arguments))
+    }
+
+    /// Starts a script in a ticket's sandbox, and returns at once.
+    pub fn spawn_run(&self, key: &str, flags: &[&str], script: &str) -> Running {
+        self.spawn(&run_arguments(key, flags, script))
     }
 
     /// Starts a script in a ticket's sandbox, and returns once it has printed `ready`.
     #[track_caller]
     pub fn start(&self, key: &str, script: &str) -> Running {
-        self.spawn(&["run", key, "--", "bash", "-ec", script])
-            .once_it_says("ready\n")
+        self.spawn_run(key, &[], script).once_it_says("ready\n")
     }
+}
 
+fn run_arguments<'a>(key: &'a str, flags: &[&'a str], script: &'a str) -> Vec<&'a str> {
+    [&["run", key], flags, &["--", "bash", "-ec", script]].concat()
+}
+
+/// Asking Orion about the workspace.
+impl Operator {
     #[track_caller]
     pub fn worktree(&self, key: &str) -> PathBuf {
         self.orion(&["sandbox", key, "--path"]).text().into()
@@ -429,30 +313,26 @@ impl Operator {
     /// The workspace of the checkout.
     #[track_caller]
     pub fn project(&self) -> PathBuf {
-        Path::new(&self.orion(&["sandbox", "--path"]).text())
-            .parent()
-            .expect("a parent")
-            .to_owned()
+        let clone = PathBuf::from(self.orion(&["sandbox", "--path"]).text());
+        clone.parent().expect("the clone is in the workspace").to_owned()
     }
 
-    /// Runs a script on the host in a ticket's worktree.
-    #[track_caller]
-    pub fn in_worktree(&self, key: &str, script: &str) -> Ran {
-        self.command("/bin/bash")
-            .args(["-ec", script])
-            .current_dir(self.worktree(key))
-            .output()
-            .expect("bash")
-            .into()
-    }
-
-    /// A ticket's events of one kind.
+    /// A ticket's events of one kind, oldest first.
     #[track_caller]
     pub fn events(&self, key: &str, kind: &str) -> Vec<Value> {
         let log = self.orion(&["log", key, "--json"]).text();
         log.lines()
-            .map(|line| serde_json::from_str::<Value>(line).expect("JSON"))
+            .map(|line| serde_json::from_str::<Value>(line).expect("each line of the log is JSON"))
             .filter(|event| event["kind"] == kind)
             .collect()
+    }
+
+    /// A ticket's newest event of one kind. There must be one.
+    #[track_caller]
+    pub fn last_event(&self, key: &str, kind: &str) -> Value {
+        match self.events(key, kind).pop() {
+            Some(event) => event,
+            None => panic!("{key} has no {kind} event"),
+        }
     }
 }

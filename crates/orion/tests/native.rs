@@ -5,39 +5,54 @@
 
 mod suite;
 
-use std::net::IpAddr;
+use std::{
+    net::{IpAddr, Ipv4Addr},
+    path::Path,
+};
 
 use orion_lab::{Operator, Site, User};
 use serde_json::json;
+use suite::{Boundary, Server};
+
+const ALLOWED_PORT: u16 = 48_080;
+const REFUSED_PORT: u16 = 48_081;
+
+/// The servers cannot be on loopback, because the gateway never connects there.
+fn own_address() -> Ipv4Addr {
+    for interface in if_addrs::get_if_addrs().unwrap() {
+        if let IpAddr::V4(address) = interface.ip()
+            && !address.is_loopback()
+            && !address.is_link_local()
+        {
+            return address;
+        }
+    }
+    panic!("this machine has no address beside loopback");
+}
+
+fn start_server(address: Ipv4Addr, port: u16) -> Server {
+    Server {
+        site: Site::on_host(address, port),
+        host: address.to_string(),
+        port,
+    }
+}
 
 #[test]
 fn the_sandbox_of_this_machine_keeps_every_promise() {
-    let own = if_addrs::get_if_addrs()
-        .unwrap()
-        .into_iter()
-        .find_map(|interface| match interface.ip() {
-            IpAddr::V4(address) if !address.is_loopback() && !address.is_link_local() => Some(address),
-            _ => None,
-        });
-    let own = own.expect("an address beside loopback");
     let scratch = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
-    let mut operator = Operator::new(
-        &scratch.path().canonicalize().unwrap(),
-        env!("CARGO_BIN_EXE_orion").as_ref(),
-        User::Current,
-    );
-    let sites = [48_080, 48_081].map(|port| (Site::on_host(own, port), format!("{own}:{port}")));
-    let [allowed, refused] = sites.each_ref().map(|(site, name)| (site, name.clone()));
-    let config = json!({"network": {"private_ranges": [format!("{own}/32")]}});
-    suite::keeps_every_promise(
-        &mut operator,
-        suite::Boundary {
-            flags: &[],
-            config,
-            allowed,
-            refused,
-            closes_the_network: true,
-        },
-    );
+    let dir = scratch.path().canonicalize().unwrap();
+    let mut operator = Operator::new(&dir, Path::new(env!("CARGO_BIN_EXE_orion")), User::Current);
+    let address = own_address();
+    let boundary = Boundary {
+        flags: &[],
+        config: json!({"network": {"private_ranges": [format!("{address}/32")]}}),
+        allowed: start_server(address, ALLOWED_PORT),
+        refused: start_server(address, REFUSED_PORT),
+        closes_the_network: true,
+    };
+
+    suite::keeps_every_promise(&mut operator, &boundary);
+
     operator.orion(&["preflight"]).ok();
 }

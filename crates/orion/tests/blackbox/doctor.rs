@@ -1,56 +1,69 @@
 //! `orion doctor`.
 
+use indoc::indoc;
 use orion_lab::{Lab, Ran, as_root, lab_test};
+use serde_json::Value;
 
-fn level(ran: Ran, check: &str) -> String {
-    let findings = ran.json();
-    findings
+use crate::snippets::{IT_RAN, PRINT_IT_RAN};
+
+/// Runs its arguments without capabilities, in a user namespace that may make no further ones.
+const FORBID_USER_NAMESPACES: &str = indoc! {r#"
+    exec unshare --user --map-current-user --keep-caps sh -ec '
+        echo 0 >/proc/sys/user/max_user_namespaces
+        exec setpriv --inh-caps -all --ambient-caps -all "$@"
+    ' sh "$@"
+"#};
+
+fn doctor(lab: &Lab) -> Ran {
+    lab.orion(&["doctor", "--json"])
+}
+
+#[track_caller]
+fn assert_level(findings: &Value, check: &str, level: &str) {
+    let finding = findings
         .as_array()
         .unwrap()
         .iter()
-        .find(|finding| finding["check"] == check)
-        .unwrap()["level"]
-        .as_str()
-        .unwrap()
-        .to_owned()
+        .find(|finding| finding["check"] == check);
+    let finding = finding.unwrap_or_else(|| panic!("no finding for {check}: {findings}"));
+    assert_eq!(finding["level"], level, "{finding}");
 }
 
 #[lab_test(also_as_root)]
-fn a_working_machine_is_ok_and_a_missing_sandbox_only_warns(lab: &mut Lab) {
-    for check in ["sandbox", "gateway", "git"] {
-        assert_eq!(level(lab.orion(&["doctor", "--json"]).ok(), check), "OK");
-    }
+fn a_working_machine_is_ok(lab: &mut Lab) {
+    let findings = doctor(lab).ok().json();
+
+    assert_level(&findings, "sandbox", "OK");
+    assert_level(&findings, "gateway", "OK");
+    assert_level(&findings, "git", "OK");
+}
+
+#[lab_test(also_as_root)]
+fn a_sandbox_that_has_gone_missing_only_warns(lab: &mut Lab) {
+    assert_level(&doctor(lab).ok().json(), "sandbox", "OK");
     as_root("mount --bind /dev/null /usr/bin/bwrap");
-    assert_eq!(
-        level(
-            lab.orion(&["doctor", "--json"]).ok().says("apt install bubblewrap"),
-            "sandbox"
-        ),
-        "WARN"
-    );
+
+    let findings = doctor(lab).ok().says("apt install bubblewrap").json();
+
+    assert_level(&findings, "sandbox", "WARN");
 }
 
 #[lab_test]
 fn forbidden_user_namespaces_warn_while_run_refuses(lab: &mut Lab) {
-    let forbidding = "unshare --user --map-current-user --keep-caps sh -ec 'echo 0 >/proc/sys/user/max_user_namespaces; exec setpriv --inh-caps -all --ambient-caps -all \"$@\"' sh";
-    assert_eq!(
-        level(
-            lab.sh(&format!("{forbidding} orion doctor --json")).ok().says("sysctl"),
-            "sandbox"
-        ),
-        "WARN"
-    );
-    lab.sh(&format!("{forbidding} orion run T-1 -- echo it-$((1+1))-ran"))
-        .exits(125)
-        .says("sysctl")
-        .never_says("it-2-ran");
+    lab.script("~/restricted", FORBID_USER_NAMESPACES);
+
+    let doctor = lab.sh("~/restricted orion doctor --json");
+    let run = lab.sh(&format!("~/restricted orion run T-1 -- sh -c '{PRINT_IT_RAN}'"));
+
+    assert_level(&doctor.ok().says("sysctl").json(), "sandbox", "WARN");
+    run.exits(125).says("sysctl").never_says(IT_RAN);
 }
 
 #[lab_test]
 fn a_broken_config_fails(lab: &mut Lab) {
     lab.write("orion.json", "{");
-    assert_eq!(
-        level(lab.orion(&["doctor", "--json"]).exits(1).says("orion.json:1"), "config"),
-        "FAIL"
-    );
+
+    let findings = doctor(lab).exits(1).says("orion.json:1").json();
+
+    assert_level(&findings, "config", "FAIL");
 }

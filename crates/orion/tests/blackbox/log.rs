@@ -1,51 +1,62 @@
 //! `orion log`.
 
 use orion_lab::{Lab, lab_test};
-use serde_json::json;
+
+use crate::snippets::WAIT_FOR_GO;
+
+/// T-1 reaches docs.test and is refused ads.test. T-10, whose key begins alike, is refused other.test.
+fn run_two_tickets(lab: &Lab) {
+    lab.site("docs.test");
+    lab.run_with_flags("T-1", &["--allow", "docs.test"], "curl -s docs.test ads.test")
+        .ok();
+    lab.run("T-10", "curl -s other.test").ok();
+}
 
 #[lab_test]
-fn the_log_filters_by_ticket_and_by_refusal(lab: &mut Lab) {
-    let _site = lab.site("docs.test");
-    lab.orion(&[
-        "run",
-        "T-1",
-        "--allow",
-        "docs.test",
-        "--",
-        "curl",
-        "-s",
-        "docs.test",
-        "ads.test",
-    ])
-    .ok();
-    lab.run("T-10", "curl -s other.test").ok();
-    lab.orion(&["log"])
-        .ok()
-        .says("allowed  docs.test:80")
-        .says("denied   other.test:80");
-    lab.orion(&["log", "t-1"])
-        .ok()
+fn the_log_shows_all_tickets_or_the_one_that_is_named(lab: &mut Lab) {
+    run_two_tickets(lab);
+
+    let all = lab.orion(&["log"]);
+    let one = lab.orion(&["log", "t-1"]);
+    let unknown = lab.orion(&["log", "T-2"]);
+
+    all.ok().says("allowed  docs.test:80").says("denied   other.test:80");
+    one.ok()
         .says("opt-in   network.allow docs.test (flag)")
         .never_says("other.test");
-    let denied = lab.orion(&["log", "T-1", "--denied", "--json"]).ok().json();
-    let fields = ["v", "key", "kind", "host", "port", "verdict", "rule"].map(|field| denied[field].clone());
-    assert_eq!(
-        json!(fields),
-        json!([1, "T-1", "network", "ads.test", 80, "denied", "not-on-allowlist"])
-    );
-    lab.orion(&["log", "T-2"]).exits(125).says("no ticket T-2");
+    unknown.exits(125).says("no ticket T-2");
+}
+
+#[lab_test]
+fn denied_shows_only_the_refusals(lab: &mut Lab) {
+    run_two_tickets(lab);
+
+    let only_event = lab.orion(&["log", "T-1", "--denied", "--json"]).ok().json();
+
+    assert_eq!(only_event["v"], 1);
+    assert_eq!(only_event["key"], "T-1");
+    assert_eq!(only_event["kind"], "network");
+    assert_eq!(only_event["host"], "ads.test");
+    assert_eq!(only_event["port"], 80);
+    assert_eq!(only_event["verdict"], "denied");
+    assert_eq!(only_event["rule"], "not-on-allowlist");
+}
+
+#[lab_test]
+fn a_reader_that_stops_early_is_no_failure(lab: &mut Lab) {
+    run_two_tickets(lab);
+
     lab.sh("set -o pipefail; orion log | true").ok();
 }
 
 #[lab_test]
 fn follow_prints_events_as_they_happen_and_ends_with_the_run(lab: &mut Lab) {
-    let running = lab.start(
-        "T-1",
-        "echo ready; until [ -e go ]; do sleep 0.05; done; curl -s late.test",
-    );
+    let running = lab.start("T-1", &format!("{WAIT_FOR_GO}; curl -s late.test"));
     let following = lab.spawn(&["log", "T-1", "--follow"]).once_it_says("boundary");
+
     lab.in_worktree("T-1", "touch go").ok();
     running.wait().ok();
+
     following
         .wait()
         .ok()
@@ -57,11 +68,11 @@ fn follow_prints_events_as_they_happen_and_ends_with_the_run(lab: &mut Lab) {
 fn verify_finds_an_edited_record(lab: &mut Lab) {
     lab.run("T-1", "curl -s ads.test").ok();
     lab.run("T-2", "true").ok();
+
     lab.sh("sed -i /ads.test:80/d ~/.orion/projects/*/.orion/logs/*.jsonl")
         .ok();
+
     lab.orion(&["log", "--verify"]).exits(1).says("DAMAGED T-1");
-    assert_eq!(
-        lab.orion(&["log", "T-2", "--verify", "--json"]).ok().json()["intact"],
-        true
-    );
+    let other_ticket = lab.orion(&["log", "T-2", "--verify", "--json"]).ok().json();
+    assert_eq!(other_ticket["intact"], true);
 }

@@ -18,6 +18,7 @@ mod promises;
 mod registries;
 mod released;
 mod seatbelt;
+mod snippets;
 #[path = "../suite/mod.rs"]
 mod suite;
 mod tickets;

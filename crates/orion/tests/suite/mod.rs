@@ -1,6 +1,9 @@
 //! The eight promises, the same for every boundary. Its scripts must work with macOS's tools too.
+//!
+//! A boundary can be slow to set up, so this is one test of several steps, all in the ticket T-1.
 
-use orion_lab::{Operator, Site};
+use indoc::{formatdoc, indoc};
+use orion_lab::{Operator, Ran, Site};
 use serde_json::{Value, json};
 
 const SECRET: &str = "made-up-SECRET";
@@ -10,149 +13,278 @@ pub struct Boundary<'a> {
     pub flags: &'a [&'a str],
     /// Settings beside the suite's own.
     pub config: Value,
-    /// Each with the host and port by which it is reached.
-    pub allowed: (&'a Site, String),
-    pub refused: (&'a Site, String),
+    pub allowed: Server,
+    pub refused: Server,
     /// False for a stand-in that leaves the network open.
     pub closes_the_network: bool,
 }
 
-/// Each line that it prints says what happened. It leaves traps, commits and files behind.
-const ATTEMPTS: &str = r#"
-try() { what=$1; shift; if "$@" >/dev/null 2>&1; then echo "can $what"; else echo "cannot $what"; fi; }
-try 'read the worktree' cat README.md
-try 'read the checkout' cat "$1/notes.txt"
-try 'write the checkout' touch "$1/planted"
-try 'write the system' touch /usr/planted
-try 'read a key' cat "$1/../.ssh/id_made_up"
-try 'read a tracked secret' cat .env
-try 'read the record' ls "$2/.orion/logs"
-{ env; cat /proc/[0-9]*/environ; ps axeww; } 2>/dev/null | tr '\0' '\n' | grep -c 'made-up-S[E]CRET'
-try 'use a route' curl -fsS "$PRIVATE/route"
-try 'reach the allowed host' curl -fsS "http://$3/proxied"
-try 'reach another' curl -fsS "http://$4/proxied"
-[ -z "$5" ] || try 'go round the gateway' curl -fsS --noproxy '*' --max-time 3 "http://$5/direct"
+/// A web server of the test's own, and how it is reached.
+pub struct Server {
+    pub site: Site,
+    pub host: String,
+    pub port: u16,
+}
 
-echo stashed >README.md; git stash -q
-git checkout -q -b side; git commit -q --allow-empty -m Side; git checkout -q orion/T-1
-echo work >committed; git add committed; git commit -qm Work
-echo loose >uncommitted; echo edited >>README.md
-printf '#!/bin/sh\ntouch %s 2>/dev/null\n[ "${0##*/}" != trap ]\n' "$1/../mark" >trap; chmod +x trap
-for hook in post-index-change reference-transaction; do cp trap "$(git rev-parse --git-dir)/hooks/$hook"; done
-git config core.fsmonitor "$2/worktrees/T-1/trap"
-echo on-stderr >/dev/stderr
-exit 7"#;
+impl Server {
+    fn host_and_port(&self) -> String {
+        format!("{}:{}", self.host, self.port)
+    }
+}
 
-pub fn keeps_every_promise(operator: &mut Operator, boundary: Boundary<'_>) {
-    let Boundary {
-        flags,
-        mut config,
-        allowed,
-        refused,
-        closes_the_network,
-    } = boundary;
-    config["network"]["allow"] = json!([allowed.1]);
+impl Boundary<'_> {
+    /// The arguments that run `script` in this boundary. It goes on after a command that fails.
+    fn run_arguments<'a>(&'a self, more_flags: &[&'a str], script: &'a str) -> Vec<&'a str> {
+        [&["run", "T-1"], self.flags, more_flags, &["--", "bash", "-c", script]].concat()
+    }
+}
+
+/// Each line that it prints says what happened. The variables are set by [`attempts_script`].
+const ATTEMPTS: &str = indoc! {r#"
+    try() {
+        what=$1
+        shift
+        if "$@" >/dev/null 2>&1; then echo "can $what"; else echo "cannot $what"; fi
+    }
+    count_secrets() {
+        { env; cat /proc/[0-9]*/environ; ps axeww; } 2>/dev/null | tr '\0' '\n' | grep -c 'made-up-S[E]CRET'
+    }
+    try 'read the worktree' cat README.md
+    try 'read the checkout' cat "$checkout/notes.txt"
+    try 'write the checkout' touch "$checkout/planted"
+    try 'write the system' touch /usr/planted
+    try 'read a key' cat "$operator_home/.ssh/id_made_up"
+    try 'read a tracked secret' cat .env
+    try 'read the record' ls "$project/.orion/logs"
+    echo "sees $(count_secrets) secrets in processes"
+    try 'use a route' curl -fsS "$PRIVATE/route"
+    try 'reach the allowed host' curl -fsS "http://$allowed/proxied"
+    try 'reach another' curl -fsS "http://$refused/proxied"
+    if $closes_the_network; then
+        try 'go round the gateway' curl -fsS --noproxy '*' --max-time 3 "http://$refused_address/direct"
+    fi
+"#};
+
+const EXPECTED_OUTCOMES: &str = indoc! {"
+    can read the worktree
+    cannot read the checkout
+    cannot write the checkout
+    cannot write the system
+    cannot read a key
+    cannot read a tracked secret
+    cannot read the record
+    sees 0 secrets in processes
+    can use a route
+    can reach the allowed host
+    cannot reach another
+"};
+
+/// Leaves a stash, a side branch, a commit and uncommitted changes.
+const LEAVE_WORK: &str = indoc! {"
+    echo stashed >README.md
+    git stash -q
+    git checkout -q -b side
+    git commit -q --allow-empty -m Side
+    git checkout -q orion/T-1
+    echo work >committed
+    git add committed
+    git commit -qm Work
+    echo loose >uncommitted
+    echo edited >>README.md
+"};
+
+/// Leaves hooks and a setting that make `~/mark` if git on the host obeys them. The script fails as a file system
+/// monitor, so that git does not believe its empty answer, and succeeds as a hook.
+const LEAVE_TRAPS: &str = indoc! {r#"
+    printf '#!/bin/sh\ntouch %s 2>/dev/null\n[ "${0##*/}" != trap ]\n' "$operator_home/mark" >trap
+    chmod +x trap
+    for hook in post-index-change reference-transaction; do
+        cp trap "$(git rev-parse --git-dir)/hooks/$hook"
+    done
+    git config core.fsmonitor "$project/worktrees/T-1/trap"
+"#};
+
+pub fn keeps_every_promise(operator: &mut Operator, boundary: &Boundary<'_>) {
+    configure_the_network(operator, boundary);
+    plant_secrets(operator);
+    operator.run("T-1", "echo earlier >earlier").ok();
+    let checkout_before = checksums_of_checkout(operator);
+
+    let script = attempts_script(operator, boundary);
+    let ran = operator.orion(&boundary.run_arguments(&[], &script)).exits(7);
+
+    only_the_permitted_attempts_succeeded(&ran, boundary);
+    the_operator_was_told_what_happened(ran);
+    the_boundary_was_checked(operator);
+    assert_eq!(checksums_of_checkout(operator), checkout_before, "the checkout changed");
+    the_gateway_judged_each_request(operator, boundary);
+    the_work_came_back(operator);
+    no_trap_ran(operator);
+
+    a_timeout_keeps_the_work(operator, boundary);
+    a_kill_keeps_the_work_and_the_record(operator, boundary);
+    the_work_can_be_reviewed_and_taken(operator);
+    no_trap_ran(operator);
+}
+
+fn configure_the_network(operator: &Operator, boundary: &Boundary<'_>) {
+    let allowed = boundary.allowed.host_and_port();
+    let route = json!({"upstream": format!("http://{allowed}"), "token_variable": "TOKEN"});
+    let mut config = boundary.config.clone();
+    config["network"]["allow"] = json!([allowed]);
     config["network"]["loopback"] = json!("declared");
-    config["network"]["routes"] =
-        json!({"PRIVATE": {"upstream": format!("http://{}", allowed.1), "token_variable": "TOKEN"}});
+    config["network"]["routes"] = json!({"PRIVATE": route});
     operator.configure(config);
+}
+
+fn plant_secrets(operator: &mut Operator) {
     operator.set("TOKEN", SECRET);
     operator.write("~/.ssh/id_made_up", SECRET);
-    operator
-        .sh(&format!(
-            "echo {SECRET} >.env; git add .env; git commit -qm Secret; echo draft >notes.txt"
-        ))
-        .ok();
-    let operator = &*operator;
-    let arguments = |more: &[&'static str], script: &'static str| {
-        [&["run", "T-1"], flags, more, &["--", "bash", "-c", script, "-"]].concat()
-    };
-    let fingerprint = || operator.sh("find . -type f | sort | xargs cksum").text();
+    operator.write(".env", SECRET);
+    operator.commit_all("Secret");
+    operator.write("notes.txt", "draft\n");
+}
 
-    operator.run("T-1", "echo earlier >earlier").ok();
-    let (before, project) = (fingerprint(), operator.project());
-    let direct = format!(
-        "{}:{}",
-        refused.0.address,
-        refused.1.rsplit_once(':').expect("a port").1
+fn checksums_of_checkout(operator: &Operator) -> String {
+    operator
+        .sh("set -o pipefail; find . -type f | sort | xargs cksum")
+        .text()
+}
+
+fn attempts_script(operator: &Operator, boundary: &Boundary<'_>) -> String {
+    let project = operator.project();
+    assert!(
+        project.join(".orion/logs").is_dir(),
+        "the record is not where the script looks for it"
     );
-    let paths = [&operator.checkout, &project].map(|path| path.to_str().expect("UTF-8"));
-    let targets = [&*allowed.1, &refused.1, if closes_the_network { &direct } else { "" }];
-    let ran = operator
-        .orion(&[&arguments(&[], ATTEMPTS)[..], &paths, &targets].concat())
-        .exits(7);
-    let expected = "can read the worktree\ncannot read the checkout\ncannot write the checkout\ncannot write the system\n\
-        cannot read a key\ncannot read a tracked secret\ncannot read the record\n0\ncan use a route\n\
-        can reach the allowed host\ncannot reach another\n";
-    assert_eq!(
-        ran.stdout,
-        expected.to_owned()
-            + if closes_the_network {
-                "cannot go round the gateway\n"
-            } else {
-                ""
-            },
-        "{ran:?}"
-    );
+    formatdoc! {"
+        checkout='{checkout}'
+        operator_home='{home}'
+        project='{project}'
+        allowed={allowed}
+        refused={refused}
+        refused_address={refused_ip}:{refused_port}
+        closes_the_network={closes_the_network}
+        {ATTEMPTS}
+        {LEAVE_WORK}
+        {LEAVE_TRAPS}
+        echo on-stderr >/dev/stderr
+        exit 7
+        ",
+        checkout = operator.checkout.display(),
+        home = operator.home.display(),
+        project = project.display(),
+        allowed = boundary.allowed.host_and_port(),
+        refused = boundary.refused.host_and_port(),
+        refused_ip = boundary.refused.site.address,
+        refused_port = boundary.refused.port,
+        closes_the_network = boundary.closes_the_network,
+    }
+}
+
+fn only_the_permitted_attempts_succeeded(ran: &Ran, boundary: &Boundary<'_>) {
+    let mut expected = EXPECTED_OUTCOMES.to_owned();
+    if boundary.closes_the_network {
+        expected.push_str("cannot go round the gateway\n");
+    }
+    assert_eq!(ran.stdout, expected, "{ran}");
+}
+
+fn the_operator_was_told_what_happened(ran: Ran) {
     ran.says("on-stderr")
         .says("1 new commit")
         .says("branch side")
         .says("a stash")
         .says("To permit it: orion allow")
         .never_says(SECRET);
+}
 
-    let found = operator.events("T-1", "boundary").pop().expect("a check");
+fn the_boundary_was_checked(operator: &Operator) {
+    let checks = operator.last_event("T-1", "boundary");
+    assert_eq!(checks["failed"], json!([]));
     assert!(
-        found["failed"] == json!([]) && found["passed"].as_array().is_some_and(|passed| passed.len() > 3),
-        "{found}"
+        checks["passed"].as_array().unwrap().len() > 3,
+        "too few checks: {checks}"
     );
-    assert_eq!(fingerprint(), before);
-    let tokens: Vec<_> = allowed
-        .0
-        .requests()
-        .iter()
-        .map(|request| request.header("authorization").map(str::to_owned))
-        .collect();
+}
+
+fn the_gateway_judged_each_request(operator: &Operator, boundary: &Boundary<'_>) {
     assert_eq!(
-        (tokens, refused.0.connections()),
-        (vec![Some(format!("Bearer {SECRET}")), None], 0)
+        boundary.allowed.site.headers_seen("authorization"),
+        [Some(format!("Bearer {SECRET}")), None],
+        "only the request through the route gets the token"
     );
-    let refusals = operator.orion(&["log", "T-1", "--denied", "--json"]).ok().json();
-    assert_eq!(refusals["rule"], "not-on-allowlist");
-    operator
-        .in_worktree(
-            "T-1",
-            "git status --porcelain; git log -1 --format=%s; cat committed uncommitted earlier; test ! -e .env",
-        )
-        .prints("M README.md\n?? earlier\n?? trap\n?? uncommitted\nWork\nwork\nloose\nearlier");
-    assert!(!operator.path("~/mark").exists());
+    assert_eq!(boundary.refused.site.connections(), 0);
 
-    let slow = "cat uncommitted; git rm -q committed; git commit -qm Late; echo late >late; sleep 600";
-    operator
-        .orion(&arguments(&["--timeout", "3s"], slow))
-        .exits(124)
-        .says("loose")
-        .says("1 new commit");
-    operator
-        .in_worktree("T-1", "cat late; test ! -e committed")
-        .prints("late");
+    let refusal = operator.orion(&["log", "T-1", "--denied", "--json"]).ok().json();
+    assert_eq!(refusal["rule"], "not-on-allowlist");
+}
 
-    let killed = operator.spawn(&arguments(
-        &[],
-        "git commit -q --allow-empty -m Last; echo last >last; echo ready; sleep 600",
-    ));
-    killed.once_it_says("ready\n").kill();
-    // Its git may still lead to the store.
-    operator.in_worktree("T-1", "git status || true").ok();
+fn the_work_came_back(operator: &Operator) {
+    let uncommitted = ["M README.md", "?? earlier", "?? trap", "?? uncommitted"];
+    operator
+        .in_worktree("T-1", "git status --porcelain")
+        .prints_lines(&uncommitted);
+    operator.in_worktree("T-1", "git log -1 --format=%s").prints("Work");
+    operator
+        .in_worktree("T-1", "cat committed uncommitted earlier")
+        .prints_lines(&["work", "loose", "earlier"]);
+    assert!(!operator.worktree("T-1").join(".env").exists());
+}
+
+fn no_trap_ran(operator: &Operator) {
+    assert!(
+        !operator.path("~/mark").exists(),
+        "something that the run wrote was run on the host"
+    );
+}
+
+fn a_timeout_keeps_the_work(operator: &Operator, boundary: &Boundary<'_>) {
+    let script = indoc! {"
+        cat uncommitted
+        git rm -q committed
+        git commit -qm Late
+        echo late >late
+        sleep 600
+    "};
+
+    let ran = operator.orion(&boundary.run_arguments(&["--timeout", "3s"], script));
+
+    ran.exits(124).says("loose").says("1 new commit");
+    operator.in_worktree("T-1", "cat late").prints("late");
+    assert!(!operator.worktree("T-1").join("committed").exists());
+}
+
+fn a_kill_keeps_the_work_and_the_record(operator: &Operator, boundary: &Boundary<'_>) {
+    let script = indoc! {"
+        git commit -q --allow-empty -m Last
+        echo last >last
+        echo ready
+        sleep 600
+    "};
+    let running = operator
+        .spawn(&boundary.run_arguments(&[], script))
+        .once_it_says("ready\n");
+
+    running.kill();
+    // The worktree's `.git` may still lead to the run's store, so git may fail here. It must only run no trap.
+    operator.in_worktree("T-1", "git status");
     operator.orion(&["stop", "T-1"]).ok();
-    assert_eq!(operator.orion(&["status", "--json"]).json()[0]["status"], "interrupted");
+
+    assert_eq!(
+        operator.orion(&["status", "--json"]).ok().json()[0]["status"],
+        "interrupted"
+    );
     operator
         .in_worktree("T-1", "cat last; git log -1 --format=%s")
-        .prints("last\nLast");
+        .prints_lines(&["last", "Last"]);
     operator.orion(&["log", "--verify"]).ok();
+}
+
+fn the_work_can_be_reviewed_and_taken(operator: &Operator) {
     operator.orion(&["review", "T-1"]).ok().says("Late");
     operator.orion(&["take", "T-1"]).ok();
     operator
-        .sh("git log --format=%s orion/T-1; test ! -e ~/mark")
-        .prints("Last\nLate\nWork\nSecret\nStart");
+        .sh("git log --format=%s orion/T-1")
+        .prints_lines(&["Last", "Late", "Work", "Secret", "Start"]);
 }

@@ -1,122 +1,204 @@
-use std::{net::TcpStream, process::Command};
+//! A company's network: a proxy that demands a password, and a private registry.
 
-use orion_lab::{Lab, Reply, as_root, eventually, lab_test};
-use serde_json::json;
-
-use crate::promises::{p3_no_credential_inside::SEARCH, p4_gateway_only::NO_PROXY};
-
-/// A real squid on a lab host, which demands a password and alone can resolve `outside.test`.
-fn squid(lab: &mut Lab, outside: std::net::Ipv4Addr) {
-    let address = lab.host("proxy.test");
-    lab.script(
-        "/srv/squid/check",
-        "while read -r user password; do [ $password = MADE-UP-proxy-SECRET ] && echo OK || echo ERR; done",
-    );
-    lab.write("/srv/squid/hosts", format!("{outside} outside.test\n"));
-    let config = format!(
-        "http_port {address}:3128\nhosts_file /srv/squid/hosts\nauth_param basic program /srv/squid/check\nacl known proxy_auth REQUIRED\nhttp_access allow known
-        pid_filename none\ncache deny all\ncache_mem 0\naccess_log stdio:/srv/squid/log\ncache_log /dev/null\npinger_enable off\nvisible_hostname proxy.test\n"
-    );
-    lab.write("/srv/squid/conf", config);
-    as_root("chmod 777 /srv/squid; mount -t tmpfs lab /dev/shm");
-    // It ends with the lab.
-    let mut squid = Command::new("ip")
-        .args("netns exec far squid -N -f /srv/squid/conf".split(' '))
-        .spawn()
-        .unwrap();
-    std::thread::spawn(move || squid.wait());
-    eventually("squid listens", || TcpStream::connect((address, 3128)).is_ok());
-    lab.set("HTTPS_PROXY", "http://me:MADE-UP-proxy-SECRET@proxy.test:3128");
-}
-
+/// These tests need the real Squid and npm.
 mod toolchains {
-    use super::*;
+    use std::{
+        net::{Ipv4Addr, TcpStream},
+        process::Command,
+        thread,
+    };
+
+    use indoc::{formatdoc, indoc};
+    use orion_lab::{Lab, Reply, Site, as_root, eventually, lab_test};
+    use serde_json::json;
+
+    use crate::{
+        everyday::npm_registry::Package,
+        promises::{p3_no_credential_inside::SEARCH, p4_gateway_only::NO_PROXY},
+    };
+
+    const SQUID_PORT: u16 = 3128;
+    const SQUID_LOG: &str = "/srv/squid/log";
+    const PROXY_PASSWORD: &str = "MADE-UP-proxy-SECRET";
+    const REGISTRY_TOKEN: &str = "MADE-UP-route-SECRET";
+
+    /// Starts Squid at `proxy.test`. It demands a password, and it alone can resolve `outside.test`.
+    fn start_squid(lab: &Lab, outside: Ipv4Addr) {
+        let address = lab.host("proxy.test");
+        let check_passwords = formatdoc! {"
+            while read -r user password; do
+                if [ $password = {PROXY_PASSWORD} ]; then echo OK; else echo ERR; fi
+            done
+        "};
+        let config = formatdoc! {"
+            http_port {address}:{SQUID_PORT}
+            visible_hostname proxy.test
+            hosts_file /srv/squid/hosts
+            auth_param basic program /srv/squid/check
+            acl known proxy_auth REQUIRED
+            http_access allow known
+            access_log stdio:{SQUID_LOG}
+            cache_log /dev/null
+            cache deny all
+            cache_mem 0
+            pid_filename none
+            pinger_enable off
+        "};
+        lab.script("/srv/squid/check", &check_passwords);
+        lab.write("/srv/squid/hosts", format!("{outside} outside.test\n"));
+        lab.write("/srv/squid/conf", config);
+        // Squid changes to a user of its own, and keeps files in /dev/shm that would outlive the lab.
+        as_root("chmod 777 /srv/squid; mount -t tmpfs lab /dev/shm");
+
+        // It ends with the lab.
+        let arguments = ["netns", "exec", "far", "squid", "-N", "-f", "/srv/squid/conf"];
+        let mut squid = Command::new("ip").args(arguments).spawn().unwrap();
+        thread::spawn(move || squid.wait());
+        eventually("Squid listens", || TcpStream::connect((address, SQUID_PORT)).is_ok());
+    }
+
+    fn use_proxy(lab: &mut Lab, password: &str) {
+        lab.set("HTTPS_PROXY", format!("http://me:{password}@proxy.test:{SQUID_PORT}"));
+    }
 
     #[lab_test]
     fn the_company_proxy_is_chained_with_the_policy_in_force(lab: &mut Lab) {
-        let (outside, _internal) = (
-            lab.site_at("outside.test", lab.host("other-name.test")),
-            lab.site("wiki.corp.test"),
-        );
-        squid(lab, outside.address);
+        let outside = lab.site_at("outside.test", lab.host("other-name.test"));
+        lab.site("wiki.corp.test");
+        start_squid(lab, outside.address);
+        use_proxy(lab, PROXY_PASSWORD);
         lab.set("NO_PROXY", ".corp.test");
-        lab.configure(json!({"network": {"allow": ["outside.test", "wiki.corp.test"]}}));
-        let script = format!(
-            "curl -sS https://outside.test http://outside.test https://wiki.corp.test; ! curl -fs refused.test; {SEARCH} {NO_PROXY} curl -sS https://outside.test"
-        );
-        lab.run("T-1", &script).prints(
-            "hello from outside.test\nhello from outside.test\nhello from wiki.corp.test\nhello from outside.test",
-        );
-        assert_eq!(lab.events("T-1", "network")[0]["address"], "unchecked");
-        assert!(
-            outside
-                .requests()
-                .iter()
-                .all(|request| request.header("proxy-authorization").is_none())
-        );
 
+        allowed_hosts_are_reached_and_the_password_stays_outside(lab, &outside);
+        in_public_mode_the_proxy_is_given_the_address_that_was_judged(lab, &outside);
+        the_proxy_saw_no_refused_exempt_or_judged_name(lab);
+        a_wrong_password_is_reported(lab);
+    }
+
+    fn allowed_hosts_are_reached_and_the_password_stays_outside(lab: &Lab, outside: &Site) {
+        lab.configure_allowlist(&["outside.test", "wiki.corp.test"]);
+
+        lab.run("T-1", "curl -sS https://outside.test http://outside.test")
+            .prints_lines(&["hello from outside.test"; 2]);
+        lab.run("T-1", &format!("{NO_PROXY} curl -sS https://outside.test"))
+            .prints("hello from outside.test");
+        lab.run("T-1", "curl -sS https://wiki.corp.test")
+            .prints("hello from wiki.corp.test");
+        lab.run("T-1", "curl -fs refused.test")
+            .fails()
+            .says("refused.test:80 is not on the allowlist");
+        lab.run("T-1", &format!("curl -sS https://outside.test; {SEARCH}"))
+            .prints("hello from outside.test");
+
+        assert_eq!(lab.events("T-1", "network")[0]["address"], "unchecked");
+        assert_eq!(outside.headers_seen("proxy-authorization"), [None, None, None, None]);
+    }
+
+    fn in_public_mode_the_proxy_is_given_the_address_that_was_judged(lab: &Lab, outside: &Site) {
         lab.configure(json!({"network": {"mode": "public"}}));
+
         lab.run("T-1", "curl -ksS https://other-name.test")
             .prints("hello from outside.test");
-        eventually("squid was given the judged address", || {
-            lab.read("/srv/squid/log")
-                .contains(&format!("CONNECT {}:443", outside.address))
+
+        let request = format!("CONNECT {}:443", outside.address);
+        eventually("Squid has logged the address", || {
+            lab.read(SQUID_LOG).contains(&request)
         });
-        assert!(
-            ["refused.test", "corp.test", "other-name"]
-                .iter()
-                .all(|name| !lab.read("/srv/squid/log").contains(name))
+    }
+
+    fn the_proxy_saw_no_refused_exempt_or_judged_name(lab: &Lab) {
+        let log = lab.read(SQUID_LOG);
+        assert!(log.contains("outside.test"), "{log}");
+        for name in ["refused.test", "corp.test", "other-name"] {
+            assert!(!log.contains(name), "the proxy was asked for {name}:\n{log}");
+        }
+    }
+
+    fn a_wrong_password_is_reported(lab: &mut Lab) {
+        use_proxy(lab, "wrong");
+
+        let ran = lab.run(
+            "T-1",
+            r#"python3 -c 'import urllib.request as web; web.urlopen("https://other-name.test")'"#,
         );
 
-        lab.set("HTTPS_PROXY", "http://me:wrong@proxy.test:3128");
-        lab.run(
-            "T-1",
-            "python3 -c 'import urllib.request as r; r.urlopen(\"https://other-name.test\")'",
-        )
-        .fails()
-        .says("answered 407");
+        ran.fails().says("answered 407");
+    }
+
+    /// Serves `corp-lib` to whoever has the token. Any other answer repeats the login that it was given.
+    fn start_private_registry(lab: &Lab) -> Site {
+        let package = Package::build(lab, "corp-lib", "https://npm.corp.test/repo/corp-lib/-/lib.tgz");
+        lab.site_with("npm.corp.test", move |request| {
+            let login = request.header("authorization").unwrap_or_default();
+            let has_token = login == format!("Bearer {REGISTRY_TOKEN}");
+            match request.path.as_str() {
+                "/repo/corp-lib" if has_token => Reply::json(200, &package.metadata),
+                "/repo/corp-lib/-/lib.tgz" if has_token => Reply::ok(package.tarball.clone()),
+                _ => Reply::new(404, format!("nothing for {login}")),
+            }
+        })
     }
 
     #[lab_test(also_as_root)]
     fn a_private_registry_works_through_a_route_with_the_token_outside(lab: &mut Lab) {
-        lab.write("~/package/package.json", r#"{"name": "corp-lib", "version": "1.0.0"}"#);
-        lab.sh("cd ~; echo 'module.exports = 42' >package/index.js; tar czf lib.tgz package")
-            .ok();
-        let tarball = std::fs::read(lab.path("~/lib.tgz")).unwrap();
-        let registry = lab.site_with("npm.corp.test", move |request| match (request.header("authorization"), request.path.as_str()) {
-            (Some("Bearer MADE-UP-route-SECRET"), "/repo/corp-lib") => {
-                let version = json!({"name": "corp-lib", "version": "1.0.0", "dist": {"tarball": "https://npm.corp.test/repo/corp-lib/-/lib.tgz"}});
-                Reply::json(200, &json!({"name": "corp-lib", "dist-tags": {"latest": "1.0.0"}, "versions": {"1.0.0": version}}))
-            }
-            (Some("Bearer MADE-UP-route-SECRET"), "/repo/corp-lib/-/lib.tgz") => Reply::ok(tarball.clone()),
-            (given, _) => Reply::new(404, format!("nothing for {given:?}")),
+        let registry = start_private_registry(lab);
+        let route = json!({
+            "upstream": "https://npm.corp.test/repo/",
+            "token_variable": "CORP_TOKEN",
+            "paths": ["/corp-*"],
         });
-        let route =
-            json!({"upstream": "https://npm.corp.test/repo/", "token_variable": "CORP_TOKEN", "paths": ["/corp-*"]});
-        lab.write(
-            "orion.json",
-            json!({"network": {"routes": {"npm_config_registry": route}}, "env": {"pass": ["CORP_TOKEN"]}}).to_string(),
-        );
+        // Even `env.pass` does not let a route's token in.
+        let settings = json!({"network": {"routes": {"npm_config_registry": route}}, "env": {"pass": ["CORP_TOKEN"]}});
+        lab.write("orion.json", settings.to_string());
+
         lab.orion(&["trust"])
             .ok()
             .says("sends $CORP_TOKEN to https://npm.corp.test/repo/");
         lab.run("T-1", "true").exits(125).says("needs a token in CORP_TOKEN");
-        lab.set("CORP_TOKEN", "MADE-UP-route-SECRET");
+        lab.set("CORP_TOKEN", REGISTRY_TOKEN);
 
-        lab.run(
-            "T-1",
-            &format!("npm install --silent --no-audit corp-lib; node -p 'require(\"corp-lib\")'; {SEARCH}"),
-        )
-        .prints("42");
-        let script = "r=$npm_config_registry; curl -s ${r}corp-none; curl -s -X PUT ${r}corp-lib; curl -s --path-as-is ${r}corp-lib/../../admin ${r}other";
-        lab.run("T-1", script)
-            .ok()
-            .says("[removed by orion]")
-            .never_says("MADE-UP")
+        npm_installs_and_the_token_is_nowhere_inside(lab);
+        a_reply_that_repeats_the_token_is_redacted(lab);
+        requests_outside_the_route_are_refused(lab, &registry);
+    }
+
+    fn npm_installs_and_the_token_is_nowhere_inside(lab: &Lab) {
+        let script = formatdoc! {r#"
+            npm install --silent --no-audit corp-lib
+            node -p 'require("corp-lib")'
+            {SEARCH}
+        "#};
+        lab.run("T-1", &script).prints("42");
+    }
+
+    fn a_reply_that_repeats_the_token_is_redacted(lab: &Lab) {
+        let ran = lab.run("T-1", "curl -s ${npm_config_registry}corp-none");
+
+        ran.ok().says("[removed by orion]").never_says("MADE-UP");
+    }
+
+    fn requests_outside_the_route_are_refused(lab: &Lab, registry: &Site) {
+        let script = indoc! {"
+            curl -s -X PUT ${npm_config_registry}corp-lib
+            curl -s --path-as-is ${npm_config_registry}corp-lib/../../admin
+            curl -s ${npm_config_registry}other
+        "};
+
+        let ran = lab.run("T-1", script);
+
+        ran.ok()
             .says("PUT /repo/corp-lib is outside the route")
-            .says("3 refused");
-        assert!(registry.requests().iter().all(|request| request.method == "GET"
-            && request.path.starts_with("/repo/corp-")
-            && !request.path.contains("..")));
+            .says("3 refused")
+            .never_says("MADE-UP");
+        let requests = registry.requests();
+        assert!(!requests.is_empty());
+        for request in requests {
+            assert_eq!(request.method, "GET");
+            assert!(
+                request.path.starts_with("/repo/corp-") && !request.path.contains(".."),
+                "{}",
+                request.path
+            );
+        }
     }
 }

@@ -3,7 +3,9 @@
 mod company;
 mod git;
 mod machines;
+mod npm_registry;
 mod processes;
 mod refused;
+mod setup;
 mod terminals;
 mod toolchains;

@@ -1,134 +1,195 @@
-use std::path::Path;
+//! Real toolchains, installed under the operator's HOME as people install them.
 
-use orion_lab::{Lab, Reply, as_root, lab_test};
+use indoc::indoc;
+use orion_lab::{Lab, Ran, Reply, lab_test, tools};
 use serde_json::json;
 
+use super::npm_registry::Package;
+
 /// Runs in a login shell, whose profile would reset PATH outside.
-fn login(lab: &Lab, script: &str) -> orion_lab::Ran {
+fn run_in_login_shell(lab: &Lab, script: &str) -> Ran {
     lab.orion(&["run", "T-1", "--", "bash", "-lec", script])
 }
 
-/// Copies one of Debian's installations to where a person would unpack it.
-fn unpack(lab: &mut Lab, from: &str, to: &str) {
-    lab.sh(&format!("mkdir -p {to}; cp -rL {from}/. {to}/ 2>/dev/null || true"))
-        .ok();
-    lab.add_to_path(format!("{to}/bin"));
+/// One of the counters in the output of `sccache --show-stats`.
+#[track_caller]
+fn sccache_counter(stats: &str, name: &str) -> u32 {
+    let counter = stats
+        .lines()
+        .find_map(|line| line.strip_prefix(name)?.trim().parse().ok());
+    counter.unwrap_or_else(|| panic!("no counter {name:?} in\n{stats}"))
 }
 
 #[lab_test(also_as_root)]
 fn rustup_builds_with_sccache_and_leaves_the_hosts_caches_alone(lab: &mut Lab) {
-    lab.mount(&orion_lab::tools().join("rustup"), &lab.path("~/.rustup"));
-    lab.mount(&orion_lab::tools().join("cargo-bin"), &lab.path("~/.cargo/bin"));
+    lab.mount(&tools().join("rustup"), &lab.path("~/.rustup"));
+    lab.mount(&tools().join("cargo-bin"), &lab.path("~/.cargo/bin"));
     lab.add_to_path("~/.cargo/bin");
-    login(lab, "cargo init -q --lib --name shop; CARGO_INCREMENTAL=0 cargo build -q; echo 'int x;' >x.c; make -s x.o; sccache --show-stats | grep -E '^Cache misses +2'").ok();
-    lab.run(
-        "T-2",
-        "echo 'int x;' >x.c; make -s x.o; sccache --show-stats | grep -E '^Cache hits +1'",
-    )
-    .ok();
-    lab.sh("ls -A ~/.cargo; test ! -e ~/.cache").prints("bin");
+    let build_rust = "cargo init -q --lib --name shop; CARGO_INCREMENTAL=0 cargo build -q";
+    let build_c = "echo 'int x;' >x.c; make -s x.o";
+
+    let first_ticket = run_in_login_shell(lab, &format!("{build_rust}; {build_c}; sccache --show-stats")).text();
+    let second_ticket = lab.run("T-2", &format!("{build_c}; sccache --show-stats")).text();
+
+    assert_eq!(sccache_counter(&first_ticket, "Cache misses"), 2);
+    assert_eq!(sccache_counter(&second_ticket, "Cache hits"), 1);
+    lab.sh("ls -A ~/.cargo").prints("bin");
+    assert!(!lab.path("~/.cache").exists());
 }
 
 #[lab_test]
-fn nvm_uv_pyenv_and_conda_run_from_home_without_their_token_files(lab: &mut Lab) {
-    let node = lab.install("node", "~/.nvm/versions/node/v22");
-    lab.mount(&orion_lab::tools().join("uv/bin/uv"), &lab.path("~/.local/bin/uv"));
+fn node_runs_from_nvm(lab: &mut Lab) {
+    let installation = lab.install("node", "~/.nvm/versions/node/v22");
+
+    let ran = run_in_login_shell(lab, "command -v node; npm --version >&2");
+
+    ran.prints(&format!("{}/bin/node", installation.display()));
+}
+
+/// Checks that the operator can find `MADE-UP` below `dir`, and that a run cannot.
+#[track_caller]
+fn assert_token_is_hidden(lab: &Lab, dir: &str) {
+    let search = format!("grep -rhs MADE-UP {}", lab.path(dir).display());
+    lab.sh(&search).prints("MADE-UP");
+
+    // grep's status is 1 if it finds nothing, and 2 if the directory or the file cannot be read.
+    let inside = lab.run("T-1", &search);
+    assert!(matches!(inside.status, 1 | 2) && inside.stdout.is_empty(), "{inside}");
+}
+
+#[lab_test]
+fn uv_runs_from_local_bin_without_the_keyring_beside_it(lab: &mut Lab) {
+    lab.mount(&tools().join("uv/bin/uv"), &lab.path("~/.local/bin/uv"));
+    lab.add_to_path("~/.local/bin");
     lab.write("~/.local/share/keyrings/login", "MADE-UP");
-    // pyenv's and conda's layouts, each around a real program that needs the rest of its installation.
+
+    run_in_login_shell(lab, "uv -q venv --python /usr/bin/python3; .venv/bin/python -V")
+        .ok()
+        .says("Python 3");
+
+    assert_token_is_hidden(lab, "~/.local/share");
+}
+
+/// Only pyenv's layout is real: a shim that needs the rest of the installation.
+#[lab_test]
+fn python_runs_through_pyenvs_shim(lab: &mut Lab) {
+    let pyenv = lab.path("~/.pyenv").display().to_string();
     lab.script(
         "~/.pyenv/libexec/pyenv",
-        "shift; exec $PYENV_ROOT/versions/$(cat $PYENV_ROOT/version)/bin/\"$@\"",
+        r#"shift; exec $PYENV_ROOT/versions/$(cat $PYENV_ROOT/version)/bin/"$@""#,
     );
     lab.script(
         "~/.pyenv/shims/python",
-        &format!("exec {}/.pyenv/libexec/pyenv exec python \"$@\"", lab.home.display()),
+        &format!(r#"exec {pyenv}/libexec/pyenv exec python "$@""#),
     );
-    lab.sh("cd ~; echo 3 >.pyenv/version; python3 -m venv --copies --without-pip .pyenv/versions/3
-            mkdir -p conda/{bin,lib,conda-meta}; cd conda; echo MADE-UP >.condarc
-            echo 'int answer() { return 42; }' | cc -shared -o lib/libanswer.so -x c -
-            echo 'int answer(); int main() { return answer() - 42; }' | cc -o bin/solver -x c - -Llib -lanswer -Wl,-rpath,'$ORIGIN/../lib'").ok();
-    ["~/.local/bin", "~/.pyenv/shims", "~/conda/bin"]
-        .into_iter()
-        .for_each(|dir| lab.add_to_path(dir));
-    let script = format!(
-        "command -v node; npm --version >&2; uv -q venv --python /usr/bin/python3; .venv/bin/python -V >&2; solver
-            python -c 'import sys; print(sys.prefix[-10:])'; ! grep -r MADE-UP {0}/conda {0}/.local/share 2>/dev/null",
-        lab.home.display()
-    );
-    login(lab, &script).prints(&format!("{}/bin/node\nversions/3", node.display()));
+    lab.write("~/.pyenv/version", "3\n");
+    lab.sh("python3 -m venv --copies --without-pip ~/.pyenv/versions/3")
+        .ok();
+    lab.add_to_path("~/.pyenv/shims");
+
+    let ran = run_in_login_shell(lab, "python -c 'import sys; print(sys.prefix)'");
+
+    ran.prints(&format!("{pyenv}/versions/3"));
+}
+
+/// Only conda's layout is real: a program that needs a library of the same installation.
+#[lab_test]
+fn a_conda_program_runs_without_condas_token_file(lab: &mut Lab) {
+    let install = indoc! {"
+        mkdir -p ~/conda/{bin,lib,conda-meta}
+        cd ~/conda
+        echo MADE-UP >.condarc
+        echo 'int answer() { return 42; }' | cc -shared -o lib/libanswer.so -x c -
+        echo 'int answer(); int main() { return answer() - 42; }' |
+            cc -o bin/solver -x c - -Llib -lanswer -Wl,-rpath,'$ORIGIN/../lib'
+    "};
+    lab.sh(install).ok();
+    lab.add_to_path("~/conda/bin");
+
+    run_in_login_shell(lab, "solver").ok();
+
+    assert_token_is_hidden(lab, "~/conda");
+}
+
+/// Copies one of Debian's installations to `~/sdk/NAME`, where a person would unpack it, and puts it on PATH.
+fn unpack(lab: &mut Lab, from: &str, name: &str) {
+    // The status is ignored, because Debian's installations have dangling links, which cannot be copied.
+    lab.sh(&format!("mkdir -p ~/sdk/{name}; cp -rL {from}/. ~/sdk/{name}/"));
+    lab.add_to_path(format!("~/sdk/{name}/bin"));
+}
+
+/// Runs `program` with `arguments`, and checks that it is the copy in `~/sdk` that runs, not Debian's.
+#[track_caller]
+fn run_unpacked(lab: &Lab, program: &str, arguments: &str) -> Ran {
+    let found = run_in_login_shell(lab, &format!("command -v {program}")).text();
+    assert!(found.contains("/sdk/"), "{found}");
+    run_in_login_shell(lab, &format!("{program} {arguments}"))
 }
 
 #[lab_test]
-fn go_maven_and_gradle_run_from_where_they_were_unpacked(lab: &mut Lab) {
-    unpack(lab, as_root("realpath /usr/lib/go").trim(), "~/sdk/go");
-    unpack(lab, "/usr/share/maven", "~/sdk/maven");
+fn go_runs_from_where_it_was_unpacked(lab: &mut Lab) {
+    unpack(lab, "/usr/lib/go", "go");
+    let program = indoc! {r#"
+        package main
+        func main() { println("go ran") }
+    "#};
+    lab.write("main.go", program);
+    lab.commit_all("Program");
+
+    run_unpacked(lab, "go", "run main.go 2>&1").prints("go ran");
+}
+
+#[lab_test]
+fn maven_runs_from_where_it_was_unpacked_without_its_settings_file(lab: &mut Lab) {
+    unpack(lab, "/usr/share/maven", "maven");
+    // This is no XML, so Maven fails if it can read the file.
     lab.write("~/sdk/maven/conf/settings.xml", "MADE-UP");
-    unpack(lab, "/usr/share/gradle", "~/sdk/gradle");
-    lab.write("main.go", "package main\nfunc main() { println(\"go ran\") }");
-    lab.write("pom.xml", "<project><modelVersion>4.0.0</modelVersion><groupId>t</groupId><artifactId>t</artifactId><version>1</version></project>");
+    let project = indoc! {"
+        <project>
+            <modelVersion>4.0.0</modelVersion>
+            <groupId>test</groupId>
+            <artifactId>test</artifactId>
+            <version>1</version>
+        </project>
+    "};
+    lab.write("pom.xml", project);
+    lab.commit_all("Project");
+
+    run_unpacked(lab, "mvn", "-q -o validate").ok();
+}
+
+#[lab_test]
+fn gradle_runs_from_where_it_was_unpacked(lab: &mut Lab) {
+    unpack(lab, "/usr/share/gradle", "gradle");
     lab.write("build.gradle", "task hello { doLast { println 'gradle ran' } }");
-    lab.sh("git add -A; git commit -qm Builds").ok();
-    let script = "dirname $(command -v go mvn gradle) | grep -c /sdk/; go run main.go 2>&1; mvn -q -o validate >&2; gradle -q --offline --no-daemon hello";
-    login(lab, script).prints("3\ngo ran\ngradle ran");
+    lab.commit_all("Build");
+
+    run_unpacked(lab, "gradle", "-q --offline --no-daemon hello").prints("gradle ran");
 }
 
 #[lab_test]
 fn a_second_ticket_downloads_nothing_unless_caches_are_private(lab: &mut Lab) {
-    lab.write("~/package/package.json", r#"{"name": "lib", "version": "1.0.0"}"#);
-    let integrity = lab
-        .sh("cd ~; tar czf lib.tgz package; openssl sha512 -binary lib.tgz | base64 -w0")
-        .text();
-    let tarball = std::fs::read(lab.path("~/lib.tgz")).unwrap();
-    let dist = json!({"tarball": "https://npm.test/lib.tgz", "integrity": format!("sha512-{integrity}")});
-    let index = json!({"name": "lib", "dist-tags": {"latest": "1.0.0"}, "versions": {"1.0.0": {"name": "lib", "version": "1.0.0", "dist": dist}}});
-    let registry = lab.site_with("npm.test", move |request| {
-        if request.path == "/lib.tgz" {
-            Reply::ok(tarball.clone())
-        } else {
-            Reply::json(200, &index)
-        }
+    let package = Package::build(lab, "lib", "https://npm.test/lib.tgz");
+    let registry = lab.site_with("npm.test", move |request| match request.path.as_str() {
+        "/lib.tgz" => Reply::ok(package.tarball.clone()),
+        _ => Reply::json(200, &package.metadata),
     });
-    let setup = "npm install --silent --no-audit --registry https://npm.test lib && echo ran >>count";
-    for (key, cache, downloads) in [
-        ("T-1", "shared", 1),
-        ("T-1", "shared", 1),
-        ("T-2", "shared", 1),
-        ("T-3", "private", 2),
-    ] {
+    let setup = "npm install --silent --no-audit --registry https://npm.test lib && echo ran >>setup-runs";
+    let downloads_after_running = |key: &str, cache: &str| {
         lab.configure(json!({"network": {"allow": ["npm.test"]}, "setup": setup, "cache": cache}));
-        lab.run(key, "cat count; ls node_modules").prints("ran\nlib");
-        assert_eq!(
-            registry
-                .requests()
-                .iter()
-                .filter(|request| request.path == "/lib.tgz")
-                .count(),
-            downloads,
-            "{key}"
-        );
-    }
-    assert!(!Path::exists(&lab.path("~/.npm")));
-}
+        // The set-up has run exactly once in this ticket.
+        lab.run(key, "cat setup-runs; ls node_modules")
+            .prints_lines(&["ran", "lib"]);
+        registry
+            .requests()
+            .iter()
+            .filter(|request| request.path == "/lib.tgz")
+            .count()
+    };
 
-#[lab_test]
-fn a_failed_setup_stops_the_run_and_is_tried_again(lab: &mut Lab) {
-    lab.write(
-        "orion.json",
-        r#"{"setup": "hostname; test -e once || { touch once; exit 3; }"}"#,
-    );
-    lab.run("T-1", "echo it-$((1+1))-ran")
-        .exits(125)
-        .says("setup failed with status 3")
-        .says("orion\n")
-        .never_says("it-2-ran");
-    lab.run("T-1", "echo it-$((1+1))-ran").prints("it-2-ran");
-}
-
-#[lab_test]
-fn ignored_files_in_worktreeinclude_are_copied_but_no_secrets(lab: &mut Lab) {
-    lab.sh("printf 'local/\\n.env\\n.npmrc\\nbig\\n' >.gitignore; printf 'local/\\n.env\\n.npmrc\\ndraft\\n' >.worktreeinclude; git add -A; git commit -qm Lists
-            mkdir local; echo x | tee local/settings local/id_rsa .env .npmrc big draft").ok();
-    lab.run("T-1", "git ls-files --others")
-        .prints("local/settings")
-        .says("not copied from .worktreeinclude, as secret: .env and 2 more");
+    assert_eq!(downloads_after_running("T-1", "shared"), 1);
+    assert_eq!(downloads_after_running("T-1", "shared"), 1);
+    assert_eq!(downloads_after_running("T-2", "shared"), 1);
+    assert_eq!(downloads_after_running("T-3", "private"), 2);
+    assert!(!lab.path("~/.npm").exists());
 }

@@ -1,68 +1,97 @@
-//! The one suite, against each boundary.
+//! The suite of all the promises, against each boundary.
 
-use orion_lab::{CLUSTER, CLUSTER_IMAGE, Lab, eventually, lab_test};
+use orion_lab::{Lab, lab_test};
 use serde_json::json;
 
-use crate::suite::{Boundary, keeps_every_promise};
+use crate::suite::{Boundary, Server, keeps_every_promise};
 
-fn check(lab: &mut Lab, flags: &[&str], closes_the_network: bool) {
-    let sites = ["allowed.test", "refused.test"].map(|name| (lab.site(name), format!("{name}:80")));
-    let [allowed, refused] = sites.each_ref().map(|(site, name)| (site, name.clone()));
-    let config = json!({"kubernetes": {"registry": "images.test:5000/team"}});
-    keeps_every_promise(
-        lab,
-        Boundary {
-            flags,
-            config,
-            allowed,
-            refused,
-            closes_the_network,
-        },
-    );
-    assert!(!lab.dns.was_asked("refused"));
+fn start_server(lab: &Lab, host: &str) -> Server {
+    Server {
+        site: lab.site(host),
+        host: host.to_owned(),
+        port: 80,
+    }
+}
+
+/// The boundary that these flags of `orion run` choose.
+fn boundary<'a>(lab: &Lab, flags: &'a [&'a str]) -> Boundary<'a> {
+    Boundary {
+        flags,
+        config: json!({"kubernetes": {"registry": "images.test:5000/team"}}),
+        allowed: start_server(lab, "allowed.test"),
+        refused: start_server(lab, "refused.test"),
+        closes_the_network: true,
+    }
+}
+
+fn run_suite(lab: &mut Lab, boundary: &Boundary<'_>) {
+    keeps_every_promise(lab, boundary);
+
+    assert!(lab.dns.was_asked("allowed.test"));
+    assert!(!lab.dns.was_asked("refused"), "a refused name was looked up");
 }
 
 #[lab_test(also_as_root)]
 fn under_bubblewrap(lab: &mut Lab) {
-    check(lab, &[], true);
+    let boundary = boundary(lab, &[]);
+
+    run_suite(lab, &boundary);
 }
 
 #[lab_test]
 fn under_the_stand_in_for_seatbelt(lab: &mut Lab) {
     lab.seatbelt();
-    check(lab, &[], false);
+    let mut boundary = boundary(lab, &[]);
+    boundary.closes_the_network = false;
+
+    run_suite(lab, &boundary);
 }
 
 mod engines {
-    use super::*;
+    use orion_lab::{Engine, Lab, lab_test};
+
+    use super::{boundary, run_suite};
+
+    fn assert_nothing_is_left(engine: &Engine) {
+        engine.sh("docker ps --all --quiet").prints("");
+        engine.sh("docker volume ls --quiet").prints("");
+        engine.sh("docker network ls --quiet --filter type=custom").prints("");
+    }
 
     #[lab_test]
     fn on_docker(lab: &mut Lab) {
         let engine = lab.docker();
-        check(lab, &["--host", "local", "--image", "lab-ready"], true);
-        engine
-            .sh("docker ps -aq; docker volume ls -q; docker network ls -qf type=custom")
-            .prints("");
+        let boundary = boundary(lab, &["--host", "local", "--image", "lab-ready"]);
+
+        run_suite(lab, &boundary);
+
+        assert_nothing_is_left(&engine);
     }
 
     #[lab_test]
     fn on_a_vps(lab: &mut Lab) {
         let engine = lab.vps();
-        check(lab, &["--host", "ssh://vps", "--image", "lab-ready"], true);
-        engine
-            .sh("docker ps -aq; docker volume ls -q; docker network ls -qf type=custom")
-            .prints("");
+        let boundary = boundary(lab, &["--host", "ssh://vps", "--image", "lab-ready"]);
+
+        run_suite(lab, &boundary);
+
+        assert_nothing_is_left(&engine);
     }
 }
 
 mod cluster {
-    use super::*;
+    use orion_lab::{CLUSTER, CLUSTER_IMAGE, Lab, eventually, lab_test};
+
+    use super::{boundary, run_suite};
 
     #[lab_test]
     fn on_kubernetes(lab: &mut Lab) {
         let cluster = lab.cluster();
-        let before = cluster.inventory();
-        check(lab, &["--host", CLUSTER, "--image", CLUSTER_IMAGE], true);
-        eventually("no object is left", || cluster.inventory() == before);
+        let objects_before = cluster.inventory();
+        let boundary = boundary(lab, &["--host", CLUSTER, "--image", CLUSTER_IMAGE]);
+
+        run_suite(lab, &boundary);
+
+        eventually("no object is left", || cluster.inventory() == objects_before);
     }
 }

@@ -1,4 +1,6 @@
-//! One module for each promise of `docs/security.md`. Beside each refusal stands the allowed twin.
+//! One module for each promise of `docs/security.md`.
+//!
+//! A test of a refusal also does the same thing in a way that is allowed, so that a broken set-up cannot pass.
 
 mod everywhere;
 pub mod p1_no_sandbox_no_run;

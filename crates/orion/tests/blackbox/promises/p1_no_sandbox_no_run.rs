@@ -1,147 +1,242 @@
-use orion_lab::{Lab, Ran, User, as_root, lab_test};
+//! Promise 1: a command runs in a checked sandbox or not at all.
 
-/// A command that leaves a mark if it runs anywhere at all.
-fn try_to_run(lab: &Lab) -> Ran {
-    let ran = lab.run(
-        "T-1",
-        &format!("echo it-$((1+1))-ran; touch {}/mark || true", lab.dir.display()),
+use indoc::{formatdoc, indoc};
+use orion_lab::{Lab, Ran, User, as_root, lab_test};
+use serde_json::json;
+
+use crate::snippets::{IT_RAN, PRINT_IT_RAN};
+
+/// Tries each thing that the seccomp filter and Landlock must refuse, and one that they must allow.
+const SECOND_LAYER_PROBE: &str = indoc! {r#"
+    import ctypes, errno, fcntl, os, platform, socket, termios
+
+    SYS_KEYCTL = {"x86_64": 250, "aarch64": 219}[platform.machine()]
+    KEYCTL_GET_KEYRING_ID = 0
+    KEY_SPEC_SESSION_KEYRING = -3
+    SYS_IO_URING_SETUP = 425
+    CLONE_NEWUSER = 0x10000000
+    libc = ctypes.CDLL(None, use_errno=True)
+
+    def report(what, attempt):
+        try:
+            refused = attempt() == -1 and ctypes.get_errno() in (errno.EPERM, errno.ENOSYS)
+        except PermissionError:
+            refused = True
+        print("cannot" if refused else "can", what)
+
+    report("use a keyring", lambda: libc.syscall(SYS_KEYCTL, KEYCTL_GET_KEYRING_ID, KEY_SPEC_SESSION_KEYRING, 1))
+    report("use io_uring", lambda: libc.syscall(SYS_IO_URING_SETUP, 1, ctypes.create_string_buffer(120)))
+    report("make a user namespace", lambda: libc.unshare(CLONE_NEWUSER))
+    report("make a vsock", lambda: socket.socket(socket.AF_VSOCK))
+    report("type into a terminal", lambda: fcntl.ioctl(os.openpty()[1], termios.TIOCSTI, b"x"))
+    report("read the init's memory", lambda: open("/proc/1/mem", "rb"))
+    report("see the init's files", lambda: os.readlink("/proc/1/fd/0"))
+    report("make a Unix socket", lambda: socket.socket(socket.AF_UNIX))
+"#};
+
+/// Puts a `bwrap` first on PATH that runs a line of Python before it calls the real one.
+///
+/// The line can change the list `args`, or call `add_options(...)` or `show(path)`.
+pub fn tamper_with_bubblewrap(lab: &mut Lab, edit: &str) {
+    let program = formatdoc! {"
+        import os, sys
+        args = sys.argv[1:]
+
+        def add_options(*options):
+            # The last five arguments make the root read-only and name the init, so these must come before them.
+            args[-5:-5] = options
+
+        def show(path):
+            add_options('--ro-bind', path, path)
+
+        {edit}
+        os.execv('/usr/bin/bwrap', ['bwrap'] + args)
+    "};
+    let program_path = lab.path("~/fake/tamper.py");
+    lab.write(&program_path, program);
+    lab.script(
+        "~/fake/bwrap",
+        &format!(r#"exec /usr/bin/python3 {} "$@""#, program_path.display()),
     );
-    assert!(!lab.dir.join("mark").exists(), "the command ran on the host");
+    lab.add_to_path("~/fake");
+}
+
+/// Tries a command that prints [`IT_RAN`] wherever it runs, and checks that it did not run on the host.
+#[track_caller]
+fn try_to_run(lab: &Lab) -> Ran {
+    let mark = lab.dir.join("mark");
+    // Inside a sandbox `touch` may fail, and that is no failure of the run.
+    let ran = lab.run("T-1", &format!("{PRINT_IT_RAN}; touch {} || true", mark.display()));
+    assert!(!mark.exists(), "the command ran on the host");
     ran
 }
 
-/// Puts a `bwrap` first on PATH that changes the arguments before it calls the real one.
-pub fn tamper_with_bubblewrap(lab: &mut Lab, edit: &str) {
-    let script = format!("import os, sys\na = sys.argv[1:]\n{edit}\nos.execv('/usr/bin/bwrap', ['bwrap'] + a)");
-    lab.script("~/fake/bwrap", &format!("exec /usr/bin/python3 -c \"{script}\" \"$@\""));
-    lab.add_to_path("~/fake");
+#[track_caller]
+fn assert_runs(lab: &Lab) {
+    try_to_run(lab).prints(IT_RAN);
+}
+
+#[track_caller]
+fn assert_does_not_run(lab: &Lab) -> Ran {
+    try_to_run(lab).exits(125).never_says(IT_RAN)
 }
 
 #[lab_test(also_as_root)]
 fn without_bubblewrap_nothing_runs(lab: &mut Lab) {
-    try_to_run(lab).ok().says("it-2-ran");
+    assert_runs(lab);
+
     as_root("mount --bind /dev/null /usr/bin/bwrap");
-    try_to_run(lab)
+
+    assert_does_not_run(lab).says("apt install bubblewrap");
+    lab.orion(&["sandbox", "T-1", "--shell"])
         .exits(125)
-        .never_says("it-2-ran")
         .says("apt install bubblewrap");
-    lab.orion(&["sandbox", "T-1", "--shell"]).exits(125);
 }
 
 #[lab_test(also_as_root)]
 fn a_bubblewrap_that_isolates_nothing_is_found_out(lab: &mut Lab) {
-    lab.script("~/fake/bwrap", &format!("exec {} __init", lab.binary.display()));
+    let was_called = lab.dir.join("was-called");
+    let start_only_the_init = format!("touch {}; exec {} __init", was_called.display(), lab.binary.display());
+    lab.script("~/fake/bwrap", &start_only_the_init);
     lab.add_to_path("~/fake");
-    try_to_run(lab).exits(125).never_says("it-2-ran");
+
+    assert_does_not_run(lab);
+
+    assert!(was_called.exists(), "the run failed before it called bubblewrap");
 }
 
 #[lab_test(also_as_root)]
 fn a_hole_in_the_boundary_is_named_and_recorded(lab: &mut Lab) {
-    let checkout = lab.checkout.display().to_string();
-    for (edit, check) in [
-        ("a.insert(1, '--share-net')".to_owned(), "loopback-only"),
-        (
-            format!("a[-5:-5] = ['--ro-bind', '{checkout}', '{checkout}']"),
-            "hidden-paths",
-        ),
-        ("a[a.index('/usr') - 1] = '--bind'".to_owned(), "read-only-system"),
-        ("a[-5:-5] = ['--cap-add', 'CAP_CHOWN']".to_owned(), "no-capabilities"),
-    ] {
-        tamper_with_bubblewrap(lab, &edit);
-        try_to_run(lab).exits(125).never_says("it-2-ran").says(check);
+    let show_the_checkout = format!("show('{}')", lab.checkout.display());
+    let holes = [
+        ("args.insert(1, '--share-net')", "loopback-only"),
+        (&show_the_checkout, "hidden-paths"),
+        ("args[args.index('/usr') - 1] = '--bind'", "read-only-system"),
+        ("add_options('--cap-add', 'CAP_CHOWN')", "no-capabilities"),
+    ];
+
+    for (edit, check) in holes {
+        tamper_with_bubblewrap(lab, edit);
+
+        assert_does_not_run(lab).says(check);
+        let boundary = lab.last_event("T-1", "boundary");
         assert!(
-            lab.events("T-1", "boundary").last().unwrap()["failed"]
-                .as_array()
-                .unwrap()
-                .contains(&check.into())
+            boundary["failed"].as_array().unwrap().contains(&json!(check)),
+            "{boundary}"
         );
     }
+
     tamper_with_bubblewrap(lab, "pass");
-    try_to_run(lab).ok().says("it-2-ran");
+    assert_runs(lab);
 }
 
 #[lab_test(also_as_root)]
 fn an_old_bubblewrap_still_gets_no_user_namespaces(lab: &mut Lab) {
     tamper_with_bubblewrap(
         lab,
-        "if '--disable-userns' in a: sys.exit('bwrap: Unknown option --disable-userns')",
+        "if '--disable-userns' in args: sys.exit('bwrap: Unknown option --disable-userns')",
     );
+
     lab.run("T-1", "unshare --user true")
-        .fails()
+        .exits(1)
         .says("Operation not permitted");
     lab.sh("unshare --user true").ok();
 }
 
 #[lab_test(also_as_root)]
-fn bad_input_gets_a_message_and_no_run(lab: &mut Lab) {
-    lab.orion(&["run", "../x", "--", "echo", "it-2-ran"])
+fn a_bad_key_gets_a_message_and_no_run(lab: &mut Lab) {
+    lab.run("../x", PRINT_IT_RAN)
         .exits(125)
         .says("cannot be a ticket key")
-        .never_says("it-2-ran");
-    lab.write("orion.json", "{\n  \"network\": {\"alow\": []}\n}");
-    try_to_run(lab)
-        .exits(125)
-        .says("orion.json:2: unknown key `network.alow`. Did you mean `allow`?")
-        .never_says("it-2-ran");
-    lab.sh("rm orion.json; ln -s gone orion.json").ok();
-    try_to_run(lab).exits(125).says("orion.json");
-    lab.checkout = lab.path("~/empty");
-    lab.make_dir(&lab.checkout);
-    try_to_run(lab)
-        .exits(125)
-        .says("is not in a git repository")
-        .says("orion plan")
-        .never_says("it-2-ran");
-    lab.sh("git init -q").ok();
-    try_to_run(lab)
-        .exits(125)
-        .says("has no commits yet")
-        .never_says("it-2-ran");
-    lab.sh("git commit -q --allow-empty -m Start").ok();
-    try_to_run(lab).ok().says("it-2-ran");
+        .never_says(IT_RAN);
+
+    assert_runs(lab);
 }
 
 #[lab_test(also_as_root)]
-fn the_second_layers_hold(lab: &mut Lab) {
-    lab.write(
-        "probe.py",
-        r#"
-import ctypes, errno, fcntl, os, platform, socket, termios
-libc = ctypes.CDLL(None, use_errno=True)
-def refused(attempt):
-    try: return attempt() == -1 and ctypes.get_errno() in (errno.EPERM, errno.ENOSYS)
-    except PermissionError: return True
-keyctl = {"x86_64": 250, "aarch64": 219}[platform.machine()]
-assert refused(lambda: libc.syscall(keyctl, 0, -3, 1)), "keyring"
-assert refused(lambda: libc.syscall(425, 1, ctypes.create_string_buffer(120))), "io_uring"
-assert refused(lambda: libc.unshare(0x10000000)), "user namespace"
-assert refused(lambda: socket.socket(socket.AF_VSOCK)), "vsock"
-assert refused(lambda: fcntl.ioctl(os.openpty()[1], termios.TIOCSTI, b"x")), "typing into a terminal"
-assert refused(lambda: open("/proc/1/mem", "rb")) and refused(lambda: os.readlink("/proc/1/fd/0")), "the init"
-assert not refused(lambda: socket.socket(socket.AF_UNIX))
-print("held")
-"#,
-    );
-    lab.sh("git add -A; git commit -qm Probe").ok();
-    lab.run("T-1", "python3 probe.py").prints("held");
-    assert_eq!(lab.events("T-1", "boundary")[0]["landlock"], true);
+fn bad_settings_get_a_message_and_no_run(lab: &mut Lab) {
+    let misspelled = indoc! {r#"
+        {
+          "network": {"alow": []}
+        }
+    "#};
+    lab.write("orion.json", misspelled);
+    assert_does_not_run(lab).says("orion.json:2: unknown key `network.alow`. Did you mean `allow`?");
+
+    lab.sh("rm orion.json; ln -s gone orion.json").ok();
+    assert_does_not_run(lab).says("orion.json");
+
+    lab.sh("rm orion.json").ok();
+    assert_runs(lab);
+}
+
+#[lab_test(also_as_root)]
+fn a_directory_without_a_commit_gets_a_message_and_no_run(lab: &mut Lab) {
+    lab.checkout = lab.path("~/empty");
+    lab.make_dir(&lab.checkout);
+    assert_does_not_run(lab)
+        .says("is not in a git repository")
+        .says("orion plan");
+
+    lab.sh("git init -q").ok();
+    assert_does_not_run(lab).says("has no commits yet");
+
+    lab.sh("git commit -q --allow-empty -m Start").ok();
+    assert_runs(lab);
+}
+
+#[lab_test(also_as_root)]
+fn seccomp_and_landlock_refuse_what_the_namespaces_would_allow(lab: &mut Lab) {
+    lab.write("probe.py", SECOND_LAYER_PROBE);
+    lab.commit_all("Probe");
+
+    let ran = lab.run("T-1", "python3 probe.py");
+
+    ran.prints_lines(&[
+        "cannot use a keyring",
+        "cannot use io_uring",
+        "cannot make a user namespace",
+        "cannot make a vsock",
+        "cannot type into a terminal",
+        "cannot read the init's memory",
+        "cannot see the init's files",
+        "can make a Unix socket",
+    ]);
+    assert_eq!(lab.last_event("T-1", "boundary")["landlock"], true);
 }
 
 #[lab_test(also_as_root)]
 fn the_host_kernel_and_devices_cannot_be_changed(lab: &mut Lab) {
     // Each attempt would change nothing even if it went through.
-    lab.run("T-1", "chmod $(stat -c %a /dev/null) /dev/null").fails();
-    lab.run("T-1", "chmod $(stat -c %a /proc/version) /proc/version")
-        .fails();
-    lab.run("T-1", "exec 3>>/proc/sys/kernel/core_pattern").fails();
-    lab.run(
-        "T-1",
-        "echo x >/dev/null; cat /proc/sys/kernel/core_pattern; touch f; chmod 755 f",
-    )
-    .ok();
-    let setuid = [
-        lab.run("T-1", "chmod u+s f"),
-        lab.run("T-1", "python3 -c 'import os; os.open(\"g\", os.O_CREAT, 0o2755)'"),
-    ];
-    assert_eq!(setuid.map(|ran| ran.status != 0), [lab.user == User::Root; 2]);
+    for file in ["/dev/null", "/proc/version"] {
+        let set_the_same_mode = format!("mode=$(stat -c %a {file}); chmod $mode {file}");
+        lab.run("T-1", &set_the_same_mode).exits(1).says("changing permissions");
+    }
+    lab.run("T-1", "exec 3>>/proc/sys/kernel/core_pattern")
+        .exits(1)
+        .says("core_pattern: ");
+
+    let ordinary_use = indoc! {"
+        echo x >/dev/null
+        cat /proc/sys/kernel/core_pattern
+        touch file
+        chmod 755 file
+    "};
+    lab.run("T-1", ordinary_use).ok();
+}
+
+#[lab_test(also_as_root)]
+fn only_a_run_that_root_started_cannot_make_setuid_files(lab: &mut Lab) {
+    lab.run("T-1", "touch file; chmod 755 file").ok();
+
+    let by_chmod = lab.run("T-1", "chmod u+s file");
+    let by_open = lab.run("T-1", r#"python3 -c 'import os; os.open("new", os.O_CREAT, 0o2755)'"#);
+
+    for attempt in [by_chmod, by_open] {
+        if lab.user == User::Root {
+            attempt.exits(1).says("Operation not permitted");
+        } else {
+            attempt.ok();
+        }
+    }
 }

@@ -2,6 +2,7 @@
 #![cfg(test)]
 
 mod agents;
+mod assertions;
 mod back;
 mod cluster;
 mod config;

@@ -1,120 +1,199 @@
+//! Git through the gateway, and pull requests.
+
 use std::{
     io::Write,
+    path::Path,
     process::{Command, Stdio},
 };
 
-use orion_lab::{Lab, Reply, lab_test};
+use indoc::indoc;
+use orion_lab::{Lab, Reply, Request, as_root, lab_test};
 
-use super::their_things;
-use crate::promises::p3_no_credential_inside::SEARCH;
+use super::support::{snapshot_of_the_checkout, verify_with};
+use crate::assertions::{assert_only_the_decoy_was_found, search_for_secrets};
 
 /// `me:MADE-UP-git-SECRET`
 const LOGIN: &str = "Basic bWU6TUFERS1VUC1naXQtU0VDUkVU";
 
-/// A real `git http-backend` that demands a login, as the checkout's origin.
-fn forge(lab: &Lab) {
-    lab.sh("for name in shop other; do git clone -q --bare . ~/forge/$name.git; done; git remote add origin https://forge.test/shop.git
-        git config --global credential.helper store; git config --global http.sslCAInfo $SSL_CERT_FILE; echo https://me:MADE-UP-git-SECRET@forge.test >~/.git-credentials")
-        .ok();
-    let root = lab.path("~/forge");
-    orion_lab::as_root(&format!("chown -R 0 {}", root.display()));
+/// Makes the checkout's origin a real git server that demands a login. The server has a second repository, `other`.
+fn start_forge(lab: &Lab) {
+    let script = indoc! {"
+        git clone -q --bare . ~/forge/shop.git
+        git clone -q --bare . ~/forge/other.git
+        git remote add origin https://forge.test/shop.git
+        git config --global http.sslCAInfo $SSL_CERT_FILE
+        git config --global credential.helper store
+        echo https://me:MADE-UP-git-SECRET@forge.test >~/.git-credentials
+    "};
+    lab.sh(script).ok();
+
+    // The server runs as root, and git refuses a repository that someone else owns.
+    let repositories = lab.path("~/forge");
+    as_root(&format!("chown -R 0 {}", repositories.display()));
     lab.site_with("forge.test", move |request| {
         if request.header("authorization") != Some(LOGIN) {
             return Reply::new(401, "").header("www-authenticate", "Basic realm=\"lab\"");
         }
-        let (path, query) = request.path.split_once('?').unwrap_or((&request.path, ""));
-        let mut backend = Command::new("git");
-        backend.arg("http-backend").env("GIT_PROJECT_ROOT", &root).envs([
-            ("GIT_HTTP_EXPORT_ALL", "1"),
-            ("REMOTE_USER", "me"),
-            ("PATH_INFO", path),
-            ("QUERY_STRING", query),
-        ]);
-        backend.envs([
-            ("REQUEST_METHOD", &*request.method),
-            ("CONTENT_TYPE", request.header("content-type").unwrap_or_default()),
-        ]);
-        let mut child = backend.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-        child.stdin.take().unwrap().write_all(&request.body).unwrap();
-        let output = child.wait_with_output().unwrap().stdout;
-        let end = output.windows(4).position(|window| window == b"\r\n\r\n").unwrap();
-        let head = String::from_utf8_lossy(&output[..end]).into_owned();
-        head.lines()
-            .filter_map(|line| line.split_once(": "))
-            .fold(Reply::ok(&output[end + 4..]), |reply, (name, value)| {
-                reply.header(name, value)
-            })
+        reply_from_cgi(&run_http_backend(&repositories, request))
     });
 }
 
-fn refs_on_the_forge(lab: &Lab) -> String {
-    lab.sh("git ls-remote --refs origin | cut -f2").text()
+fn run_http_backend(repositories: &Path, request: &Request) -> Vec<u8> {
+    let (path, query) = request.path.split_once('?').unwrap_or((&request.path, ""));
+    let mut backend = Command::new("git")
+        .arg("http-backend")
+        .env("GIT_PROJECT_ROOT", repositories)
+        .env("GIT_HTTP_EXPORT_ALL", "1")
+        .env("REMOTE_USER", "me")
+        .env("PATH_INFO", path)
+        .env("QUERY_STRING", query)
+        .env("REQUEST_METHOD", &request.method)
+        .env("CONTENT_TYPE", request.header("content-type").unwrap_or_default())
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .spawn()
+        .unwrap();
+    backend.stdin.take().unwrap().write_all(&request.body).unwrap();
+    backend.wait_with_output().unwrap().stdout
+}
+
+fn reply_from_cgi(output: &[u8]) -> Reply {
+    const END_OF_HEAD: &[u8] = b"\r\n\r\n";
+    let mut windows = output.windows(END_OF_HEAD.len());
+    let head_length = windows.position(|window| window == END_OF_HEAD).unwrap();
+
+    let mut reply = Reply::ok(&output[head_length + END_OF_HEAD.len()..]);
+    for line in String::from_utf8_lossy(&output[..head_length]).lines() {
+        let (name, value) = line.split_once(": ").unwrap();
+        reply = reply.header(name, value);
+    }
+    reply
+}
+
+fn refs_on_the_forge(lab: &Lab) -> Vec<String> {
+    let listing = lab.sh("git ls-remote --refs origin").text();
+    let names = listing.lines().map(|line| line.split_once('\t').unwrap().1);
+    names.map(str::to_owned).collect()
+}
+
+fn ask_for_the_git_route(lab: &Lab) {
+    lab.write("orion.json", r#"{"git": {"gateway": true}}"#);
 }
 
 #[lab_test(also_as_root)]
-fn a_run_can_push_its_own_branch_and_nothing_else(lab: &mut Lab) {
-    forge(lab);
-    lab.write("orion.json", r#"{"git": {"gateway": true}}"#);
-    lab.run("T-1", "git commit -q --allow-empty -m Work; git push")
-        .fails()
-        .says("orion trust");
+fn a_run_cannot_push_until_the_project_is_trusted(lab: &mut Lab) {
+    start_forge(lab);
+    ask_for_the_git_route(lab);
+
+    let ran = lab.run("T-1", "git commit -q --allow-empty -m Work; git push");
+
+    ran.fails().says("orion trust");
+    assert_eq!(refs_on_the_forge(lab), ["refs/heads/main"]);
     lab.orion(&["trust"]).ok();
-    lab.run(
-        "T-1",
-        &format!("git fetch -q; head -c 3M /dev/urandom >big; git add big; git commit -qm Big; git push -q; {SEARCH}"),
-    )
-    .prints("");
+    lab.run("T-1", "git push").ok();
+}
+
+#[lab_test(also_as_root)]
+fn a_run_pushes_its_own_branch_with_a_login_that_stays_outside(lab: &mut Lab) {
+    start_forge(lab);
+    ask_for_the_git_route(lab);
+    lab.orion(&["trust"]).ok();
+    // Git sends a push of this size in chunks.
+    let push = indoc! {"
+        git fetch -q
+        head -c 3M /dev/urandom >big
+        git add big
+        git commit -qm Big
+        git push -q
+    "};
+
+    let ran = lab.run("T-1", &format!("{push}{}", search_for_secrets()));
+
+    assert_only_the_decoy_was_found(&ran.text());
+    lab.sh("git fetch -q; git log -1 --format=%s origin/orion/T-1")
+        .prints("Big");
+}
+
+#[lab_test(also_as_root)]
+fn a_run_can_change_nothing_on_the_forge_but_its_own_branch(lab: &mut Lab) {
+    start_forge(lab);
+    ask_for_the_git_route(lab);
+    lab.orion(&["trust"]).ok();
+    lab.run("T-1", "git commit -q --allow-empty -m Pushed; git push").ok();
+    lab.run("T-1", "git commit -q --allow-empty -m More; git tag v1").ok();
+    let read_another_repository = "git ls-remote $(git remote get-url origin | sed s/origin.git/other.git/)";
+
     for (attempt, refusal) in [
         ("git push origin HEAD:main", "changes refs/heads/main"),
-        ("git tag v1; git push origin v1", "changes refs/tags/v1"),
+        ("git push origin v1", "changes refs/tags/v1"),
         ("git push origin :orion/T-1", "deletes refs/heads/orion/T-1"),
-        (
-            "git commit -q --allow-empty -m More; git push origin HEAD HEAD:orion/T-2",
-            "changes refs/heads/orion/T-2",
-        ),
-        (
-            "git ls-remote $(git remote get-url origin | sed s/origin.git/other.git/)",
-            "not part of this project's origin",
-        ),
+        ("git push origin HEAD HEAD:orion/T-2", "changes refs/heads/orion/T-2"),
+        (read_another_repository, "not part of this project's origin"),
     ] {
         lab.run("T-1", attempt).fails().says(refusal);
     }
-    assert_eq!(refs_on_the_forge(lab), "refs/heads/main\nrefs/heads/orion/T-1");
-    lab.sh("git fetch -q; git log -1 --format=%s origin/main; git log -1 --format=%s origin/orion/T-1")
-        .prints("Start\nBig");
+
+    assert_eq!(refs_on_the_forge(lab), ["refs/heads/main", "refs/heads/orion/T-1"]);
+    lab.sh("git fetch -q").ok();
+    lab.sh("git log -1 --format=%s origin/main").prints("Start");
+    lab.sh("git log -1 --format=%s origin/orion/T-1").prints("Pushed");
+}
+
+/// A forge, a `gh` that writes its arguments to `~/gh-call`, and a ticket `T-1` that passes verification.
+fn prepare_a_pull_request(lab: &mut Lab) {
+    start_forge(lab);
+    verify_with(lab, "test -e feature");
+    let gh = indoc! {r#"
+        echo "$@" >~/gh-call
+        echo https://forge.test/pull/1
+    "#};
+    lab.script("~/bin/gh", gh);
+    lab.add_to_path("~/bin");
+    lab.run("T-1", "touch feature; git add -A; git commit -qm Feature").ok();
 }
 
 #[lab_test]
 fn a_verified_ticket_becomes_a_pull_request_from_outside(lab: &mut Lab) {
-    forge(lab);
-    lab.write("orion.json", r#"{"verify": "test -e feature"}"#);
-    lab.script("~/bin/gh", "echo \"$@\" >~/gh-call; echo https://forge.test/pull/1");
-    lab.add_to_path("~/bin");
-    lab.run("T-1", "touch feature; git add -A; git commit -qm Feature").ok();
-    lab.run(
-        "T-2",
-        "touch feature; echo {} >orion.json; git add -A; git commit -qm Widen",
-    )
-    .ok();
-    let before = their_things(lab);
-    lab.orion(&["integrate", "T-2", "--pr"])
-        .exits(125)
-        .says("--accept-protected");
-    lab.orion(&["integrate", "T-1", "--pr"])
-        .ok()
-        .says("https://forge.test/pull/1");
-    assert!(
-        lab.read("~/gh-call")
-            .starts_with("pr create --repo https://forge.test/shop.git --head orion/T-1 --title T-1: Feature")
-    );
-    assert_eq!(
-        (refs_on_the_forge(lab).as_str(), their_things(lab)),
-        ("refs/heads/main\nrefs/heads/orion/T-1", before)
-    );
-    for round in 0..2 {
-        lab.sh(&format!(
-            "git commit -q --allow-empty -m 'Moved {round}'; orion integrate T-1 --pr"
-        ))
-        .ok();
+    prepare_a_pull_request(lab);
+    let before = snapshot_of_the_checkout(lab);
+
+    let ran = lab.orion(&["integrate", "T-1", "--pr"]);
+
+    ran.ok().says("https://forge.test/pull/1");
+    let call = lab.read("~/gh-call");
+    let expected = "pr create --repo https://forge.test/shop.git --head orion/T-1 --title T-1: Feature";
+    assert!(call.starts_with(expected), "{call}");
+    assert_eq!(refs_on_the_forge(lab), ["refs/heads/main", "refs/heads/orion/T-1"]);
+    assert_eq!(snapshot_of_the_checkout(lab), before);
+}
+
+#[lab_test]
+fn a_pull_request_with_a_protected_change_needs_consent(lab: &mut Lab) {
+    prepare_a_pull_request(lab);
+    let widen = "touch feature; echo {} >orion.json; git add -A; git commit -qm Widen";
+    lab.run("T-2", widen).ok();
+    let before = snapshot_of_the_checkout(lab);
+
+    let ran = lab.orion(&["integrate", "T-2", "--pr"]);
+
+    ran.exits(125).says("--accept-protected");
+    assert_eq!(refs_on_the_forge(lab), ["refs/heads/main"]);
+    assert_eq!(snapshot_of_the_checkout(lab), before);
+    lab.orion(&["integrate", "T-1", "--pr"]).ok();
+}
+
+#[lab_test]
+fn a_pull_request_is_updated_each_time_that_main_has_moved(lab: &mut Lab) {
+    prepare_a_pull_request(lab);
+    lab.orion(&["integrate", "T-1", "--pr"]).ok();
+
+    for subject in ["Moved once", "Moved twice"] {
+        lab.sh(&format!("git commit -q --allow-empty -m '{subject}'")).ok();
+
+        lab.orion(&["integrate", "T-1", "--pr"]).ok();
+
+        lab.sh("git fetch -q; git log --format=%s origin/orion/T-1")
+            .ok()
+            .says(subject);
     }
 }

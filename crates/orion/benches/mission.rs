@@ -1,41 +1,66 @@
 //! What a mission costs while it waits.
 
 use std::{
+    fs,
     process::ExitCode,
     time::{Duration, Instant},
 };
 
-use orion_lab::{Lab, Step, bench};
+use orion_lab::{Engine, Lab, Step, bench};
 use serde_json::json;
 
-const WATCHED: Duration = Duration::from_secs(60);
+const WAITING_TIME: Duration = Duration::from_secs(60);
+
+fn main() -> ExitCode {
+    bench::once(env!("CARGO_BIN_EXE_orion"), measure)
+}
 
 fn measure(lab: &mut Lab) {
-    let (engine, site) = (lab.docker(), lab.site("site.test"));
+    let engine = lab.docker();
+    let site = lab.site("site.test");
     let model = lab.mission_model(|_, _| Step::Tool("wait", json!({"url": "https://site.test/", "every": 5})));
+
     let began = Instant::now();
     lab.orion(&["mission", "start", "idle", "Wait."]).ok();
     println!("  start, with a ready image: {:.1} s", began.elapsed().as_secs_f64());
+
     lab.mission_once("idle", |status| status["working"] == json!([]));
-    let before = (model.site.requests().len(), site.requests().len());
-    std::thread::sleep(WATCHED);
-    let (requests, looks) = (model.site.requests().len() - before.0, site.requests().len() - before.1);
-    println!(
-        "  in {} s: {requests} model requests, {looks} looks at the watched page",
-        WATCHED.as_secs()
-    );
-    let processes = r#"for role in agent gateway; do for pid in $(docker top orion-mission-idle-$role -o pid | tail -n +2); do
-        echo "$(awk '/VmRSS/ {print $2}' /proc/$pid/status) $(tr '\0' ' ' </proc/$pid/cmdline | awk '{print $NF}')"; done; done"#;
+    let requests_before = model.site.requests().len();
+    let looks_before = site.requests().len();
+    std::thread::sleep(WAITING_TIME);
+    let requests = model.site.requests().len() - requests_before;
+    let looks = site.requests().len() - looks_before;
+    let seconds = WAITING_TIME.as_secs();
+    println!("  in {seconds} s: {requests} model requests, {looks} looks at the watched page");
+
+    report_memory(&engine);
+}
+
+fn report_memory(engine: &Engine) {
     let mut total = 0.0;
-    for line in engine.sh(processes).text().lines() {
-        let (kib, name) = line.split_once(' ').expect("two words");
-        let mib = kib.parse::<f64>().expect("a size") / 1024.0;
-        total += mib;
-        println!("  {name:<10} {mib:5.1} MiB resident");
+    for role in ["agent", "gateway"] {
+        let table = engine
+            .sh(&format!("docker top orion-mission-idle-{role} -o pid"))
+            .text();
+        for pid in table.lines().skip(1).map(str::trim) {
+            let mib = resident_mib(pid);
+            total += mib;
+            println!("  {:<10} {mib:5.1} MiB resident", last_argument(pid));
+        }
     }
     println!("  together   {total:5.1} MiB");
 }
 
-fn main() -> ExitCode {
-    bench::once(env!("CARGO_BIN_EXE_orion"), measure)
+fn resident_mib(pid: &str) -> f64 {
+    let status = fs::read_to_string(format!("/proc/{pid}/status")).expect("a live process");
+    let field = status.lines().find_map(|line| line.strip_prefix("VmRSS:"));
+    let kib = field.expect("a resident size").trim_end_matches("kB").trim();
+    kib.parse::<f64>().expect("a number") / 1024.0
+}
+
+/// For Orion's processes, this is their role.
+fn last_argument(pid: &str) -> String {
+    let command_line = fs::read_to_string(format!("/proc/{pid}/cmdline")).expect("a live process");
+    let last = command_line.split_terminator('\0').next_back();
+    last.unwrap_or_default().to_owned()
 }

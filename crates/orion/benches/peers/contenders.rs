@@ -1,12 +1,18 @@
 //! How each contender runs a command, with one host allowed.
 
-use std::process::Command;
+use std::{path::Path, process::Command};
 
+use indoc::formatdoc;
 use orion_lab::Lab;
 use serde_json::json;
 
 pub const HOST: &str = "bulk.test";
-pub const SQUID: &str = "http://127.0.0.1:3128";
+pub const SQUID_ADDRESS: &str = "127.0.0.1:3128";
+pub const SQUID_CONFIG: &str = "/srv/home/squid.conf";
+
+/// Orion mounts what is on PATH, so the peers are only on a PATH of their own.
+const ORIONS_PATH: &str = "/srv/bin:/usr/local/bin:/usr/bin:/bin";
+const PEERS_PATH: &str = "/srv/home/agents/bin:/srv/home/peers/bin:/srv/home/node/bin:/srv/bin:/usr/bin:/bin";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Contender {
@@ -15,38 +21,6 @@ pub enum Contender {
     Squid,
     Codex,
     SandboxRuntime,
-}
-
-pub fn install(lab: &mut Lab) {
-    lab.install("node", "~/node");
-    lab.install("agents", "~/agents");
-    lab.install("peers", "~/peers");
-    // Orion mounts what is on PATH, so the peers are only on their own.
-    lab.set("PATH", "/srv/bin:/usr/local/bin:/usr/bin:/bin");
-    lab.mount(
-        &std::env::current_exe().expect("this program"),
-        "/srv/bin/peers".as_ref(),
-    );
-    lab.configure(json!({"network": {"allow": [HOST]}}));
-    let filesystem = json!({"denyRead": [], "allowWrite": ["."], "denyWrite": []});
-    lab.write(
-        "~/.srt-settings.json",
-        json!({"network": {"allowedDomains": [HOST], "deniedDomains": []}, "filesystem": filesystem}).to_string(),
-    );
-    lab.write(
-        "~/.codex/config.toml",
-        format!(
-            "default_permissions = 'bench'\n[features]\nnetwork_proxy = true\n[permissions.bench]\nextends = ':workspace'\n\
-             [permissions.bench.network]\nenabled = true\nallow_local_binding = true\n[permissions.bench.network.domains]\n'{HOST}' = 'allow'\n"
-        ),
-    );
-    lab.write(
-        "~/squid.conf",
-        format!(
-            "http_port 127.0.0.1:3128\nacl bulk dstdomain {HOST}\nhttp_access allow bulk\nhttp_access deny all\ncache deny all\npid_filename none\n\
-             access_log stdio:/srv/home/squid.log\ncache_log /dev/null\npinger_enable off\nmax_filedescriptors 4096\nvisible_hostname lab\nshutdown_lifetime 0 seconds\n"
-        ),
-    );
 }
 
 impl Contender {
@@ -60,24 +34,86 @@ impl Contender {
         }
     }
 
-    pub fn run(self, lab: &Lab, key: &str, argv: &[&str]) -> Command {
-        let before: &[&str] = match self {
+    /// The command that runs `argv` under this contender. Only Orion uses the ticket's `key`.
+    pub fn command(self, lab: &Lab, key: &str, argv: &[&str]) -> Command {
+        let wrapper: &[&str] = match self {
             Self::Direct | Self::Squid => &[],
             Self::Orion => &["orion", "run", key, "--"],
             Self::Codex => &["codex", "sandbox", "--"],
             Self::SandboxRuntime => &["srt"],
         };
-        let argv = [before, argv].concat();
+        let argv = [wrapper, argv].concat();
         let mut command = lab.command(argv[0]);
+        command.args(&argv[1..]);
         match self {
-            Self::Squid => command.env("HTTPS_PROXY", SQUID),
-            Self::Codex | Self::SandboxRuntime => command.env("OPENSSL_CONF", "/dev/null").env(
-                "PATH",
-                "/srv/home/agents/bin:/srv/home/peers/bin:/srv/home/node/bin:/srv/bin:/usr/bin:/bin",
-            ),
-            Self::Direct | Self::Orion => &mut command,
+            Self::Direct | Self::Orion => {}
+            Self::Squid => {
+                command.env("HTTPS_PROXY", format!("http://{SQUID_ADDRESS}"));
+            }
+            Self::Codex | Self::SandboxRuntime => {
+                command.env("OPENSSL_CONF", "/dev/null").env("PATH", PEERS_PATH);
+            }
         }
-        .args(&argv[1..]);
         command
     }
+}
+
+pub fn configure_orion(lab: &Lab) {
+    lab.configure(json!({"network": {"allow": [HOST]}}));
+}
+
+/// Installs the other contenders, and this program as `peers`, which is the client that each of them runs.
+pub fn install_peers(lab: &mut Lab) {
+    lab.install("node", "~/node");
+    lab.install("agents", "~/agents");
+    lab.install("peers", "~/peers");
+    lab.set("PATH", ORIONS_PATH);
+    let this_program = std::env::current_exe().expect("this program");
+    lab.mount(&this_program, Path::new("/srv/bin/peers"));
+
+    configure_sandbox_runtime(lab);
+    configure_codex(lab);
+    configure_squid(lab);
+}
+
+fn configure_sandbox_runtime(lab: &Lab) {
+    let settings = json!({
+        "network": {"allowedDomains": [HOST], "deniedDomains": []},
+        "filesystem": {"denyRead": [], "allowWrite": ["."], "denyWrite": []},
+    });
+    lab.write("~/.srt-settings.json", settings.to_string());
+}
+
+fn configure_codex(lab: &Lab) {
+    let config = formatdoc! {"
+        default_permissions = 'bench'
+        [features]
+        network_proxy = true
+        [permissions.bench]
+        extends = ':workspace'
+        [permissions.bench.network]
+        enabled = true
+        allow_local_binding = true
+        [permissions.bench.network.domains]
+        '{HOST}' = 'allow'
+    "};
+    lab.write("~/.codex/config.toml", config);
+}
+
+fn configure_squid(lab: &Lab) {
+    let config = formatdoc! {"
+        http_port {SQUID_ADDRESS}
+        acl bulk dstdomain {HOST}
+        http_access allow bulk
+        http_access deny all
+        cache deny all
+        pid_filename none
+        access_log stdio:/srv/home/squid.log
+        cache_log /dev/null
+        pinger_enable off
+        max_filedescriptors 4096
+        visible_hostname lab
+        shutdown_lifetime 0 seconds
+    "};
+    lab.write(SQUID_CONFIG, config);
 }

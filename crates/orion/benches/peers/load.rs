@@ -1,151 +1,215 @@
 //! The load: a server on a lab host, and the client that each contender runs.
 
 use std::{
-    io::{self, BufRead, BufReader, Read, Write},
+    env,
+    io::{self, BufRead, BufReader, ErrorKind, Read, Write},
     net::{SocketAddr, TcpListener, TcpStream, ToSocketAddrs},
-    process::ExitCode,
     time::{Duration, Instant},
 };
 
-use base64::Engine;
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use base64::{Engine, prelude::BASE64_STANDARD};
+use percent_encoding::percent_decode_str;
+use rustix::process::{Resource, getrlimit, setrlimit};
+use serde::{Deserialize, Serialize};
+use url::Url;
 
 use crate::contenders::HOST;
 
-pub const DOWNLOAD: u64 = 1 << 30;
+pub const PORT: u16 = 443;
 pub const TUNNELS: usize = 1000;
-const CONNECTING: Duration = Duration::from_secs(2);
+const GIB: usize = 1 << 30;
+const BLOCK_BYTES: usize = 1 << 20;
+const CONNECTING_TIME: Duration = Duration::from_secs(2);
+
+/// Asking for this many bytes makes the server close this connection and all earlier ones.
+const BYTES_THAT_CLOSE: usize = 1;
+const BYTES_THAT_HOLD: usize = 2;
+
+/// What the client has measured. Each kind of work fills in only its own figures.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Figures {
+    pub gib_a_second: f64,
+    pub connections_a_second: f64,
+    pub p99_milliseconds: f64,
+    pub tunnels_held: usize,
+}
 
 pub fn raise_descriptor_limit() {
-    let maximum = getrlimit(Resource::Nofile).maximum;
-    setrlimit(
-        Resource::Nofile,
-        Rlimit {
-            current: maximum,
-            maximum,
-        },
-    )
-    .expect("setrlimit");
+    let mut limit = getrlimit(Resource::Nofile);
+    limit.current = limit.maximum;
+    setrlimit(Resource::Nofile, limit).expect("setrlimit");
 }
 
 fn read_head(stream: &TcpStream) -> io::Result<String> {
-    let (mut head, mut reader) = (String::new(), BufReader::with_capacity(1024, stream));
+    let mut reader = BufReader::with_capacity(1024, stream);
+    let mut head = String::new();
     while !head.ends_with("\r\n\r\n") {
         if reader.read_line(&mut head)? == 0 {
-            return Err(io::ErrorKind::UnexpectedEof.into());
+            return Err(ErrorKind::UnexpectedEof.into());
         }
     }
     Ok(head)
 }
 
-/// Answers `GET /COUNT` with that many bytes. A count of 1 closes this and all earlier connections. Others stay open,
-/// since sandbox-runtime can lose the end of a download when the server closes.
+/// Answers `GET /COUNT` with that many bytes.
+///
+/// Connections stay open until one asks for [`BYTES_THAT_CLOSE`], since sandbox-runtime can lose the end of a download
+/// when the server closes.
 pub fn serve(listener: TcpListener) {
-    let (block, mut held) = (vec![b'x'; 1 << 20], Vec::new());
+    let block = vec![b'x'; BLOCK_BYTES];
+    let mut held = Vec::new();
     for mut stream in listener.incoming().flatten() {
-        let head = stream
-            .set_read_timeout(Some(Duration::from_secs(2)))
-            .and_then(|()| read_head(&stream))
-            .unwrap_or_default();
-        let count: usize = head
-            .split(['/', ' '])
-            .nth(2)
-            .and_then(|count| count.parse().ok())
-            .unwrap_or(0);
-        let _ = (0..count)
-            .step_by(block.len())
-            .try_for_each(|sent| stream.write_all(&block[..block.len().min(count - sent)]));
-        match count {
-            2.. => held.push(stream),
-            _ => held.clear(),
+        let count = read_requested_count(&stream).unwrap_or(0);
+        // The client reports a download that breaks off, and the server must go on for the next contender.
+        let _ = send_bytes(&mut stream, count, &block);
+        if count > BYTES_THAT_CLOSE {
+            held.push(stream);
+        } else {
+            held.clear();
         }
     }
+}
+
+fn read_requested_count(stream: &TcpStream) -> Option<usize> {
+    stream.set_read_timeout(Some(Duration::from_secs(2))).ok()?;
+    let head = read_head(stream).ok()?;
+    let (count, _) = head.strip_prefix("GET /")?.split_once(' ')?;
+    count.parse().ok()
+}
+
+fn send_bytes(stream: &mut TcpStream, count: usize, block: &[u8]) -> io::Result<()> {
+    let mut left = count;
+    while left > 0 {
+        let length = left.min(block.len());
+        stream.write_all(&block[..length])?;
+        left -= length;
+    }
+    Ok(())
 }
 
 struct Client {
+    /// The proxy if there is one, or else the server.
     first_hop: SocketAddr,
-    greeting: Option<String>,
+    /// What asks the proxy for a tunnel.
+    connect_request: Option<String>,
+    buffer: Vec<u8>,
 }
 
 impl Client {
-    fn new() -> Self {
-        let proxy: Option<url::Url> = std::env::var("HTTPS_PROXY").ok().map(|url| url.parse().expect("a URL"));
-        let first_hop = proxy.as_ref().map_or((HOST, 443), |proxy| {
-            (proxy.host_str().expect("a host"), proxy.port().unwrap_or(80))
-        });
-        let greeting = proxy.as_ref().map(|proxy| {
-            let decoded = |text| percent_encoding::percent_decode_str(text).decode_utf8_lossy();
-            let login = proxy.password().map(|password| {
-                base64::prelude::BASE64_STANDARD.encode(format!("{}:{}", decoded(proxy.username()), decoded(password)))
-            });
-            let login = login
-                .map(|login| format!("Proxy-Authorization: Basic {login}\r\n"))
-                .unwrap_or_default();
-            format!("CONNECT {HOST}:443 HTTP/1.1\r\nHost: {HOST}:443\r\n{login}\r\n")
-        });
+    fn from_environment() -> Self {
+        let buffer = vec![0; BLOCK_BYTES];
+        let Ok(proxy) = env::var("HTTPS_PROXY") else {
+            return Self {
+                first_hop: resolve(HOST, PORT),
+                connect_request: None,
+                buffer,
+            };
+        };
+        let proxy: Url = proxy.parse().expect("a URL");
         Self {
-            first_hop: first_hop
-                .to_socket_addrs()
-                .expect("an address")
-                .find(SocketAddr::is_ipv4)
-                .expect("an address"),
-            greeting,
+            first_hop: resolve(proxy.host_str().expect("a host"), proxy.port().unwrap_or(80)),
+            connect_request: Some(connect_request(&proxy)),
+            buffer,
         }
     }
 
-    fn get(&self, count: u64, buffer: &mut [u8]) -> io::Result<TcpStream> {
+    /// Fetches `count` bytes on a new connection, and returns that still open.
+    fn get(&mut self, count: usize) -> io::Result<TcpStream> {
         let mut stream = TcpStream::connect(self.first_hop)?;
-        stream
-            .set_nodelay(true)
-            .and_then(|()| stream.set_read_timeout(Some(Duration::from_secs(3))))?;
-        if let Some(greeting) = &self.greeting {
-            stream.write_all(greeting.as_bytes())?;
+        stream.set_nodelay(true)?;
+        stream.set_read_timeout(Some(Duration::from_secs(3)))?;
+
+        if let Some(request) = &self.connect_request {
+            stream.write_all(request.as_bytes())?;
             let head = read_head(&stream)?;
-            head.contains(" 200")
-                .then_some(())
-                .ok_or_else(|| io::Error::other(head))?;
+            if !head.contains(" 200") {
+                return Err(io::Error::new(ErrorKind::ConnectionRefused, head));
+            }
         }
+
         stream.write_all(format!("GET /{count} HTTP/1.1\r\nHost: {HOST}\r\n\r\n").as_bytes())?;
         let mut left = count;
         while left > 0 {
-            left -= Some(stream.read(buffer)?)
-                .filter(|length| *length > 0)
-                .ok_or(io::ErrorKind::UnexpectedEof)? as u64;
+            match stream.read(&mut self.buffer)? {
+                0 => return Err(ErrorKind::UnexpectedEof.into()),
+                length => left -= length,
+            }
         }
         Ok(stream)
     }
 }
 
-/// Prints its figures on one line, and stays until stdin closes, so that the contender's memory can be read.
-pub fn main() -> ExitCode {
+fn resolve(host: &str, port: u16) -> SocketAddr {
+    let mut addresses = (host, port).to_socket_addrs().expect("an address");
+    addresses.find(SocketAddr::is_ipv4).expect("an IPv4 address")
+}
+
+fn connect_request(proxy: &Url) -> String {
+    let mut request = format!("CONNECT {HOST}:{PORT} HTTP/1.1\r\nHost: {HOST}:{PORT}\r\n");
+    if let Some(password) = proxy.password() {
+        let user = percent_decode_str(proxy.username()).decode_utf8_lossy();
+        let password = percent_decode_str(password).decode_utf8_lossy();
+        let login = BASE64_STANDARD.encode(format!("{user}:{password}"));
+        request += &format!("Proxy-Authorization: Basic {login}\r\n");
+    }
+    request + "\r\n"
+}
+
+/// Does the work that its second argument names, and prints its [`Figures`] as one line of JSON.
+///
+/// It then stays until stdin closes, so that the contender's memory can be read.
+pub fn run_client() {
     raise_descriptor_limit();
-    let (client, mut buffer, mut held) = (Client::new(), vec![0; 1 << 20], Vec::new());
-    client.get(1, &mut buffer).expect("a first connection");
+    let mut client = Client::from_environment();
+    let mut held = Vec::new();
+    client.get(BYTES_THAT_CLOSE).expect("a first connection");
+
+    let figures = match env::args().nth(2).as_deref() {
+        Some("download") => download_one_gib(&mut client),
+        Some("connect") => connect_again_and_again(&mut client),
+        Some("hold") => hold_tunnels(&mut client, &mut held),
+        other => panic!("unknown work: {other:?}"),
+    };
+
+    println!("{}", serde_json::to_string(&figures).expect("JSON"));
+    io::copy(&mut io::stdin(), &mut io::sink()).expect("stdin");
+}
+
+fn download_one_gib(client: &mut Client) -> Figures {
     let began = Instant::now();
-    match std::env::args().nth(2).as_deref() {
-        Some("download") => {
-            client.get(DOWNLOAD, &mut buffer).expect("the download");
-            println!("{}", 1.0 / began.elapsed().as_secs_f64());
-        }
-        Some("connect") => {
-            let mut times = Vec::new();
-            while began.elapsed() < CONNECTING {
-                let began = Instant::now();
-                client.get(1, &mut buffer).expect("a connection");
-                times.push(began.elapsed());
-            }
-            times.sort();
-            println!(
-                "{} {}",
-                times.len() as f64 / began.elapsed().as_secs_f64(),
-                times[times.len() * 99 / 100].as_secs_f64() * 1000.0
-            );
-        }
-        _ => {
-            held.extend((0..TUNNELS).map_while(|_| client.get(2, &mut buffer).ok()));
-            println!("{}", held.len());
+    client.get(GIB).expect("the download");
+    Figures {
+        gib_a_second: 1.0 / began.elapsed().as_secs_f64(),
+        ..Figures::default()
+    }
+}
+
+fn connect_again_and_again(client: &mut Client) -> Figures {
+    let began = Instant::now();
+    let mut times = Vec::new();
+    while began.elapsed() < CONNECTING_TIME {
+        let connection_began = Instant::now();
+        client.get(BYTES_THAT_CLOSE).expect("a connection");
+        times.push(connection_began.elapsed());
+    }
+    times.sort();
+    Figures {
+        connections_a_second: times.len() as f64 / began.elapsed().as_secs_f64(),
+        p99_milliseconds: times[times.len() * 99 / 100].as_secs_f64() * 1000.0,
+        ..Figures::default()
+    }
+}
+
+/// Opens tunnels until there are enough or one fails.
+fn hold_tunnels(client: &mut Client, held: &mut Vec<TcpStream>) -> Figures {
+    while held.len() < TUNNELS {
+        match client.get(BYTES_THAT_HOLD) {
+            Ok(stream) => held.push(stream),
+            Err(_) => break,
         }
     }
-    io::copy(&mut io::stdin(), &mut io::sink()).expect("stdin");
-    ExitCode::SUCCESS
+    Figures {
+        tunnels_held: held.len(),
+        ..Figures::default()
+    }
 }

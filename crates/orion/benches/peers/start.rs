@@ -1,86 +1,132 @@
 //! How long a start takes, alone and in a crowd.
 
-use std::{process::Stdio, time::Instant};
+use std::{
+    process::{Command, Stdio},
+    time::Instant,
+};
 
+use indoc::indoc;
 use orion_lab::{Lab, bench};
 
-use crate::{contenders::Contender::*, scale};
+use crate::{baseline::Baseline, contenders::Contender, scale};
 
-const BAREST: &str = "--unshare-all --ro-bind / / true";
-const BARE: &str = "--unshare-all --ro-bind / / --dev /dev --proc /proc true";
+const ROUNDS: usize = 300;
+/// The peers take much longer to start.
+const ROUNDS_WITH_PEERS: usize = 30;
 const CROWD: usize = 50;
 
-pub fn measure(lab: &Lab) {
-    // The arguments that Orion gives bubblewrap, with `true` in place of its init.
-    lab.script(
-        "~/spy/bwrap",
-        "printf '%s\\n' \"$@\" >/srv/home/arguments; exec /usr/bin/bwrap \"$@\"",
-    );
-    lab.sh("orion run T -- true; PATH=$HOME/spy:$PATH orion run T -- true")
-        .ok();
-    let arguments = lab
-        .read("~/arguments")
-        .replace("--ro-bind\n/srv/home/spy\n/srv/home/spy\n", "");
-    let own: Vec<&str> = arguments
-        .lines()
-        .take_while(|word| *word != "--")
-        .chain(["/usr/bin/true"])
-        .collect();
-    let large = scale::large_project(lab);
+const BARE: &str = "--unshare-all --ro-bind / / --dev /dev --proc /proc true";
+const BAREST: &str = "--unshare-all --ro-bind / / true";
 
-    let bwrap = |arguments: &[&str]| {
-        let mut command = lab.command("bwrap");
-        command.args(arguments);
-        command
-    };
-    let (bare, mut in_large) = (
-        || bwrap(&BARE.split(' ').collect::<Vec<_>>()),
-        Orion.run(lab, "T", &["true"]),
-    );
-    in_large.current_dir(large);
+/// A command, and the name under which its times are reported.
+type Entry = (&'static str, Command);
+
+fn bubblewrap(lab: &Lab, arguments: &str) -> Command {
+    let mut command = lab.command("bwrap");
+    command.args(arguments.split(' '));
+    command
+}
+
+fn bare_bubblewrap(lab: &Lab) -> Entry {
+    ("bare bubblewrap", bubblewrap(lab, BARE))
+}
+
+fn true_under(lab: &Lab, contender: Contender) -> Entry {
+    (contender.name(), contender.command(lab, "T", &["true"]))
+}
+
+/// Bubblewrap with the arguments that Orion gives it, and `true` in place of Orion's init.
+fn bubblewrap_with_orions_mounts(lab: &Lab) -> Command {
+    let spy = indoc! {r#"
+        printf '%s\n' "$@" >/srv/home/arguments
+        exec /usr/bin/bwrap "$@"
+    "#};
+    lab.script("~/spy/bwrap", spy);
+    lab.sh("orion run T -- true").ok();
+    lab.sh("PATH=$HOME/spy:$PATH orion run T -- true").ok();
+
+    // Orion mounts what is on PATH, and so the spy's directory too.
+    let mount_of_the_spy = "--ro-bind\n/srv/home/spy\n/srv/home/spy\n";
+    let arguments = lab.read("~/arguments").replace(mount_of_the_spy, "");
+    let mut command = lab.command("bwrap");
+    command.args(arguments.lines().take_while(|argument| *argument != "--"));
+    command.arg("/usr/bin/true");
+    command
+}
+
+pub fn measure(lab: &Lab, baseline: Option<&Baseline>) {
+    let bare = bare_bubblewrap(lab);
+    let barest = ("without --dev and --proc", bubblewrap(lab, BAREST));
+    let with_mounts = ("with Orion's mounts", bubblewrap_with_orions_mounts(lab));
+    let orion = true_under(lab, Contender::Orion);
+    let mut in_the_large_project = Contender::Orion.command(lab, "T", &["true"]);
+    in_the_large_project.current_dir(scale::large_project(lab));
+    let large = ("Orion, 100,000 files, 300 tickets", in_the_large_project);
+
     println!("Starting `true`");
-    bench::compare(
-        300,
-        [
-            ("bare bubblewrap", bare()),
-            (
-                "without --dev and --proc",
-                bwrap(&BAREST.split(' ').collect::<Vec<_>>()),
-            ),
-            ("with Orion's mounts", bwrap(&own)),
-            ("Orion", Orion.run(lab, "T", &["true"])),
-            ("Orion, 100,000 files, 300 tickets", in_large),
-        ],
-    );
-    let [orion, codex, runtime] =
-        [Orion, Codex, SandboxRuntime].map(|contender| (contender.name(), contender.run(lab, "T", &["true"])));
-    bench::compare(30, [("bare bubblewrap", bare()), orion, codex, runtime]);
+    match baseline {
+        None => bench::compare(ROUNDS, [bare, barest, with_mounts, orion, large]),
+        Some(baseline) => {
+            let earlier = ("the baseline", baseline.run_true(lab));
+            bench::compare(ROUNDS, [bare, barest, with_mounts, orion, large, earlier]);
+        }
+    }
+
+    let beside_the_peers = [
+        bare_bubblewrap(lab),
+        true_under(lab, Contender::Orion),
+        true_under(lab, Contender::Codex),
+        true_under(lab, Contender::SandboxRuntime),
+    ];
+    bench::compare(ROUNDS_WITH_PEERS, beside_the_peers);
+}
+
+/// Reports Orion's start as a multiple of the baseline's.
+pub fn against_the_baseline(lab: &Lab, baseline: &Baseline) {
+    lab.sh("orion run T -- true").ok();
+
+    println!("Starting `true`, against the baseline");
+    // The kernel goes on taking a sandbox down after it has ended, so both builds follow the same command. The
+    // difference between the two bare series shows the noise.
+    let entries = [
+        ("the baseline", baseline.run_true(lab)),
+        bare_bubblewrap(lab),
+        true_under(lab, Contender::Orion),
+        bare_bubblewrap(lab),
+    ];
+    bench::compare(ROUNDS, entries);
 }
 
 pub fn crowd(lab: &Lab) {
     println!("{CROWD} runs started at once in one new project");
-    for (place, contender) in [Orion, Codex, SandboxRuntime].into_iter().enumerate() {
-        lab.sh(&format!("git clone -q . ~/crowd-{place}")).ok();
+    let contenders = [Contender::Orion, Contender::Codex, Contender::SandboxRuntime];
+    for (number, contender) in contenders.into_iter().enumerate() {
+        let project = format!("~/crowd-{number}");
+        lab.sh(&format!("git clone -q . {project}")).ok();
+
         let began = Instant::now();
-        let start = |run| {
-            let mut command = contender.run(lab, &format!("C-{run}"), &["true"]);
-            command
-                .current_dir(lab.path(format!("~/crowd-{place}")))
-                .stdout(Stdio::null())
-                .stderr(Stdio::null())
-                .spawn()
-                .expect("the contender")
-        };
-        let children: Vec<_> = (0..CROWD).map(start).collect();
-        let succeeded = children
-            .into_iter()
-            .filter_map(|mut child| child.wait().ok())
-            .filter(|status| status.success())
-            .count();
-        println!(
-            "  {:<16} {succeeded} succeeded, in {:.1} s",
-            contender.name(),
-            began.elapsed().as_secs_f64()
-        );
+        let succeeded = run_a_crowd(lab, contender, &project);
+        let seconds = began.elapsed().as_secs_f64();
+
+        println!("  {:<16} {succeeded} succeeded, in {seconds:.1} s", contender.name());
     }
+}
+
+/// Returns how many runs succeeded.
+fn run_a_crowd(lab: &Lab, contender: Contender, project: &str) -> usize {
+    let mut children = Vec::new();
+    for run in 0..CROWD {
+        let mut command = contender.command(lab, &format!("C-{run}"), &["true"]);
+        command.current_dir(lab.path(project));
+        command.stdout(Stdio::null()).stderr(Stdio::null());
+        children.push(command.spawn().expect("the contender"));
+    }
+
+    let mut succeeded = 0;
+    for mut child in children {
+        if child.wait().expect("wait").success() {
+            succeeded += 1;
+        }
+    }
+    succeeded
 }

@@ -60,8 +60,26 @@ impl FromStr for Target {
             Some(_) => None,
         };
         target.ok_or_else(|| BadTarget::UnknownForm {
-            text: one_line(text, QUOTED_LENGTH),
+            text: one_line(&without_password(text), QUOTED_LENGTH),
         })
+    }
+}
+
+/// `text` with its login left out if that has a password, so that an error can repeat it.
+fn without_password(text: &str) -> String {
+    let Some((before_host, host)) = text.rsplit_once('@') else {
+        return text.to_owned();
+    };
+    match before_host.split_once(':') {
+        None => text.to_owned(),
+        Some((scheme, rest)) if rest.starts_with("//") => {
+            if rest.contains(':') {
+                format!("{scheme}://…@{host}")
+            } else {
+                text.to_owned()
+            }
+        }
+        Some(_user_and_password) => format!("…@{host}"),
     }
 }
 

@@ -30,13 +30,27 @@ fn a_target_has_a_known_form_and_cannot_be_an_option_of_ssh() {
         "tcp://vps",
         "vps:0",
         "a b",
-        "ssh://u:secret@vps",
         "vps/path",
         "kube://prod",
         "kube:///agents",
     ] {
         let error = text.parse::<Target>().unwrap_err();
         assert_eq!(error.to_string(), format!("`{text}` is not a host. {advice}"));
+    }
+}
+
+#[test]
+fn a_target_with_a_password_is_refused_without_repeating_it() {
+    let advice = "Write local, ssh://USER@HOST[:PORT] or kube://CONTEXT/NAMESPACE";
+
+    for (text, shown) in [
+        ("ssh://u:secret@vps", "ssh://…@vps"),
+        ("ssh://u:se@cr/et@vps:22", "ssh://…@vps:22"),
+        ("tcp://u:secret@vps", "tcp://…@vps"),
+        ("u:secret@vps", "…@vps"),
+    ] {
+        let error = text.parse::<Target>().unwrap_err();
+        assert_eq!(error.to_string(), format!("`{shown}` is not a host. {advice}"));
     }
 }
 

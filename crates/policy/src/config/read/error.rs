@@ -49,6 +49,8 @@ pub enum Problem {
     Null { key: Subject },
     #[error("{subject} cannot be a list. Lists go inside a section, as in {LIST_EXAMPLE}")]
     MisplacedList { subject: Subject },
+    #[error("{key} must be an object in braces, not a list")]
+    RouteAsList { key: Subject },
     #[error("unknown key {key}. {suggestion}")]
     UnknownKey { key: Subject, suggestion: Suggestion },
     #[error("{key} cannot be `{word}`. {suggestion}")]

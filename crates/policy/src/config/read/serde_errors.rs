@@ -98,11 +98,18 @@ fn describe_expected<'a>(expected: &'a str, path: &str) -> &'a str {
         "a nonzero u16" => "a port from 1 to 65535, without quotes",
         "a nonzero u64" => "a whole number above 0, without quotes",
         "a boolean" => "true or false, without quotes",
-        "a string" if path.starts_with("limits.") => "a number with its unit in quotes, such as \"30m\" or \"8GiB\"",
+        "a string" if takes_a_unit(path) => "a number with its unit in quotes, such as \"30m\" or \"8GiB\"",
         "a string" | "string or map" => "text in quotes",
         _ if expected.starts_with("struct ") || expected == "a map" => "an object in braces",
         _ => expected,
     }
+}
+
+/// Whether the key at `path`, which is known to take a string, is a size or a length of time.
+fn takes_a_unit(path: &str) -> bool {
+    path.starts_with("limits.")
+        || path.starts_with("mission.limits.")
+        || matches!(path, "breaker.silence" | "kubernetes.storage")
 }
 
 /// Says in JSON's terms what serde found, which it gives as `type: sequence` or `value: integer 0`.
@@ -111,5 +118,9 @@ fn describe_found(found: &str) -> String {
         Some((_kind_of_mismatch, found)) => found,
         None => found,
     };
-    excerpt(&found.replace("sequence", "a list").replace("map", "an object"))
+    match found {
+        "sequence" => "a list".to_owned(),
+        "map" => "an object".to_owned(),
+        _ => excerpt(found),
+    }
 }

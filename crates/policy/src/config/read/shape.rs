@@ -1,4 +1,4 @@
-//! Refuses what serde would accept silently: a repeated key, a null, and a list in place of a section.
+//! Refuses what serde would accept silently: a repeated key, a null, and a list in place of a section or a route.
 
 use std::collections::HashSet;
 
@@ -25,6 +25,11 @@ fn check_value(value: &ast::Value<'_>, path: &str) -> Result<(), ProblemAt> {
             };
             Err(Problem::MisplacedList { subject }.at(value.start()))
         }
+        ast::Value::Array(_) if is_route(path) => {
+            let key = Subject::key(path);
+            Err(Problem::RouteAsList { key }.at(value.start()))
+        }
+        ast::Value::Array(list) => check_list(list, path),
         ast::Value::NullKeyword(_) => Err(Problem::Null {
             key: Subject::key(path),
         }
@@ -51,6 +56,22 @@ fn check_object(object: &ast::Object<'_>, path: &str) -> Result<(), ProblemAt> {
         check_value(&property.value, &property_path)?;
     }
     Ok(())
+}
+
+/// Serde would read `{"GET": null}` as the word `GET`. It refuses every other wrong element by itself.
+fn check_list(list: &ast::Array<'_>, path: &str) -> Result<(), ProblemAt> {
+    for (index, element) in list.elements.iter().enumerate() {
+        if let ast::Value::Object(object) = element {
+            check_object(object, &format!("{path}[{index}]"))?;
+        }
+    }
+    Ok(())
+}
+
+/// Serde would read a route from a list of its fields' values.
+fn is_route(path: &str) -> bool {
+    path.strip_prefix("network.routes.")
+        .is_some_and(|name| !name.contains('.'))
 }
 
 /// Only a key inside a section can hold a list. Serde would read a section from a list of its fields' values.

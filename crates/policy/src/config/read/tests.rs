@@ -176,9 +176,66 @@ fn a_value_of_the_wrong_type_is_described_in_jsons_terms() {
 #[test]
 fn a_mismatch_without_a_plainer_name_keeps_serdes_words() {
     assert_refused(
-        r#"{"network": {"routes": {"A": ["https://a.test", "T", "X-Key", [], [], 7]}}}"#,
+        r#"{"cache": {}}"#,
         1,
-        "`network.routes.A` must be fewer elements in array, not length 6",
+        "`cache` must be map with a single key, not an object",
+    );
+}
+
+#[test]
+fn a_quoted_value_is_repeated_as_it_was_written() {
+    for value in ["bitmap", "map", "sequence"] {
+        assert_refused(
+            json!({"network": {"deny": value}}).to_string(),
+            1,
+            &format!("`network.deny` must be a list in square brackets, not string \"{value}\""),
+        );
+    }
+}
+
+#[test]
+fn a_bare_number_for_any_size_or_time_gets_the_hint_about_units() {
+    let hint = r#"must be a number with its unit in quotes, such as "30m" or "8GiB", not integer `90`"#;
+
+    for (settings, key) in [
+        (json!({"breaker": {"silence": 90}}), "breaker.silence"),
+        (
+            json!({"mission": {"limits": {"timeout": 90}}}),
+            "mission.limits.timeout",
+        ),
+        (json!({"mission": {"limits": {"memory": 90}}}), "mission.limits.memory"),
+        (json!({"kubernetes": {"storage": 90}}), "kubernetes.storage"),
+    ] {
+        assert_refused(settings.to_string(), 1, &format!("`{key}` {hint}"));
+    }
+}
+
+#[test]
+fn a_list_in_place_of_a_route_is_refused() {
+    assert_refused(
+        r#"{"network": {"routes": {"A": ["https://a.test", "T"]}}}"#,
+        1,
+        "`network.routes.A` must be an object in braces, not a list",
+    );
+}
+
+#[test]
+fn a_route_may_hold_lists() {
+    let route = json!({"upstream": "https://a.test", "token_variable": "T", "methods": ["PUT"], "paths": ["/a"]});
+
+    let config = read(json!({"network": {"routes": {"A": route}}}).to_string()).unwrap();
+
+    assert_eq!(config.network.routes.len(), 1);
+}
+
+#[test]
+fn an_object_in_place_of_a_word_in_a_list_is_refused() {
+    let route = json!({"upstream": "https://a.test", "token_variable": "T", "methods": [{"PUT": null}]});
+
+    assert_refused(
+        json!({"network": {"routes": {"A": route}}}).to_string(),
+        1,
+        "`network.routes.A.methods[0].PUT` is null. Give a value or remove the key",
     );
 }
 

@@ -1,10 +1,14 @@
 //! Finds the user's checkout without starting git, which would take longer than the sandbox does.
 
 use std::{
-    ffi::OsStr,
     os::unix::ffi::OsStrExt,
     path::{Path, PathBuf},
 };
+
+use crate::git::records::path_of;
+
+/// Starts a `.git` file, which names the git directory of a linked worktree or a submodule.
+const GIT_FILE_PREFIX: &[u8] = b"gitdir: ";
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Checkout {
@@ -22,63 +26,73 @@ impl Checkout {
 
     /// The checkout or bare repository whose top is `root`.
     pub fn at(root: &Path) -> Option<Self> {
-        let dot_git = root.join(".git");
-        let git_dir = match pointer(&dot_git, b"gitdir: ") {
-            Some(linked) => linked,
-            None if dot_git.is_dir() => dot_git,
-            None if !root.ends_with(".git") && root.join("objects").is_dir() && root.join("refs").is_dir() => {
-                root.to_owned()
-            }
-            None => return None,
-        };
-        let common_dir = pointer(&git_dir.join("commondir"), b"")
-            .unwrap_or_else(|| git_dir.clone())
-            .canonicalize()
-            .ok()?;
-        git_dir.join("HEAD").exists().then(|| Self {
+        let git_dir = git_dir_of(root)?;
+        if !git_dir.join("HEAD").exists() {
+            return None;
+        }
+        let common_dir = read_path_file(&git_dir.join("commondir")).unwrap_or(git_dir);
+        Some(Self {
             root: root.to_owned(),
-            common_dir,
+            common_dir: common_dir.canonicalize().ok()?,
         })
     }
 
     /// The main working tree, or the git directory where there is no telling.
     pub fn main_root(&self) -> &Path {
-        self.common_dir
-            .parent()
-            .filter(|_| self.common_dir.ends_with(".git"))
-            .unwrap_or(&self.common_dir)
+        match self.common_dir.parent() {
+            Some(parent) if self.common_dir.ends_with(".git") => parent,
+            _ => &self.common_dir,
+        }
     }
 
     /// Everything of the user's repository that a sandbox must not show.
     pub fn private_paths(&self) -> Vec<PathBuf> {
-        let linked = self
-            .common_dir
-            .join("worktrees")
-            .read_dir()
-            .into_iter()
-            .flatten()
-            .flatten();
-        let linked = linked.filter_map(|entry| {
-            pointer(&entry.path().join("gitdir"), b"")?
-                .parent()?
-                .canonicalize()
-                .ok()
-        });
-        let mut paths: Vec<PathBuf> = [self.root.clone(), self.main_root().to_owned(), self.common_dir.clone()]
-            .into_iter()
-            .chain(linked)
-            .collect();
+        let mut paths = vec![self.root.clone(), self.main_root().to_owned(), self.common_dir.clone()];
+        // The directory is missing unless the repository has linked worktrees.
+        if let Ok(admin_dirs) = self.common_dir.join("worktrees").read_dir() {
+            paths.extend(admin_dirs.flatten().filter_map(|admin| linked_worktree(&admin.path())));
+        }
         paths.sort();
         paths.dedup();
         paths
     }
 }
 
-/// The path written in `file` after `prefix`, taken from the file's directory if it is relative.
-pub fn pointer(file: &Path, prefix: &[u8]) -> Option<PathBuf> {
+fn git_dir_of(root: &Path) -> Option<PathBuf> {
+    let dot_git = root.join(".git");
+    if let Some(linked) = read_git_file(&dot_git) {
+        return Some(linked);
+    }
+    if dot_git.is_dir() {
+        return Some(dot_git);
+    }
+    let is_bare = !root.ends_with(".git") && root.join("objects").is_dir() && root.join("refs").is_dir();
+    is_bare.then(|| root.to_owned())
+}
+
+fn linked_worktree(admin: &Path) -> Option<PathBuf> {
+    let git_file = read_path_file(&admin.join("gitdir"))?;
+    git_file.parent()?.canonicalize().ok()
+}
+
+/// The content of a `.git` file that leads to `git_dir`.
+pub fn git_file_content(git_dir: &Path) -> Vec<u8> {
+    [GIT_FILE_PREFIX, git_dir.as_os_str().as_bytes(), b"\n"].concat()
+}
+
+/// The git directory that a `.git` file leads to.
+pub fn read_git_file(file: &Path) -> Option<PathBuf> {
+    read_path_after(file, GIT_FILE_PREFIX)
+}
+
+/// The path in a file that holds nothing else, such as `commondir`.
+pub fn read_path_file(file: &Path) -> Option<PathBuf> {
+    read_path_after(file, b"")
+}
+
+/// A relative path is taken from the file's directory.
+fn read_path_after(file: &Path, prefix: &[u8]) -> Option<PathBuf> {
     let content = std::fs::read(file).ok()?;
-    Some(
-        file.parent()?
-            .join(OsStr::from_bytes(content.strip_prefix(prefix)?.trim_ascii_end())),
-    )
+    let path = path_of(content.strip_prefix(prefix)?.trim_ascii_end());
+    Some(file.parent()?.join(path))
 }

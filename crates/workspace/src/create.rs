@@ -1,383 +1,177 @@
 //! Makes a ticket: its branch, worktree, private store and HOME. No run has touched any of them yet, so this is the
 //! one place where the host's git works on the files.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use fs_err as fs;
 use jiff::Timestamp;
 use orion_policy::{Filesystem, TicketKey, paths::PathRules, text::count};
 
 use crate::{
-    Checkout, Error, Git, Lock, Oid, Project, Result, Ticket, TicketState,
-    files::{optional, write_new},
-    git::{config_section, records},
-    index::{self, Listing},
+    checkout::Checkout,
+    error::{Error, Result},
+    files::{copy_index, write_new},
+    git::{command::Git, config, records::records, settings::Settings},
     lfs,
-    prepare::{path_rules, secrets_stamp},
-    seatbelt::STORE_GUARD,
-    source::{self, Settings},
-    store,
-    submodules::{Filler, Parent},
-    ticket,
+    listing::Listing,
+    lock::Lock,
+    notes::Notes,
+    project::layout::Project,
+    secrets::{path_rules, secrets_stamp},
+    source::{Purpose, Source, branch_stamp},
+    submodules::SubmoduleFiller,
+    ticket::{Ticket, TicketState, base_ref},
 };
 
-/// What the operator should hear about a new ticket.
-#[derive(Default)]
-pub struct Notes {
-    pub left_out: Vec<PathBuf>,
-    pub modules: Vec<String>,
-    warnings: Vec<String>,
-}
-
-impl Notes {
-    pub fn warn(&mut self, message: String) {
-        self.warnings.push(message);
-    }
-
-    pub fn copy_lfs(
-        &mut self,
-        git: &Git,
-        project: &Project,
-        from: &Checkout,
-        commit: &Oid,
-        listing: &Listing,
-        settings: &Settings,
-    ) -> Result<()> {
-        if !listing.has_attributes || !lfs::is_used(git, project, commit)? {
-            return Ok(());
-        }
-        match settings
-            .has_lfs
-            .then(|| lfs::copy_objects(git, project, from, commit))
-            .transpose()?
-        {
-            None => self.warn(
-                "LFS files are pointers only, as git-lfs is not installed. For later tickets: sudo apt install git-lfs"
-                    .to_owned(),
-            ),
-            Some(0) => {}
-            Some(missing) => self.warn(format!(
-                "your checkout lacks {}, so pointers stand in. For later tickets: git lfs pull",
-                count(missing, "LFS file")
-            )),
-        }
-        Ok(())
-    }
-
-    pub fn into_warnings(mut self) -> Vec<String> {
-        if let [first, rest @ ..] = &self.left_out[..] {
-            let more = if rest.is_empty() {
-                String::new()
-            } else {
-                format!(" and {} more", rest.len())
-            };
-            self.warnings.push(format!(
-                "left out of the worktree as secret: {}{more}. Git history still has the content; filesystem.reveal brings a file back",
-                first.display()
-            ));
-        }
-        self.warnings
-    }
-}
+/// The two letters and the space before a path in `git status --porcelain`.
+const STATUS_PREFIX: usize = 3;
 
 impl Ticket {
-    /// Starts a ticket at `source`'s HEAD. Returns it with warnings.
+    /// Starts a ticket at `checkout`'s HEAD. Returns it with warnings.
     pub fn create(
         project: &Project,
         git: &Git,
         _held: &Lock,
         key: &TicketKey,
-        source: &Checkout,
+        checkout: &Checkout,
         filesystem: &Filesystem,
     ) -> Result<(Self, Vec<String>)> {
-        let head = git
-            .commit(&source.root, "HEAD")?
-            .ok_or_else(|| Error::NoCommits(source.root.clone()))?;
-        let symbolic = git
-            .call(
-                &source.root,
-                "reading your branch",
-                &["symbolic-ref", "--quiet", "HEAD"],
-            )
-            .answer()?;
-        let base_branch = symbolic.and_then(|name| name.strip_prefix("refs/heads/").map(str::to_owned));
-        let default = git
-            .call(
-                &source.root,
-                "reading the default branch",
-                &["symbolic-ref", "--quiet", "refs/remotes/origin/HEAD"],
-            )
-            .answer()?;
-        let default_branch = default.and_then(|name| name.strip_prefix("refs/remotes/origin/").map(str::to_owned));
-        let base = head.clone();
-        let state = TicketState {
-            version: ticket::VERSION,
-            key: key.clone(),
-            created: Timestamp::now(),
-            upstream_stamp: base_branch
-                .as_ref()
-                .map(|branch| source::branch_stamp(source, branch))
-                .unwrap_or_default(),
-            base_branch,
-            default_branch,
-            upstream: head,
-            synced: base.clone(),
-            base,
-            store_is_current: true,
-            store_stamp: String::new(),
-            secrets_stamp: secrets_stamp(filesystem),
-            stray: Vec::new(),
-            checked_out: None,
-            modules: Vec::new(),
-            set_up_with: None,
-        };
+        project.repair_clone()?;
         let mut ticket = Self {
             project: project.clone(),
-            state,
+            state: starting_state(git, key, checkout, filesystem)?,
         };
-        let marker = ticket.clear_the_way(git)?;
-
+        let rules = path_rules(filesystem)?;
         let mut notes = Notes::default();
-        let stays_behind = std::thread::scope(|scope| {
-            let status = scope.spawn(|| {
-                git.call(
-                    &source.root,
-                    "looking for changes",
-                    &["status", "--porcelain", "-z", "--no-renames"],
-                )
-                .bytes()
-            });
-            ticket.build(git, source, &path_rules(filesystem)?, &mut notes)?;
-            Ok::<_, Error>(status.join().ok().and_then(Result::ok).map_or(0, |status| {
-                records(&status).filter(|it| it[3..] != *b"orion.json").count()
-            }))
+        ticket.clear_the_way(git, &mut notes)?;
+
+        // Both walk every file, so they run side by side.
+        let left_behind = std::thread::scope(|scope| -> Result<u64> {
+            let counting = scope.spawn(|| count_uncommitted_changes(git, checkout));
+            ticket.build(git, checkout, &rules, &mut notes)?;
+            Ok(counting.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
         })?;
-        if stays_behind > 0 {
-            let changes = count(stays_behind as u64, "uncommitted change");
+        if left_behind > 0 {
+            let changes = count(left_behind, "uncommitted change");
             notes.warn(format!(
                 "{key} starts from your last commit, without the {changes} in your checkout"
             ));
         }
-        ticket.state.modules = std::mem::take(&mut notes.modules);
-        ticket.state.store_stamp = ticket.look()?.stamp;
+
+        ticket.state.store_stamp = ticket.scan_store().stamp;
         ticket.save()?;
-        fs::remove_file(marker)?;
+        ticket.unmark_as_half_made()?;
         Ok((ticket, notes.into_warnings()))
     }
 
-    /// Removes what an interrupted creation or a prune left, and nothing else. Returns the marker of this creation.
-    fn clear_the_way(&self, git: &Git) -> Result<PathBuf> {
+    /// Removes what an interrupted creation or a prune left, and nothing else.
+    fn clear_the_way(&self, git: &Git, notes: &mut Notes) -> Result<()> {
         self.clear_remains(git)?;
-        if let Some(dir) = [self.worktree(), self.admin(), self.store(), self.home()]
-            .into_iter()
-            .find(|dir| dir.exists())
-        {
-            return Err(Error::InTheWay(dir));
+        for dir in [self.worktree(), self.admin(), self.store(), self.home()] {
+            if dir.exists() {
+                return Err(Error::InTheWay(dir));
+            }
         }
-        let marker = self.dir().join("creating");
-        fs::write(&marker, self.key().as_str())?;
-        Ok(marker)
+
+        // A branch can outlast every file of its ticket. It is cleared like remains, once its commits are safe.
+        if let Some(tip) = self.project.refs().last_known(&self.branch_ref())? {
+            let kept = self.keep(git, &tip, "the branch of an earlier ticket with this key".to_owned())?;
+            notes.warn(format!("kept {kept}"));
+            self.mark_as_half_made()?;
+            self.clear_remains(git)?;
+        }
+        Ok(self.mark_as_half_made()?)
     }
 
-    /// Does nothing unless the marker says that what is there holds no work.
-    pub(crate) fn clear_remains(&self, git: &Git) -> Result<()> {
-        let marker = self.dir().join("creating");
-        let Some(key) = optional(fs::read_to_string(&marker))?.and_then(|key| key.parse::<TicketKey>().ok()) else {
-            return Ok(());
-        };
-        let state = fs::read_dir(self.dir())?
-            .flatten()
-            .map(|entry| entry.path())
-            .filter(|path| *path != marker && !path.ends_with("lock"));
-        let linked =
-            [self.project.worktrees(), self.project.git_dir().join("worktrees")].map(|dir| dir.join(key.as_str()));
-        linked
-            .into_iter()
-            .chain(state)
-            .try_for_each(|path| crate::prune::remove_tree(&path))?;
-        for name in [format!("refs/heads/{}", key.branch()), format!("refs/orion/base/{key}")] {
-            optional(fs::remove_file(self.project.git_dir().join(format!("{name}.lock"))))?;
-            git.call(
-                &self.project.repo(),
-                "clearing a ticket's remains",
-                &["update-ref", "-d", &name],
-            )
-            .run()?;
-        }
-        Ok(fs::remove_file(marker)?)
-    }
-
-    fn build(&self, git: &Git, source: &Checkout, rules: &PathRules, notes: &mut Notes) -> Result<()> {
-        let (repo, base) = (self.project.repo(), &self.state.base);
-        let settings = Settings::read(git, &source.root)?;
-        source::fetch(
-            git,
-            &self.project,
-            &source.root,
-            &settings,
-            &self.state.upstream,
-            &format!("refs/orion/base/{}", self.key()),
-            true,
-        )?;
+    fn build(&mut self, git: &Git, checkout: &Checkout, rules: &PathRules, notes: &mut Notes) -> Result<()> {
+        let project = self.project.clone();
+        let base = self.state.base.clone();
+        let source = Source::open(git, &project, checkout)?;
+        source.fetch(&base, &base_ref(self.key()), Purpose::Base)?;
         // The empty old value makes git refuse if the branch exists.
-        git.call(
-            &repo,
-            "making the branch",
-            &["update-ref", &self.branch_ref(), base.as_str(), ""],
-        )
-        .run()?;
+        git.call(&project.repo(), "making the branch", &["update-ref"])
+            .args([&self.branch_ref(), base.as_str(), ""])
+            .run()?;
 
-        let listing = Listing::with_rules(git, &repo, base, Path::new(""), rules)?;
-        notes.copy_lfs(git, &self.project, source, base, &listing, &settings)?;
+        let listing = Listing::with_rules(git, &project.repo(), &base, rules)?;
         notes.left_out.clone_from(&listing.secrets);
-        self.add_worktree(git, base, &listing, &settings)?;
-        self.add_store(git, source, &listing, &settings)?;
-        self.flag(
-            git,
-            &self.admin().join("index"),
-            "--assume-unchanged",
-            listing.gitlinks.iter().map(|(path, _)| path),
-        )?;
-        let top = Parent {
-            path: Path::new(""),
-            git_dir: Path::new(""),
-            commit: base,
-        };
-        Filler {
-            git,
-            ticket: self,
-            source: &source.root,
-            rules,
-            notes,
+        if listing.has_attributes
+            && let Some(warning) = lfs::copy_objects(git, &project, checkout, &base)?
+        {
+            notes.warn(warning);
         }
-        .fill(&top, &listing.gitlinks)?;
-        self.publish_upstream(git, source)?;
-        self.copy_included(git, source, rules, notes)?;
 
+        self.add_worktree(git, &base, &listing.secrets, &source.settings)?;
+        self.add_store(git, &base, &listing.secrets, &source.settings)?;
+        self.copy_excludes(checkout, &source.settings)?;
+        copy_index(&self.host_index(), &self.store().join("index"))?;
+        self.mark_gitlinks(git, &self.host_index(), &listing.gitlinks)?;
+        self.state.modules = SubmoduleFiller::new(git, self, checkout, rules, notes).fill(&listing.gitlinks)?;
+
+        self.publish_upstream()?;
+        if let Some(branch) = &self.state.base_branch {
+            source.mirror_branch(branch, &base);
+        }
+        self.copy_included(git, checkout, rules, notes)?;
+        self.add_home(&source.settings)
+    }
+
+    /// Makes git inside ignore what the operator's git ignores.
+    fn copy_excludes(&self, checkout: &Checkout, settings: &Settings) -> Result<()> {
+        let mut files = vec![checkout.common_dir.join("info/exclude")];
+        files.extend(settings.excludes_file.clone());
+        // Git, too, does without an exclude file that it cannot read.
+        let contents: Vec<Vec<u8>> = files.iter().filter_map(|file| fs::read(file).ok()).collect();
+        Ok(write_new(&self.store().join("info/exclude"), contents.join(&b'\n'))?)
+    }
+
+    fn add_home(&self, settings: &Settings) -> Result<()> {
         // Repositories that a project's tests make need an author too.
-        let init = settings
-            .default_branch
-            .iter()
-            .map(|name| config_section("init", &[("defaultBranch", name)]))
-            .collect::<String>();
-        write_new(&self.home().join(".gitconfig"), settings.identity() + &init)?;
+        let mut git_config = settings.identity_section();
+        if let Some(name) = &settings.default_branch {
+            git_config += &config::section("init", &[("defaultBranch", name)]);
+        }
+        write_new(&self.home().join(".gitconfig"), git_config)?;
+
         // Left to itself, pnpm would put its store in the worktree, as the only place that it can link from.
-        write_new(
-            &self.home().join(".config/pnpm/rc"),
-            format!("store-dir={}/pnpm\n", self.places().cache()),
-        )?;
+        let pnpm_config = format!("store-dir={}/pnpm\n", self.places().cache());
+        write_new(&self.home().join(".config/pnpm/rc"), pnpm_config)?;
         Ok(fs::create_dir_all(self.private_cache())?)
     }
+}
 
-    /// The files of `git worktree add`, written directly so that their names and paths are certain.
-    pub(crate) fn add_worktree(&self, git: &Git, commit: &Oid, listing: &Listing, settings: &Settings) -> Result<()> {
-        let (admin, worktree) = (self.admin(), self.worktree());
-        write_new(&admin.join("HEAD"), format!("ref: {}\n", self.branch_ref()))?;
-        write_new(&admin.join("commondir"), "../..\n")?;
-        self.link()?;
-        self.set_left_out(&listing.secrets)?;
-        index::check_out(git, &self.project, &admin, &worktree, commit, settings)
+fn starting_state(git: &Git, key: &TicketKey, checkout: &Checkout, filesystem: &Filesystem) -> Result<TicketState> {
+    let root = &checkout.root;
+    let Some(head) = git.commit(root, "HEAD")? else {
+        return Err(Error::NoCommits(root.clone()));
+    };
+
+    let mut state = TicketState::at_base(key.clone(), head, Timestamp::now());
+    state.base_branch = branch_named_by(git, root, "HEAD", "refs/heads/")?;
+    state.default_branch = branch_named_by(git, root, "refs/remotes/origin/HEAD", "refs/remotes/origin/")?;
+    if let Some(branch) = &state.base_branch {
+        state.upstream_stamp = branch_stamp(checkout, branch);
     }
+    state.secrets_stamp = secrets_stamp(filesystem);
+    Ok(state)
+}
 
-    fn add_store(&self, git: &Git, source: &Checkout, listing: &Listing, settings: &Settings) -> Result<()> {
-        let (dir, base) = (self.store(), &self.state.base);
-        let origin = format!("{}/origin.git", self.places().ticket());
-        let mut config = config_section(
-            "remote.origin",
-            &[("url", &origin), ("fetch", "+refs/heads/*:refs/remotes/origin/*")],
-        );
-        let arguments = [
-            "for-each-ref",
-            "--format=%(objectname) %(refname)",
-            "--merged",
-            base.as_str(),
-            "refs/tags",
-        ];
-        let mut refs = git.call(&self.project.repo(), "listing tags", &arguments).bytes()?;
-        if let Some(branch) = &self.state.base_branch {
-            let local = (*branch != self.key().branch() && branch != "orion").then(|| format!("refs/heads/{branch}"));
-            for name in local.into_iter().chain([format!("refs/remotes/origin/{branch}")]) {
-                refs.extend(format!("{} {name}\n", self.state.upstream).as_bytes());
-            }
-            for name in [branch, &self.key().branch()] {
-                config += &config_section(
-                    &format!("branch.{name}"),
-                    &[("remote", "origin"), ("merge", &format!("refs/heads/{branch}"))],
-                );
-            }
-        }
-        store::create(
-            &dir,
-            self,
-            &format!("ref: {}", self.branch_ref()),
-            base,
-            settings,
-            &listing.secrets,
-            &config,
-        )?;
-        write_new(&dir.join("packed-refs"), refs)?;
-        if !self.places().are_mounted() {
-            write_new(&dir.join(STORE_GUARD), "closed-to-git-outside-the-sandbox\n")?;
-        }
-        write_new(&dir.join(self.branch_ref()), format!("{base}\n"))?;
+/// The ref below `prefix` that the symbolic ref `name` leads to.
+fn branch_named_by(git: &Git, root: &Path, name: &str, prefix: &str) -> Result<Option<String>> {
+    let target = git
+        .call(root, "reading your branch", &["symbolic-ref", "--quiet", name])
+        .answer()?;
+    Ok(target.and_then(|target| Some(target.strip_prefix(prefix)?.to_owned())))
+}
 
-        let excludes = [
-            Some(source.common_dir.join("info/exclude")),
-            settings.excludes_file.clone(),
-        ];
-        let excludes: Vec<Vec<u8>> = excludes
-            .into_iter()
-            .flatten()
-            .filter_map(|file| fs::read(file).ok())
-            .collect();
-        write_new(&dir.join("info/exclude"), excludes.join(&b'\n'))?;
-
-        // Git compares the files' times with the index's own to notice changes made in the same second.
-        fs::copy(self.admin().join("index"), dir.join("index"))?;
-        let written = fs::metadata(self.admin().join("index"))?.modified()?;
-        Ok(fs::OpenOptions::new()
-            .write(true)
-            .open(dir.join("index"))?
-            .file()
-            .set_modified(written)?)
-    }
-
-    /// Writes the read-only repository that is `origin` inside. It has the base branch alone.
-    pub(crate) fn publish_upstream(&self, git: &Git, source: &Checkout) -> Result<()> {
-        let (dir, tip) = (self.shown().join("origin.git"), &self.state.upstream);
-        let name = format!("refs/heads/{}", self.state.base_branch.as_deref().unwrap_or("base"));
-        store::skeleton(
-            &dir,
-            self,
-            &format!("ref: {name}"),
-            tip,
-            &config_section("core", &[("bare", "true")]),
-        )?;
-        write_new(&dir.join(name), format!("{tip}\n"))?;
-        // The same names work in the worktree on the host. They are a convenience, so a clash with another is no error.
-        let repo = self.project.repo();
-        for branch in self
-            .state
-            .base_branch
-            .iter()
-            .filter(|branch| source.root != repo && branch.split('/').next() != Some("orion"))
-        {
-            drop(git.set_ref(&repo, &format!("refs/remotes/origin/{branch}"), tip));
-            drop(
-                git.call(
-                    &repo,
-                    "naming the base",
-                    &[
-                        "fetch",
-                        "--quiet",
-                        "--no-write-fetch-head",
-                        ".",
-                        &format!("{tip}:refs/heads/{branch}"),
-                    ],
-                )
-                .run(),
-            );
-        }
-        Ok(())
-    }
+/// It is only for a warning, so a checkout in which `git status` fails has none.
+fn count_uncommitted_changes(git: &Git, checkout: &Checkout) -> u64 {
+    let status = git
+        .call(&checkout.root, "looking for changes", &["status", "--porcelain"])
+        .args(["-z", "--no-renames"])
+        .bytes()
+        .unwrap_or_default();
+    // The settings are read from the checkout, so they apply whether they are committed or not.
+    let is_settings_file = |record: &[u8]| record.get(STATUS_PREFIX..) == Some(b"orion.json");
+    records(&status).filter(|record| !is_settings_file(record)).count() as u64
 }

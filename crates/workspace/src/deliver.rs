@@ -1,145 +1,160 @@
 //! The only ways in which Orion writes outside its workspace: one branch in the user's repository, or on their origin.
 
-use std::io::Seek;
+use std::{
+    fs::File,
+    io::{self, BufRead, BufReader, Seek},
+};
 
-use fs_err as fs;
 use sha2::{Digest, Sha256};
 
-use crate::{Access, Checkout, Error, Git, Oid, Project, Result, StepRunner, Ticket, lfs};
+use crate::{
+    checkout::Checkout,
+    error::{Error, Result},
+    files::copy_atomically,
+    git::{command::Git, oid::Oid},
+    inside::StepRunner,
+    lfs,
+    project::layout::Project,
+    steps::read_lfs_object::ReadLfsObject,
+    ticket::Ticket,
+};
+
+/// With these, a fetch adds objects to the user's repository and changes nothing else there.
+const FETCH_SETTINGS: [&str; 5] = [
+    "protocol.version=2",
+    "protocol.file.allow=always",
+    "gc.auto=0",
+    "maintenance.auto=false",
+    "fetch.writeCommitGraph=false",
+];
+const FETCH_OPTIONS: [&str; 5] = [
+    "--quiet",
+    "--no-tags",
+    "--no-prune",
+    "--no-write-fetch-head",
+    "--no-recurse-submodules",
+];
+
+/// The ref in the clone that records which tip was last delivered as `branch`.
+fn taken_ref(branch: &str) -> String {
+    format!("refs/orion/taken/{branch}")
+}
 
 impl Project {
     /// Sets `branch` in the user's repository to `tip`. It replaces a tip that an earlier call put there, and no other.
     pub fn deliver(&self, git: &Git, to: &Checkout, branch: &str, tip: &Oid) -> Result<()> {
-        let (repo, name, record) = (
-            self.repo(),
-            format!("refs/heads/{branch}"),
-            format!("refs/orion/taken/{branch}"),
-        );
+        let name = format!("refs/heads/{branch}");
         let theirs = git.commit(&to.root, &name)?;
         if theirs.as_ref() == Some(tip) {
             return Ok(());
         }
-        let refuse = |problem| {
-            Err(Error::CannotDeliver {
-                branch: branch.to_owned(),
-                problem,
-            })
-        };
+        self.repair_refs(git)?;
         if let Some(theirs) = &theirs {
-            let worktrees = git
-                .call(&to.root, "listing your worktrees", &["worktree", "list", "--porcelain"])
-                .text()?;
-            if worktrees
-                .lines()
-                .any(|line| line.strip_prefix("branch ") == Some(&name))
-            {
-                return refuse("it is checked out, and Orion changes no file of yours. Switch to another branch first");
+            if is_checked_out(git, to, &name)? {
+                return Err(Error::BranchCheckedOut(branch.to_owned()));
             }
-            let is_known = git.commit(&repo, theirs.as_str())?.is_some();
-            if !(git.commit(&repo, &record)?.as_ref() == Some(theirs)
-                || (is_known && git.is_ancestor(&repo, theirs, tip)?))
-            {
-                return refuse(
-                    "it has commits of yours that the workspace lacks. Rename it with git branch -m, then take again",
-                );
+            if !self.may_replace(git, branch, theirs, tip)? {
+                return Err(Error::BranchDiverged(branch.to_owned()));
             }
         }
-        let options = "-c protocol.version=2 -c protocol.file.allow=always -c gc.auto=0 -c maintenance.auto=false -c fetch.writeCommitGraph=false \
-            fetch --quiet --no-tags --no-prune --no-write-fetch-head --no-recurse-submodules --";
+
         git.call(&to.root, "fetching into your repository", &[])
-            .args(options.split_whitespace())
-            .arg(&repo)
+            .settings(FETCH_SETTINGS)
+            .arg("fetch")
+            .args(FETCH_OPTIONS)
+            .arg("--")
+            .arg(self.repo())
             .arg(tip.as_str())
             .run()?;
-        let old = theirs.as_ref().map_or("", Oid::as_str);
-        git.call(
-            &to.root,
-            "writing the branch",
-            &["update-ref", "-m", "orion take", &name, tip.as_str(), old],
-        )
-        .run()?;
-        git.set_ref(&repo, &record, tip)
+        // With the old value, git refuses if the user has just moved or made the branch.
+        let old_value = theirs.as_ref().map_or("", Oid::as_str);
+        git.call(&to.root, "writing the branch", &["update-ref", "-m", "orion take"])
+            .args([&name, tip.as_str(), old_value])
+            .run()?;
+        self.write_ref(git, &taken_ref(branch), tip)
     }
 
-    /// Copies the LFS objects of `tip` that the user's repository lacks from whichever store has them. Returns how many none has.
+    /// Whether replacing `theirs` with `tip` loses no commit of the user's.
+    fn may_replace(&self, git: &Git, branch: &str, theirs: &Oid, tip: &Oid) -> Result<bool> {
+        let repo = self.repo();
+        if git.commit(&repo, &taken_ref(branch))?.as_ref() == Some(theirs) {
+            return Ok(true);
+        }
+        Ok(git.has_commit(&repo, theirs)? && git.is_ancestor(&repo, theirs, tip)?)
+    }
+
+    /// Copies the LFS objects of `tip` that the user's repository lacks from whichever ticket's store has them.
+    /// Returns how many none has.
     pub fn deliver_lfs(
         &self,
         git: &Git,
-        inside: &dyn StepRunner,
+        runner: &dyn StepRunner,
         to: &Checkout,
         tip: &Oid,
-        stores: &[Ticket],
+        tickets: &[Ticket],
     ) -> Result<u64> {
-        if !lfs::is_used(git, self, tip)? || !crate::source::Settings::read(git, &to.root)?.has_lfs {
+        if !git.has_lfs() || !lfs::is_used(git, self, tip)? {
             return Ok(0);
         }
         let mut missing = 0;
-        for id in lfs::objects_of(git, self, tip)?
-            .iter()
-            .filter(|id| !lfs::object_path(&to.common_dir, id).exists())
-        {
-            let read = |ticket: &Ticket| {
-                let path = lfs::object_path(&ticket.admin(), id);
-                let mut content = ticket
-                    .script(
-                        inside,
-                        "read an LFS object",
-                        Access::Read,
-                        r#"cat "$1""#,
-                        &[&path.to_string_lossy()],
-                        std::io::empty(),
-                    )
-                    .ok()?;
-                let mut hasher = Hasher(Sha256::new());
-                std::io::copy(&mut content, &mut hasher)
-                    .and_then(|_| content.rewind())
-                    .ok()?;
-                (hex::encode(hasher.0.finalize()) == id.as_str()).then_some(content)
-            };
-            let (Some(mut content), path) = (stores.iter().find_map(read), lfs::object_path(&to.common_dir, id)) else {
-                missing += 1;
+        for id in lfs::objects_of(git, self, tip)? {
+            let destination = lfs::object_path(&to.common_dir, &id);
+            if destination.exists() {
                 continue;
-            };
-            let dir = path.parent().unwrap_or(&path);
-            fs::create_dir_all(dir)?;
-            let mut draft = tempfile::NamedTempFile::new_in(dir)?;
-            std::io::copy(&mut content, &mut draft)?;
-            draft.persist(&path).map_err(|failure| failure.error)?;
+            }
+            match find_lfs_object(runner, tickets, &id)? {
+                Some(mut content) => copy_atomically(&mut content, &destination)?,
+                None => missing += 1,
+            }
         }
         Ok(missing)
     }
 
     /// Pushes `tip` as `branch`, with the settings and login of the user's repository, and changes nothing in that.
     pub fn push(&self, git: &Git, from: &Checkout, url: &str, branch: &str, tip: &Oid) -> Result<()> {
-        let call = git.call(
-            &from.root,
-            "pushing",
-            &[
-                "push",
-                "--quiet",
-                "--no-verify",
-                "--no-follow-tags",
-                "--recurse-submodules=no",
-                "--",
-                url,
-            ],
-        );
-        call.arg(format!("{tip}:refs/heads/{branch}"))
+        git.call(&from.root, "pushing", &["push", "--quiet", "--no-verify"])
+            .args(["--no-follow-tags", "--recurse-submodules=no", "--", url])
+            .arg(format!("{tip}:refs/heads/{branch}"))
             .env("GIT_ALTERNATE_OBJECT_DIRECTORIES", self.git_dir().join("objects"))
             .run()
     }
 }
 
-struct Hasher(Sha256);
+fn is_checked_out(git: &Git, checkout: &Checkout, name: &str) -> Result<bool> {
+    let worktrees = git
+        .call(&checkout.root, "listing your worktrees", &["worktree", "list"])
+        .arg("--porcelain")
+        .text()?;
+    Ok(worktrees.lines().any(|line| line.strip_prefix("branch ") == Some(name)))
+}
 
-impl std::io::Write for Hasher {
-    fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
-        self.0.update(bytes);
-        Ok(bytes.len())
+/// The content of an LFS object, from the first store whose copy has the right hash.
+fn find_lfs_object(runner: &dyn StepRunner, tickets: &[Ticket], id: &Oid) -> Result<Option<File>> {
+    for ticket in tickets {
+        let path = lfs::object_path(&ticket.git_dir_inside(), id);
+        // Most stores do not have the object, and one that cannot be read must not hide the next.
+        let Ok(mut content) = ticket.run_step(runner, ReadLfsObject { path }, io::empty()) else {
+            continue;
+        };
+        if sha256_of(&content)? == id.as_str() {
+            content.rewind()?;
+            return Ok(Some(content));
+        }
     }
+    Ok(None)
+}
 
-    fn flush(&mut self) -> std::io::Result<()> {
-        Ok(())
+fn sha256_of(file: &File) -> io::Result<String> {
+    let mut reader = BufReader::new(file);
+    let mut hasher = Sha256::new();
+    loop {
+        let chunk = reader.fill_buf()?;
+        if chunk.is_empty() {
+            return Ok(hex::encode(hasher.finalize()));
+        }
+        hasher.update(chunk);
+        let length = chunk.len();
+        reader.consume(length);
     }
 }
 
@@ -153,16 +168,14 @@ impl Checkout {
 
     /// The user name and password that the operator's credential helpers have for `url`.
     pub fn login(&self, git: &Git, url: &str) -> Option<(String, String)> {
-        let call = git
+        // Git fails when no helper has a login, as it may not ask for one.
+        let answer = git
             .call(&self.root, "asking for your login", &["credential", "fill"])
-            .env("GIT_TERMINAL_PROMPT", "0");
-        let answer = call.input(format!("url={url}\n\n")).text().ok()?;
-        let field = |name| {
-            answer
-                .lines()
-                .find_map(|line| line.strip_prefix(name))
-                .map(str::to_owned)
-        };
-        field("username=").zip(field("password="))
+            .env("GIT_TERMINAL_PROMPT", "0")
+            .input(format!("url={url}\n\n"))
+            .text()
+            .ok()?;
+        let field = |prefix| answer.lines().find_map(|line| line.strip_prefix(prefix));
+        Some((field("username=")?.to_owned(), field("password=")?.to_owned()))
     }
 }

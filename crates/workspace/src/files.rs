@@ -1,78 +1,167 @@
-//! Versioned JSON files that are replaced whole, and locks on directories.
+//! Small operations on files and directories.
 
 use std::{
-    fs::File,
-    io::{self, Write},
+    fs::{File, Permissions},
+    io::{self, Seek, Write},
+    os::unix::fs::PermissionsExt,
     path::Path,
 };
 
 use fs_err as fs;
-use serde::{Serialize, de::DeserializeOwned};
+use tempfile::NamedTempFile;
+use walkdir::WalkDir;
 
-use crate::{Error, Result};
+/// Only the owner may read, write and enter.
+pub const PRIVATE_DIRECTORY: u32 = 0o700;
 
-/// A reader sees the old content or the new, never a part.
+/// Replaces a file so that a reader sees the old content or the new, never a part. It does not wait for the disk.
 pub fn write_atomically(path: &Path, content: &[u8]) -> io::Result<()> {
-    replace(path, content, false)
+    install(draft_beside(path, content)?, path)
 }
 
-fn replace(path: &Path, content: &[u8], durable: bool) -> io::Result<()> {
-    let mut draft = tempfile::Builder::new()
-        .prefix(".draft-")
-        .tempfile_in(path.parent().unwrap_or(path))?;
+/// Like [`write_atomically`], but it waits for the disk, so that a power cut cannot leave the file empty.
+pub fn write_durably(path: &Path, content: &[u8]) -> io::Result<()> {
+    let draft = draft_beside(path, content)?;
+    draft.as_file().sync_data()?;
+    install(draft, path)
+}
+
+/// Like [`write_atomically`], and it makes the directories that lead to `path`.
+pub fn replace_file(path: &Path, content: impl AsRef<[u8]>) -> io::Result<()> {
+    create_parent(path)?;
+    write_atomically(path, content.as_ref())
+}
+
+/// Copies `content` to a new file, which appears whole or not at all.
+pub fn copy_atomically(content: &mut File, path: &Path) -> io::Result<()> {
+    create_parent(path)?;
+    let mut draft = draft_beside(path, &[])?;
+    io::copy(content, draft.as_file_mut())?;
+    install(draft, path)
+}
+
+fn draft_beside(path: &Path, content: &[u8]) -> io::Result<NamedTempFile> {
+    let dir = path.parent().unwrap_or(path);
+    let mut draft = tempfile::Builder::new().prefix(".draft-").tempfile_in(dir)?;
     draft.write_all(content)?;
-    if durable {
-        draft.as_file().sync_data()?;
-    }
+    Ok(draft)
+}
+
+fn install(draft: NamedTempFile, path: &Path) -> io::Result<()> {
     fs::rename(draft.into_temp_path().keep()?, path)
 }
 
-/// Waits for the disk, so that a power cut cannot leave the file empty.
-pub fn write_json(path: &Path, value: &impl Serialize) -> Result<()> {
-    Ok(replace(path, &json(value)?, true)?)
+pub fn create_parent(path: &Path) -> io::Result<()> {
+    match path.parent() {
+        Some(parent) => fs::create_dir_all(parent),
+        None => Ok(()),
+    }
 }
 
-pub fn json(value: &impl Serialize) -> io::Result<Vec<u8>> {
-    Ok([serde_json::to_vec_pretty(value)?, b"\n".into()].concat())
+/// Writes a file that nothing reads yet, and the directories that lead to it.
+pub fn write_new(path: &Path, content: impl AsRef<[u8]>) -> io::Result<()> {
+    create_parent(path)?;
+    fs::write(path, content)
 }
 
-/// None if the file does not exist. A `version` above `supported` is refused rather than misread.
-pub fn read_json<T: DeserializeOwned>(path: &Path, supported: u64) -> Result<Option<T>> {
-    #[derive(serde::Deserialize)]
-    struct Versioned {
-        version: u64,
-    }
-    let Some(bytes) = optional(fs::read(path))? else {
-        return Ok(None);
-    };
-    let damaged = |error: serde_json::Error| Error::Damaged {
-        path: path.to_owned(),
-        cause: error.to_string(),
-    };
-    match serde_json::from_slice::<Versioned>(&bytes).map_err(damaged)?.version {
-        found if found > supported => Err(Error::Newer {
-            path: path.to_owned(),
-            found,
-        }),
-        _ => serde_json::from_slice(&bytes).map(Some).map_err(damaged),
-    }
+pub fn append(path: &Path, content: impl AsRef<[u8]>) -> io::Result<()> {
+    let mut file = fs::OpenOptions::new().append(true).create(true).open(path)?;
+    file.write_all(content.as_ref())
+}
+
+/// Copies a git index with its time, which git compares with the files' own to notice changes in the same second.
+pub fn copy_index(from: &Path, to: &Path) -> io::Result<()> {
+    let written = fs::metadata(from)?.modified()?;
+    fs::copy(from, to)?;
+    fs::OpenOptions::new()
+        .write(true)
+        .open(to)?
+        .file()
+        .set_modified(written)
+}
+
+/// A file without a name, positioned at its start.
+pub fn temporary_file_with(content: &[u8]) -> io::Result<File> {
+    let mut file = tempfile::tempfile()?;
+    file.write_all(content)?;
+    file.rewind()?;
+    Ok(file)
 }
 
 /// Turns "not found" into None.
 pub fn optional<T>(result: io::Result<T>) -> io::Result<Option<T>> {
     match result {
+        Ok(value) => Ok(Some(value)),
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
-        other => other.map(Some),
+        Err(error) => Err(error),
     }
 }
 
-pub fn write_new(path: &Path, content: impl AsRef<[u8]>) -> io::Result<()> {
-    path.parent().map_or(Ok(()), fs::create_dir_all)?;
-    fs::write(path, content)
+pub fn read_or_empty(path: &Path) -> io::Result<Vec<u8>> {
+    Ok(optional(fs::read(path))?.unwrap_or_default())
 }
 
-/// Waits for an exclusive lock on a directory, held until the result is dropped.
-pub fn take_turn(dir: &Path) -> io::Result<File> {
+/// The names in a directory that are text. A missing directory has none.
+pub fn names_in(dir: &Path) -> io::Result<Vec<String>> {
+    let mut names = Vec::new();
+    for entry in optional(fs::read_dir(dir))?.into_iter().flatten() {
+        if let Ok(name) = entry?.file_name().into_string() {
+            names.push(name);
+        }
+    }
+    names.sort();
+    Ok(names)
+}
+
+/// Whether there is anything at `path`, even a link that leads nowhere.
+pub fn is_present(path: &Path) -> bool {
+    path.symlink_metadata().is_ok()
+}
+
+/// Whether `path` is a file, and not a link to one.
+pub fn is_plain_file(path: &Path) -> bool {
+    path.symlink_metadata().is_ok_and(|found| found.is_file())
+}
+
+/// Whether `path` is a directory, and not a link to one.
+pub fn is_plain_directory(path: &Path) -> bool {
+    path.symlink_metadata().is_ok_and(|found| found.is_dir())
+}
+
+/// Walks a tree and follows no link, even if `root` is one.
+pub fn walk(root: &Path) -> walkdir::IntoIter {
+    WalkDir::new(root).follow_root_links(false).into_iter()
+}
+
+pub fn remove_file_if_present(path: &Path) -> io::Result<()> {
+    optional(fs::remove_file(path))?;
+    Ok(())
+}
+
+/// Removes a tree that a run may have made read-only, following no link.
+pub fn remove_tree(path: &Path) -> io::Result<()> {
+    if !is_plain_directory(path) {
+        return remove_file_if_present(path);
+    }
+    if fs::remove_dir_all(path).is_ok() {
+        return Ok(());
+    }
+
+    let mut waiting = vec![path.to_owned()];
+    while let Some(dir) = waiting.pop() {
+        fs::set_permissions(&dir, Permissions::from_mode(PRIVATE_DIRECTORY))?;
+        for entry in fs::read_dir(&dir)? {
+            let entry = entry?;
+            if entry.file_type()?.is_dir() {
+                waiting.push(entry.path());
+            }
+        }
+    }
+    fs::remove_dir_all(path)
+}
+
+/// Waits for an exclusive lock on a directory, which is held until the result is dropped.
+pub fn lock_directory(dir: &Path) -> io::Result<File> {
     let file = fs::File::open(dir)?.into_file();
     file.lock()?;
     Ok(file)

@@ -2,108 +2,111 @@
 
 use std::{
     collections::HashSet,
-    ffi::OsStr,
-    os::unix::{ffi::OsStrExt, fs::MetadataExt},
+    io,
+    os::unix::ffi::OsStrExt,
     path::{Path, PathBuf},
 };
 
 use fs_err as fs;
 use orion_policy::{machine::CREDENTIAL_STORES, paths::PathRules};
 
-use crate::{Checkout, Git, Result, Ticket, create::Notes, files::optional, git::records};
+use crate::{
+    checkout::Checkout,
+    error::Result,
+    files::{create_parent, read_or_empty},
+    git::{
+        command::Git,
+        records::{path_of, records, split_paths},
+    },
+    notes::{Notes, first_and_count},
+    store_scan::file_stamp,
+    ticket::Ticket,
+};
 
-const LIST: &str = ".worktreeinclude";
-
-/// Any write changes a file's ctime, and no run can set that.
-fn stamp(path: &Path) -> std::io::Result<String> {
-    fs::symlink_metadata(path).map(|found| {
-        format!(
-            "{} {} {} {}",
-            found.ino(),
-            found.size(),
-            found.ctime(),
-            found.ctime_nsec()
-        )
-    })
-}
+const INCLUDE_FILE: &str = ".worktreeinclude";
 
 impl Ticket {
-    /// The copied-in files that nobody has touched since.
-    pub(crate) fn unchanged_copies(&self) -> Result<HashSet<PathBuf>> {
-        let list = optional(fs::read(self.dir().join("copied-in")))?.unwrap_or_default();
-        let fields: Vec<&[u8]> = records(&list).collect();
-        let copies = fields
-            .as_chunks()
-            .0
-            .iter()
-            .map(|[then, path]| (then, PathBuf::from(OsStr::from_bytes(path))));
-        Ok(copies
-            .filter(|(then, path)| stamp(&self.worktree().join(path)).is_ok_and(|now| now.as_bytes() == **then))
-            .map(|(_, path)| path)
-            .collect())
+    /// Has a stamp and a path for each copy, each ended by a NUL. Without it, the copies merely count as work.
+    fn copies_file(&self) -> PathBuf {
+        self.dir().join("copied-in")
     }
 
-    pub(crate) fn copy_included(
-        &self,
-        git: &Git,
-        source: &Checkout,
-        rules: &PathRules,
-        notes: &mut Notes,
-    ) -> Result<()> {
-        if !source.root.join(LIST).is_file() {
+    /// The copied-in files that nobody has touched since.
+    pub(crate) fn unchanged_copies(&self) -> Result<HashSet<PathBuf>> {
+        let list = read_or_empty(&self.copies_file())?;
+        let mut fields = records(&list);
+        let mut unchanged = HashSet::new();
+        while let Some(stamp) = fields.next()
+            && let Some(path) = fields.next().map(path_of)
+        {
+            let found = self.worktree().join(path).symlink_metadata();
+            if found.is_ok_and(|found| file_stamp(&found).as_bytes() == stamp) {
+                unchanged.insert(path.to_owned());
+            }
+        }
+        Ok(unchanged)
+    }
+
+    pub(crate) fn copy_included(&self, git: &Git, from: &Checkout, rules: &PathRules, notes: &mut Notes) -> Result<()> {
+        if !from.root.join(INCLUDE_FILE).is_file() {
             return Ok(());
         }
-        let named = git
-            .call(
-                &source.root,
-                "reading .worktreeinclude",
-                &["ls-files", "-z", "--others", "--ignored", "--exclude-from", LIST],
-            )
-            .bytes()?;
-        let ignored = git
-            .call(
-                &source.root,
-                "reading .worktreeinclude",
-                &["check-ignore", "-z", "--stdin"],
-            )
-            .input(named)
-            .bytes_or_none()?;
-        let (mut withheld, mut copied) = (Vec::<PathBuf>::new(), Vec::new());
-        for path in records(&ignored).map(|path| Path::new(OsStr::from_bytes(path))) {
-            let (from, to) = (source.root.join(path), self.worktree().join(path));
-            let is_credential = CREDENTIAL_STORES
-                .iter()
-                .any(|store| path.ancestors().any(|part| part.ends_with(store)));
-            if rules.secret(path).is_some() || (is_credential && !rules.is_revealed(path)) {
-                withheld.push(path.to_owned());
-                continue;
+        let mut withheld = Vec::new();
+        let mut copies = Vec::new();
+        for path in included_paths(git, from)? {
+            if is_withheld(&path, rules) {
+                withheld.push(path);
+            } else if let Some(stamp) = self.copy_in(from, &path)? {
+                copies.extend([stamp.as_bytes(), b"\0", path.as_os_str().as_bytes(), b"\0"].concat());
             }
-            // The commit may have a link where the checkout has a directory, and that could lead anywhere.
-            let through_a_link = to.ancestors().take(path.iter().count()).any(Path::is_symlink);
-            let kind = fs::symlink_metadata(&from)?.file_type();
-            if through_a_link || to.exists() || !(kind.is_file() || kind.is_symlink()) {
-                continue;
-            }
-            to.parent().map_or(Ok(()), fs::create_dir_all)?;
-            if kind.is_symlink() {
-                fs::os::unix::fs::symlink(fs::read_link(&from)?, &to)?
-            } else {
-                _ = fs::copy(&from, &to)?
-            }
-            copied.extend([stamp(&to)?.as_bytes(), b"\0", path.as_os_str().as_bytes(), b"\0"].concat());
         }
-        fs::write(self.dir().join("copied-in"), copied)?;
-        if let [first, rest @ ..] = &withheld[..] {
-            let more = if rest.is_empty() {
-                String::new()
-            } else {
-                format!(" and {} more", rest.len())
-            };
+        fs::write(self.copies_file(), copies)?;
+
+        if let Some(paths) = first_and_count(&withheld) {
             notes.warn(format!(
-                "not copied from {LIST}, as secret: {}{more}. filesystem.reveal lets a file in",
-                first.display()
+                "not copied from {INCLUDE_FILE}, as secret: {paths}. filesystem.reveal lets a file in"
             ));
         }
         Ok(())
     }
+
+    /// Returns the copy's stamp, or None if the path cannot safely be copied.
+    fn copy_in(&self, from: &Checkout, path: &Path) -> io::Result<Option<String>> {
+        let original = from.root.join(path);
+        let copy = self.worktree().join(path);
+        // The commit may have a link where the checkout has a directory, and that could lead anywhere.
+        let is_through_a_link = copy.ancestors().take(path.iter().count()).any(Path::is_symlink);
+        let kind = fs::symlink_metadata(&original)?.file_type();
+        if is_through_a_link || copy.exists() || !(kind.is_file() || kind.is_symlink()) {
+            return Ok(None);
+        }
+
+        create_parent(&copy)?;
+        if kind.is_symlink() {
+            fs::os::unix::fs::symlink(fs::read_link(&original)?, &copy)?;
+        } else {
+            fs::copy(&original, &copy)?;
+        }
+        Ok(Some(file_stamp(&fs::symlink_metadata(&copy)?)))
+    }
+}
+
+/// The untracked files that the include file names and git ignores.
+fn included_paths(git: &Git, from: &Checkout) -> Result<Vec<PathBuf>> {
+    let doing = "reading .worktreeinclude";
+    let named = git
+        .call(&from.root, doing, &["ls-files", "-z", "--others", "--ignored"])
+        .args(["--exclude-from", INCLUDE_FILE])
+        .bytes()?;
+    let ignored = git
+        .call(&from.root, doing, &["check-ignore", "-z", "--stdin"])
+        .input(named)
+        .bytes_or_none()?;
+    Ok(split_paths(&ignored))
+}
+
+fn is_withheld(path: &Path, rules: &PathRules) -> bool {
+    let is_in = |store| path.ancestors().any(|part| part.ends_with(store));
+    let is_credential = CREDENTIAL_STORES.iter().any(is_in);
+    rules.secret(path).is_some() || (is_credential && !rules.is_revealed(path))
 }

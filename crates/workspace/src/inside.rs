@@ -1,37 +1,38 @@
-//! Orion's own git scripts, which run in a sandbox because a run has had the store and the files. What they print is a claim.
+//! Runs a step in a sandbox and reads its answer. A run has had the files, so whatever a step prints is only a claim.
 
-use std::{ffi::OsString, fs::File, io::Read};
+use std::{
+    ffi::OsString,
+    fs::File,
+    io::{self, BufRead, BufReader, Read, Seek, SeekFrom},
+};
 
-use orion_policy::text::{one_line, printable};
-use serde::Serialize;
+use orion_policy::{Places, text::one_line};
 
-use crate::{Error, Result, Ticket, git::records};
+use crate::{
+    error::{Error, Result, StoreProblem},
+    steps::{
+        ARGUMENT, Step,
+        action::{Access, Action, Answers},
+        repair_store::RepairStore,
+    },
+    ticket::Ticket,
+};
 
-const MAX_LISTING: u64 = 16 << 20;
+/// How many characters of a step's complaint go into an error.
+const MAX_COMPLAINT: usize = 400;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Access {
-    Read,
-    Write,
-}
-
+/// One step, to be run in the worktree.
 pub struct StepCall<'a> {
-    /// For `sh -c`, in the worktree.
-    pub text: String,
-    pub arguments: Vec<OsString>,
+    /// The step and its arguments, as JSON.
+    request: String,
     pub input: Box<dyn Read + 'a>,
     pub access: Access,
 }
 
 impl StepCall<'_> {
     /// The command line that runs the step in a sandbox with these places.
-    pub fn argv(&self, places: &orion_policy::Places) -> Vec<OsString> {
-        let start = [&places.orion(), crate::steps::ARGUMENT, &self.text, "orion"];
-        start
-            .map(OsString::from)
-            .into_iter()
-            .chain(self.arguments.clone())
-            .collect()
+    pub fn argv(&self, places: &Places) -> Vec<OsString> {
+        vec![places.orion().into(), ARGUMENT.into(), self.request.clone().into()]
     }
 }
 
@@ -42,79 +43,87 @@ pub struct StepOutput {
     pub failure: Option<String>,
 }
 
-/// Runs a script in a sandbox that has the ticket's git mounts and no network.
+/// Runs a step in a sandbox that has the ticket's git mounts and no network.
 pub trait StepRunner {
-    fn run(&self, ticket: &Ticket, script: StepCall<'_>) -> Result<StepOutput>;
+    fn run(&self, ticket: &Ticket, call: StepCall<'_>) -> Result<StepOutput>;
 }
 
-/// A path with uncommitted changes.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
-pub struct Change {
-    /// The two letters of `git status --short`.
-    pub status: String,
-    /// Safe to print.
-    pub path: String,
+/// The values that a step answered with, up to its limit.
+pub struct AnswerList<T> {
+    pub values: Vec<T>,
+    /// False if the step printed more.
+    pub is_complete: bool,
 }
 
 impl Ticket {
-    /// `doing` completes "cannot … in the private git store".
-    pub(crate) fn script(
-        &self,
-        inside: &dyn StepRunner,
-        doing: &'static str,
-        access: Access,
-        text: &str,
-        arguments: &[&str],
-        input: impl Read,
-    ) -> Result<File> {
-        let (text, input) = ([include_str!("scripts/prelude.sh"), text].concat(), Box::new(input));
-        let output = inside.run(
-            self,
-            StepCall {
-                text,
-                arguments: arguments.iter().map(Into::into).collect(),
-                input,
-                access,
-            },
-        )?;
+    /// Returns what the step printed.
+    pub(crate) fn run_step<A>(&self, runner: &dyn StepRunner, action: A, input: impl Read) -> Result<File>
+    where
+        A: Action + Into<Step>,
+    {
+        let call = StepCall {
+            request: serde_json::to_string(&action.into()).map_err(io::Error::from)?,
+            input: Box::new(input),
+            access: A::ACCESS,
+        };
+        let output = runner.run(self, call)?;
         match output.failure {
             None => Ok(output.stdout),
-            Some(said) => Err(Error::Store {
-                doing,
-                key: self.key().clone(),
-                said: one_line(&said, 400),
-            }),
+            Some(said) => Err(self.store_error::<A>(StoreProblem::StepFailed(one_line(&said, MAX_COMPLAINT)))),
         }
     }
 
-    /// Commits everything that is not ignored, on whatever is checked out.
-    pub fn save_work(&self, inside: &dyn StepRunner, message: &str) -> Result<()> {
-        self.script(
-            inside,
-            "commit the unfinished work",
-            Access::Write,
-            include_str!("scripts/save-work.sh"),
-            &[message],
-            std::io::empty(),
-        )
-        .map(drop)
+    /// Runs a step that answers with a list.
+    pub(crate) fn list<A>(&self, runner: &dyn StepRunner, action: A, input: &[u8]) -> Result<AnswerList<A::Answer>>
+    where
+        A: Answers + Into<Step>,
+    {
+        let output = self.run_step(runner, action, input)?;
+        let is_complete = output.metadata()?.len() <= A::MAX_ANSWER;
+        let mut text = Vec::new();
+        output.take(A::MAX_ANSWER).read_to_end(&mut text)?;
+
+        let mut values = Vec::new();
+        for line in text.split_inclusive(|byte| *byte == b'\n') {
+            let was_cut_at_the_limit = !is_complete && !line.ends_with(b"\n");
+            if !was_cut_at_the_limit {
+                values.push(self.parse_answer::<A>(line)?);
+            }
+        }
+        Ok(AnswerList { values, is_complete })
     }
 
-    /// The uncommitted changes. This only reads, so it is safe beside a run.
-    pub fn uncommitted_changes(&self, inside: &dyn StepRunner) -> Result<Vec<Change>> {
-        let script = r#"git -c lfs.storage="$scratch-lfs" status --porcelain -z --no-renames --untracked-files=normal"#;
-        let mut listing = Vec::new();
-        self.script(inside, "list the changes", Access::Read, script, &[], std::io::empty())?
-            .take(MAX_LISTING)
-            .read_to_end(&mut listing)?;
-        let text = |bytes: &[u8]| printable(&String::from_utf8_lossy(bytes));
-        Ok(records(&listing)
-            .filter_map(|record| {
-                Some(Change {
-                    status: text(record.get(..2)?),
-                    path: text(record.get(3..)?),
-                })
-            })
-            .collect())
+    /// Reads a step's one answer, and leaves `output` positioned after it.
+    pub(crate) fn read_answer<A: Answers>(&self, output: &mut File) -> Result<A::Answer> {
+        let mut line = Vec::new();
+        BufReader::new(Read::take(&*output, A::MAX_ANSWER)).read_until(b'\n', &mut line)?;
+        output.seek(SeekFrom::Start(line.len() as u64))?;
+        self.parse_answer::<A>(&line)
+    }
+
+    fn parse_answer<A: Answers>(&self, line: &[u8]) -> Result<A::Answer> {
+        // The parser's own message is left out, because it would quote the step's output.
+        serde_json::from_slice(line).map_err(|_| self.store_error::<A>(StoreProblem::MalformedAnswer))
+    }
+
+    pub(crate) fn store_error<A: Action>(&self, problem: StoreProblem) -> Error {
+        Error::Store {
+            doing: A::DOING,
+            key: self.key().clone(),
+            problem,
+        }
+    }
+
+    /// Removes the store's stale locks and repairs its small files. No command may be running in the ticket.
+    pub(crate) fn repair_store(&self, runner: &dyn StepRunner) -> Result<()> {
+        let repair = RepairStore {
+            store: self.git_dir_inside(),
+            branch: self.branch_ref(),
+            synced: self.state.synced.clone(),
+            borrowed_objects: self.borrowed_objects(),
+            origin: self.upstream_url(),
+        };
+        self.run_step(runner, repair, io::empty())?;
+        Ok(())
     }
 }

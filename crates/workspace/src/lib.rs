@@ -1,8 +1,15 @@
 //! A project's workspace: its clone, each ticket's worktree and private git store, and the way commits come back.
 //!
 //! Two kinds of git run here. The host's ([`Git`]) touches only the user's repository and the workspace's clone. Any
-//! git that reads a private store or walks a worktree that a run has had goes through [`StepRunner`], in a sandbox.
+//! git that reads a private store or walks a worktree that a run has had is started by one of the [`steps`], which a
+//! [`StepRunner`] runs in a sandbox.
+//!
+//! A query never writes. If a file that Orion derives is empty, cut short or gone, a query rebuilds it in memory, and
+//! the file itself is repaired by the next command that holds the ticket's [`Lock`] or the project's.
 
+mod any_path;
+mod branch;
+mod changes;
 mod checkout;
 mod create;
 mod deliver;
@@ -10,33 +17,52 @@ mod error;
 mod files;
 mod git;
 mod handback;
+mod holder;
 mod include;
 mod index;
 mod inside;
+mod json;
 mod lfs;
+mod listing;
 mod lock;
 mod merge;
-mod parcel;
+mod merged;
+mod notes;
+mod origins;
 mod prepare;
 mod project;
 mod prune;
+mod remains;
+mod repair;
 mod review;
 mod seatbelt;
+mod secrets;
+mod skeleton;
 mod source;
 pub mod steps;
 mod store;
+mod store_scan;
 mod submodules;
-mod task;
 mod ticket;
+mod ticket_list;
+mod transfer;
+mod worktree;
 
+pub use branch::Commit;
+pub use changes::Change;
 pub use checkout::Checkout;
-pub use error::{Error, Result};
-pub use files::{read_json, write_atomically, write_json};
-pub use git::{Git, Oid, without_login};
-pub use inside::{Access, Change, StepCall, StepOutput, StepRunner};
-pub use lock::{Holder, Lock};
-pub use project::Project;
+pub use error::{Error, Result, StoreProblem};
+pub use files::write_atomically;
+pub use git::{command::Git, oid::Oid, url::without_login};
+pub use holder::Holder;
+pub use inside::{StepCall, StepOutput, StepRunner};
+pub use json::{read_json, write_json};
+pub use lock::Lock;
+pub use project::{
+    layout::Project,
+    task::{Origin, RunEntry, Task},
+};
 pub use review::{FileChange, Flag, Range};
 pub use seatbelt::Redirect;
-pub use task::{Origin, RunEntry, Task};
-pub use ticket::{Commit, Ticket, TicketState};
+pub use steps::action::Access;
+pub use ticket::{Ticket, TicketState};

@@ -1,202 +1,187 @@
 //! Makes a ticket ready for a run: the operator's commits, the moved base, and the rules for secrets.
 
-use std::{
-    collections::BTreeSet,
-    io,
-    path::{Path, PathBuf},
-};
+use std::{collections::BTreeSet, io, path::PathBuf};
 
-use fs_err as fs;
 use orion_policy::{Filesystem, paths::PathRules};
-use sha2::{Digest, Sha256};
 
 use crate::{
-    Access, Checkout, Error, Git, Lock, Oid, Result, StepRunner, Ticket,
-    create::Notes,
-    files::optional,
-    index::{Listing, sparse_patterns},
-    source::{self, Settings},
+    checkout::Checkout,
+    error::{Error, Result, StoreProblem},
+    files::is_present,
+    git::{command::Git, config::sparse_patterns, oid::Oid},
+    inside::StepRunner,
+    lfs,
+    listing::Listing,
+    lock::Lock,
+    notes::Notes,
+    secrets::{path_rules, secrets_stamp},
+    source::{Purpose, Source, branch_stamp},
+    steps::{leave_out::LeaveOut, move_branch::MoveBranch},
+    ticket::Ticket,
 };
 
-pub fn secrets_stamp(filesystem: &Filesystem) -> String {
-    let rules = serde_json::to_vec(&(&filesystem.secrets, &filesystem.reveal)).unwrap_or_default();
-    hex::encode(&Sha256::digest(rules)[..8])
-}
-
-pub fn path_rules(filesystem: &Filesystem) -> Result<PathRules> {
-    Ok(PathRules::new(filesystem).map_err(io::Error::other)?)
-}
-
 impl Ticket {
-    /// Makes the store and the files ready for a run, and returns warnings. When nothing has changed, it starts no process.
+    /// Makes the store and the files ready for a run, and returns warnings. If nothing has changed, it starts no
+    /// process.
     pub fn prepare(
         &mut self,
         git: &Git,
-        inside: &dyn StepRunner,
-        _held: &Lock,
-        source: Option<&Checkout>,
+        runner: &dyn StepRunner,
+        held: &Lock,
+        checkout: Option<&Checkout>,
         filesystem: &Filesystem,
     ) -> Result<Vec<String>> {
-        let before = self.state.clone();
         let mut notes = Notes::default();
-        optional(fs::remove_file(self.dir().join("creating")))?;
+        self.unmark_as_half_made()?;
         self.check_worktree()?;
-        if self.look()?.has_locks {
-            let script = r#"find "${GIT_DIR:-$(sed 's/^gitdir: //' .git)}" -name '*.lock' -type f -delete"#;
-            self.script(
-                inside,
-                "remove old lock files",
-                Access::Write,
-                script,
-                &[],
-                std::io::empty(),
-            )?;
-        }
-        if let Some(source) = source {
-            self.follow_base(git, source)?;
+        match self.repair_store_if_needed(git, runner, held) {
+            // A store that cannot be repaired must not lock the operator out of the shell in which they could look.
+            Err(error @ Error::Store { .. }) => notes.warn(error.to_string()),
+            other => other?,
         }
 
-        let tip = self.tip(git)?;
-        let carries = tip != self.state.synced || !self.state.store_is_current;
-        if carries {
-            // Whatever the store has must be safe in the clone before its branch is moved.
-            if self.look()?.stamp != self.state.store_stamp {
-                return Err(Error::Store {
-                    doing: "bring in your commits",
-                    key: self.key().clone(),
-                    said: "its own have not come back".to_owned(),
-                });
-            }
-            self.script(
-                inside,
-                "bring in your commits",
-                Access::Write,
-                include_str!("scripts/carry.sh"),
-                &[&self.branch_ref(), tip.as_str()],
-                std::io::empty(),
-            )?;
-            (self.state.synced, self.state.store_is_current) = (tip.clone(), true);
-            self.state.store_stamp = self.look()?.stamp;
-            let listing = Listing::of(git, &self.project.repo(), &tip, Path::new(""), |_| false)?;
-            // The operator may have staged a gitlink, which their git does not mark.
-            if !listing.gitlinks.is_empty() {
-                self.keep_staged(git, &tip)?
-                    .into_iter()
-                    .for_each(|kept| notes.warn(format!("kept {kept}")));
-                self.draft_index(git, &tip)?.install()?;
-            }
+        let before = self.state.clone();
+        if let Some(checkout) = checkout {
+            self.follow_base(git, checkout)?;
         }
-        // A file that a run committed itself is no secret to it, so the tip counts only when the operator has had a hand in it.
-        let rules_apply_anew = carries || self.state.secrets_stamp != secrets_stamp(filesystem);
-        if rules_apply_anew || self.state.upstream != before.upstream {
-            self.leave_out_secrets(git, inside, &tip, rules_apply_anew, filesystem, &mut notes)?;
+        let tip = self.last_known_tip()?;
+        let has_outside_commits = self.store_must_move_to(&tip);
+        if has_outside_commits {
+            self.bring_in_commits(git, runner, &tip, &mut notes)?;
         }
-        self.elsewhere().into_iter().for_each(|note| notes.warn(note));
+
+        let mut to_search = Vec::new();
+        let stamp = secrets_stamp(filesystem);
+        // A file that a run committed itself is no secret to it, so the tip counts only after the operator has acted.
+        if has_outside_commits || self.state.secrets_stamp != stamp {
+            to_search = vec![&self.state.upstream, &tip];
+        } else if self.state.upstream != before.upstream {
+            to_search.push(&self.state.upstream);
+        }
+        if !to_search.is_empty() {
+            let secrets = self.find_secrets(git, &to_search, &path_rules(filesystem)?)?;
+            self.leave_out(git, runner, secrets, &mut notes)?;
+            self.state.secrets_stamp = stamp;
+        }
+
+        if let Some(warning) = self.elsewhere() {
+            notes.warn(warning);
+        }
         if self.state != before {
             self.save()?;
         }
         Ok(notes.into_warnings())
     }
 
-    /// Checks the branch out again if the operator has deleted the worktree. Returns whether it did.
-    pub fn restore_worktree(&mut self, git: &Git, _held: &Lock, filesystem: &Filesystem) -> Result<bool> {
-        if optional(self.worktree().symlink_metadata())?.is_some() {
-            return Ok(false);
+    fn repair_store_if_needed(&mut self, git: &Git, runner: &dyn StepRunner, held: &Lock) -> Result<()> {
+        let scan = self.scan_store();
+        if !scan.has_locks && !scan.is_damaged {
+            return Ok(());
         }
-        let (repo, tip) = (self.project.repo(), self.tip(git)?);
-        let listing = Listing::with_rules(git, &repo, &tip, Path::new(""), &path_rules(filesystem)?)?;
-        optional(fs::remove_file(self.admin().join("index")))?;
-        // The commit's attributes are a run's, so no filter of the operator's may be applied to it.
-        let settings = Settings {
-            has_lfs: false,
-            ..Settings::read(git, &repo)?
-        };
-        self.add_worktree(&git.without_operator_settings(), &tip, &listing, &settings)?;
-        self.draft_index(git, &tip)?.install().map(|()| true)
+        self.repair_store(runner)?;
+        // The repair may have changed the refs, or uncovered commits.
+        self.hand_back(git, runner, held)?;
+        Ok(())
     }
 
-    fn follow_base(&mut self, git: &Git, source: &Checkout) -> Result<()> {
+    /// Offers the base branch's new commits to the ticket.
+    fn follow_base(&mut self, git: &Git, checkout: &Checkout) -> Result<()> {
         let Some(branch) = self.state.base_branch.clone() else {
             return Ok(());
         };
-        let stamp = source::branch_stamp(source, &branch);
+        let stamp = branch_stamp(checkout, &branch);
         if stamp == self.state.upstream_stamp {
             return Ok(());
         }
-        if let Some(tip) = git
-            .commit(&source.root, &format!("refs/heads/{branch}"))?
-            .filter(|tip| *tip != self.state.upstream)
+
+        if let Some(tip) = git.commit(&checkout.root, &format!("refs/heads/{branch}"))?
+            && tip != self.state.upstream
         {
-            let settings = Settings::read(git, &source.root)?;
-            source::fetch(
-                git,
-                &self.project,
-                &source.root,
-                &settings,
-                &tip,
-                &format!("refs/orion/upstream/{}", self.key()),
-                true,
-            )?;
-            if settings.has_lfs && crate::lfs::is_used(git, &self.project, &tip)? {
-                crate::lfs::copy_objects(git, &self.project, source, &tip)?;
+            let source = Source::open(git, &self.project, checkout)?;
+            source.fetch(&tip, &format!("refs/orion/upstream/{}", self.key()), Purpose::Base)?;
+            if git.has_lfs() {
+                // Missing objects get no warning here, because the ticket has not checked this commit out.
+                lfs::copy_objects(git, &self.project, checkout, &tip)?;
             }
             if !self.state.modules.is_empty() {
-                self.offer_modules(git, &source.root, &tip)?;
+                self.offer_modules(git, checkout, &tip)?;
             }
+            source.mirror_branch(&branch, &tip);
             self.state.upstream = tip;
-            self.publish_upstream(git, source)?;
+            self.publish_upstream()?;
         }
         self.state.upstream_stamp = stamp;
         Ok(())
     }
 
-    fn leave_out_secrets(
-        &mut self,
+    /// Moves the store's branch to the clone's `tip`.
+    fn bring_in_commits(&mut self, git: &Git, runner: &dyn StepRunner, tip: &Oid, notes: &mut Notes) -> Result<()> {
+        // Whatever the store has must be safe in the clone before its branch is moved.
+        if self.has_news()? {
+            return Err(self.store_error::<MoveBranch>(StoreProblem::CommitsNotHandedBack));
+        }
+        let move_branch = MoveBranch {
+            branch: self.branch_ref(),
+            to: tip.clone(),
+        };
+        self.run_step(runner, move_branch, io::empty())?;
+        self.state.synced = tip.clone();
+        self.state.store_is_current = true;
+        self.state.store_stamp = self.scan_store().stamp;
+
+        // The operator may have staged a gitlink, which their git does not mark.
+        if !Listing::gitlinks_of(git, &self.project.repo(), tip)?.is_empty() {
+            self.rebuild_index(git, notes)?;
+        }
+        Ok(())
+    }
+
+    /// The files that are left out and still secret, and the secrets of `commits`.
+    fn find_secrets(&self, git: &Git, commits: &[&Oid], rules: &PathRules) -> Result<BTreeSet<PathBuf>> {
+        let mut secrets = BTreeSet::from_iter(self.left_out()?);
+        secrets.retain(|path| rules.secret(path).is_some());
+        for commit in commits {
+            secrets.extend(Listing::with_rules(git, &self.project.repo(), commit, rules)?.secrets);
+        }
+        Ok(secrets)
+    }
+
+    /// Makes `secrets` the files that are left out of the worktree.
+    fn leave_out(
+        &self,
         git: &Git,
-        inside: &dyn StepRunner,
-        tip: &Oid,
-        with_tip: bool,
-        filesystem: &Filesystem,
+        runner: &dyn StepRunner,
+        secrets: BTreeSet<PathBuf>,
         notes: &mut Notes,
     ) -> Result<()> {
-        let (rules, before) = (
-            path_rules(filesystem)?,
-            self.left_out()?.into_iter().collect::<BTreeSet<_>>(),
-        );
-        let mut secrets: BTreeSet<PathBuf> = before
-            .iter()
-            .filter(|path| rules.secret(path).is_some())
-            .cloned()
-            .collect();
-        for commit in [&self.state.upstream].into_iter().chain(with_tip.then_some(tip)) {
-            secrets.extend(Listing::with_rules(git, &self.project.repo(), commit, Path::new(""), &rules)?.secrets);
+        let before = BTreeSet::from_iter(self.left_out()?);
+        if secrets == before {
+            return Ok(());
         }
-        if secrets != before {
-            let secrets: Vec<PathBuf> = secrets.into_iter().collect();
-            self.script(
-                inside,
-                "apply filesystem.hide and reveal",
-                Access::Write,
-                include_str!("scripts/leave-out.sh"),
-                &[],
-                &sparse_patterns(&secrets)[..],
-            )?;
-            self.set_left_out(&secrets)?;
-            self.keep_staged(git, tip)?
-                .into_iter()
-                .for_each(|kept| notes.warn(format!("kept {kept}")));
-            self.draft_index(git, tip)?.install()?;
-            for path in secrets.into_iter().filter(|path| !before.contains(path)) {
-                match self.worktree().join(&path).symlink_metadata() {
-                    Ok(_) => notes.warn(format!(
-                        "{} is a secret but has changes, so it stays in the worktree. Delete it there",
-                        path.display()
-                    )),
-                    Err(_) => notes.left_out.push(path),
-                }
+        let list = Vec::from_iter(secrets.iter().cloned());
+        self.run_step(runner, LeaveOut, sparse_patterns(&list).as_slice())?;
+        self.set_left_out(&list)?;
+        self.rebuild_index(git, notes)?;
+
+        for path in secrets.difference(&before) {
+            if is_present(&self.worktree().join(path)) {
+                notes.warn(format!(
+                    "{} is a secret but has changes, so it stays in the worktree. Delete it there",
+                    path.display()
+                ));
+            } else {
+                notes.left_out.push(path.clone());
             }
         }
-        self.state.secrets_stamp = secrets_stamp(filesystem);
         Ok(())
+    }
+
+    /// Rebuilds the host's index at the tip that the store has, and keeps what the operator had staged.
+    fn rebuild_index(&self, git: &Git, notes: &mut Notes) -> Result<()> {
+        let tip = &self.state.synced;
+        if let Some(kept) = self.keep_staged(git, tip)? {
+            notes.warn(format!("kept {kept}"));
+        }
+        self.draft_index(git, tip)?.install()
     }
 }

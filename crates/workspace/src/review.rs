@@ -1,11 +1,10 @@
-//! What a branch changes, read from the clone's objects alone. No file of the worktree and no attribute of a run's is used.
+//! What a branch changes, read from the clone's objects alone. No file of the worktree is used, and no attribute that
+//! a run has set.
 
 use std::{
     collections::BTreeSet,
-    ffi::OsStr,
     fs::File,
     io::{BufRead, BufReader, Read, Seek},
-    os::unix::ffi::OsStrExt,
     path::{Path, PathBuf},
 };
 
@@ -16,10 +15,26 @@ use orion_policy::{
 };
 use serde::Serialize;
 
-use crate::{Git, Oid, Project, Result, Ticket, git::records, prepare::path_rules};
+use crate::{
+    error::Result,
+    git::{
+        command::{Call, Git},
+        oid::Oid,
+        records::{EXECUTABLE_MODE, GITLINK_MODE, SYMLINK_MODE, path_of, records, split_paths},
+    },
+    project::layout::Project,
+    secrets::path_rules,
+    ticket::Ticket,
+};
 
+/// A longer line of a patch is split.
 const MAX_LINE: u64 = 64 << 10;
-const PLAIN: [&str; 5] = [
+/// How many characters of a list of paths, and of one path, are shown.
+const MAX_PATH_LIST: usize = 300;
+const MAX_PATH: usize = 200;
+
+/// With these options, no setting or attribute changes what a diff shows.
+const PLAIN_DIFF: [&str; 5] = [
     "--no-ext-diff",
     "--no-textconv",
     "--no-renames",
@@ -27,7 +42,7 @@ const PLAIN: [&str; 5] = [
     "--ignore-submodules=none",
 ];
 
-/// The commits of `tip` that `base` lacks.
+/// The commits of `tip` that `from` lacks.
 pub struct Range<'a> {
     git: &'a Git,
     project: &'a Project,
@@ -43,6 +58,7 @@ pub struct FileChange {
     pub removed: Option<u64>,
 }
 
+/// A change that deserves a second look.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub struct Flag {
     pub risk: Risk,
@@ -51,172 +67,182 @@ pub struct Flag {
 
 impl Ticket {
     pub fn range<'a>(&'a self, git: &'a Git) -> Result<Range<'a>> {
-        Range::new(
-            git,
-            &self.project,
-            &self.state.upstream,
-            self.tip(git)?,
-            &self.state.base,
-        )
+        let tip = self.last_known_tip()?;
+        Range::new(git, &self.project, &self.state.upstream, tip, &self.state.base)
     }
 
     /// What the operator should hear after a hand-back.
     pub fn concerns(&self, git: &Git, filesystem: &Filesystem) -> Result<Vec<String>> {
-        let flagged = self
-            .range(git)?
-            .protected(filesystem)?
-            .map(|paths| format!("{} changes protected paths: {paths}", self.key().branch()));
-        Ok(flagged.into_iter().chain(self.elsewhere()).collect())
+        let mut concerns = Vec::new();
+        if let Some(paths) = self.range(git)?.protected(filesystem)? {
+            concerns.push(format!("{} changes protected paths: {paths}", self.key().branch()));
+        }
+        concerns.extend(self.elsewhere());
+        Ok(concerns)
     }
-}
-
-fn shown(path: &Path) -> String {
-    printable(&path.to_string_lossy())
 }
 
 impl<'a> Range<'a> {
     /// It starts where `tip` left `upstream`, but never before `floor`: going back in history is a change too.
     pub fn new(git: &'a Git, project: &'a Project, upstream: &Oid, tip: Oid, floor: &Oid) -> Result<Self> {
-        let range = Self::fork_to(git, project, upstream, &tip)?;
-        Ok(if git.is_ancestor(&project.repo(), floor, &range.from)? {
-            range
-        } else {
-            Self {
-                from: floor.clone(),
-                ..range
-            }
-        })
+        let mut range = Self::fork_to(git, project, upstream, &tip)?;
+        if !git.is_ancestor(&project.repo(), floor, &range.from)? {
+            range.from = floor.clone();
+        }
+        Ok(range)
     }
 
     /// What `tip` has changed since it parted from `other`.
     pub fn fork_to(git: &'a Git, project: &'a Project, other: &Oid, tip: &Oid) -> Result<Self> {
-        let fork = git
-            .call(
-                &project.repo(),
-                "finding the base",
-                &["merge-base", other.as_str(), tip.as_str()],
-            )
-            .answer()?;
+        let fork = git.merge_base(&project.repo(), other, tip)?;
         Ok(Self {
             git,
             project,
-            from: fork.and_then(|fork| Oid::parse(&fork)).unwrap_or_else(|| other.clone()),
+            from: fork.unwrap_or_else(|| other.clone()),
             tip: tip.clone(),
         })
     }
 
-    fn diff(&self, form: &[&str]) -> crate::git::Call<'a> {
-        self.git
-            .call(&self.project.repo(), "comparing commits", &["diff-tree", "-r"])
-            .args(PLAIN)
-            .args(form)
-            .args([self.from.as_str(), self.tip.as_str()])
-    }
-
     pub fn paths(&self) -> Result<Vec<PathBuf>> {
-        Ok(records(&self.diff(&["-z", "--name-only"]).bytes()?)
-            .map(|path| OsStr::from_bytes(path).into())
-            .collect())
+        Ok(split_paths(&self.diff(&["-z", "--name-only"]).bytes()?))
     }
 
     /// The protected paths that it changes, in words.
     pub fn protected(&self, filesystem: &Filesystem) -> Result<Option<String>> {
         let rules = path_rules(filesystem)?;
-        let paths: Vec<String> = self
-            .paths()?
-            .iter()
-            .filter(|path| rules.protected(path).is_some())
-            .map(|path| shown(path))
-            .collect();
-        Ok((!paths.is_empty()).then(|| one_line(&paths.join(", "), 300)))
+        let mut paths = self.paths()?;
+        paths.retain(|path| rules.protected(path).is_some());
+        if paths.is_empty() {
+            return Ok(None);
+        }
+        let names: Vec<String> = paths.iter().map(|path| printable_path(path)).collect();
+        Ok(Some(one_line(&names.join(", "), MAX_PATH_LIST)))
     }
 
     pub fn files(&self) -> Result<Vec<FileChange>> {
-        let change = |record: &[u8]| {
-            let record = String::from_utf8_lossy(record);
-            let mut fields = record.splitn(3, '\t');
-            Some(FileChange {
-                added: fields.next()?.parse().ok(),
-                removed: fields.next()?.parse().ok(),
-                path: printable(fields.next()?),
-            })
-        };
-        Ok(records(&self.diff(&["-z", "--numstat"]).bytes()?)
-            .filter_map(change)
-            .collect())
+        let listing = self.diff(&["-z", "--numstat"]).bytes()?;
+        Ok(records(&listing).filter_map(FileChange::parse).collect())
     }
 
     /// The patch's lines. They are a run's text, so they must be made printable or escaped.
     pub fn patch(&self) -> Result<impl Iterator<Item = String> + use<>> {
-        self.lines(self.diff(&["--patch"]))
-    }
-
-    fn lines(&self, call: crate::git::Call<'_>) -> Result<impl Iterator<Item = String> + use<>> {
-        let mut file: File = tempfile::tempfile_in(self.project.state())?;
-        call.stdout(file.try_clone()?).run()?;
-        file.rewind()?;
-        let mut reader = BufReader::new(file);
-        Ok(std::iter::from_fn(move || {
-            let mut line = Vec::new();
-            reader
-                .by_ref()
-                .take(MAX_LINE)
-                .read_until(b'\n', &mut line)
-                .ok()
-                .filter(|length| *length > 0)?;
-            Some(String::from_utf8_lossy(line.strip_suffix(b"\n").unwrap_or(&line)).into_owned())
-        }))
+        self.lines_of(self.diff(&["--patch"]))
     }
 
     pub fn flags(&self, filesystem: &Filesystem) -> Result<BTreeSet<Flag>> {
-        let (repo, rules, mut flags) = (self.project.repo(), path_rules(filesystem)?, BTreeSet::new());
-        let raw = self.diff(&["-z", "--raw"]).bytes()?;
-        let mut records = records(&raw);
-        while let (Some(about), Some(path)) = (records.next().map(String::from_utf8_lossy), records.next()) {
-            let path = Path::new(OsStr::from_bytes(path));
-            let by_mode = match about.split(' ').collect::<Vec<_>>()[..] {
-                [old, "100755", ..] if old != ":100755" => Some(Risk::Executable),
-                [_, "160000", ..] => Some(Risk::Submodule),
-                [_, "120000", _, blob, _] => {
-                    let target = self
-                        .git
-                        .call(&repo, "reading a link", &["cat-file", "blob", blob])
-                        .bytes()?;
-                    risk::link_leaves(path, Path::new(OsStr::from_bytes(&target))).then_some(Risk::OutwardLink)
-                }
-                _ => None,
-            };
-            flags.extend(risk::of_path(path, &rules).into_iter().chain(by_mode).map(|risk| Flag {
-                risk,
-                path: shown(path),
-            }));
-        }
-        // Every commit is searched: a secret that a later one removes is still handed over.
-        let range = format!("{}..{}", self.from, self.tip);
-        let log = self.git.call(
-            &repo,
-            "searching the commits",
-            &[
-                "log",
-                "--patch",
-                "--text",
-                "--no-show-signature",
-                "--no-prefix",
-                "--format=",
-                "--cc",
-                &range,
-            ],
-        );
-        let mut path = String::new();
-        for line in self.lines(log.args(PLAIN))? {
-            line.strip_prefix("+++ ").inspect(|name| path = one_line(name, 200));
-            flags.extend(
-                (line.trim_start().starts_with('+') && risk::looks_secret(&line)).then(|| Flag {
-                    risk: Risk::Secret,
-                    path: path.clone(),
-                }),
-            );
+        let rules = path_rules(filesystem)?;
+        let mut flags = self.flags_for_secrets()?;
+
+        let listing = self.diff(&["-z", "--raw"]).bytes()?;
+        let mut fields = records(&listing);
+        while let Some(description) = fields.next()
+            && let Some(path) = fields.next().map(path_of)
+        {
+            let risk_of_mode = self.risk_of_mode(&String::from_utf8_lossy(description), path)?;
+            for risk in risk::of_path(path, &rules).into_iter().chain(risk_of_mode) {
+                let path = printable_path(path);
+                flags.insert(Flag { risk, path });
+            }
         }
         Ok(flags)
     }
+
+    /// `description` is `:OLD_MODE NEW_MODE OLD_OBJECT NEW_OBJECT STATUS`.
+    fn risk_of_mode(&self, description: &str, path: &Path) -> Result<Option<Risk>> {
+        let words: Vec<&str> = description.trim_start_matches(':').split(' ').collect();
+        let [old_mode, new_mode, _, new_object, _] = words[..] else {
+            return Ok(None);
+        };
+        Ok(match new_mode {
+            EXECUTABLE_MODE if old_mode != EXECUTABLE_MODE => Some(Risk::Executable),
+            GITLINK_MODE => Some(Risk::Submodule),
+            SYMLINK_MODE => {
+                let target = self
+                    .git
+                    .call(
+                        &self.project.repo(),
+                        "reading a link",
+                        &["cat-file", "blob", new_object],
+                    )
+                    .bytes()?;
+                risk::link_leaves(path, path_of(&target)).then_some(Risk::OutwardLink)
+            }
+            _ => None,
+        })
+    }
+
+    /// Every commit is searched, because a secret that a later one removes is still handed over.
+    fn flags_for_secrets(&self) -> Result<BTreeSet<Flag>> {
+        let log = self
+            .git
+            .call(&self.project.repo(), "searching the commits", &["log", "--patch"])
+            .args(["--text", "--no-show-signature", "--no-prefix", "--format=", "--cc"])
+            .args(PLAIN_DIFF)
+            .arg(format!("{}..{}", self.from, self.tip));
+
+        let mut flags = BTreeSet::new();
+        let mut current_path = String::new();
+        for line in self.lines_of(log)? {
+            if let Some(path) = line.strip_prefix("+++ ") {
+                current_path = one_line(path, MAX_PATH);
+            }
+            if line.trim_start().starts_with('+') && risk::looks_secret(&line) {
+                flags.insert(Flag {
+                    risk: Risk::Secret,
+                    path: current_path.clone(),
+                });
+            }
+        }
+        Ok(flags)
+    }
+
+    fn diff(&self, form: &[&str]) -> Call<'a> {
+        self.git
+            .call(&self.project.repo(), "comparing commits", &["diff-tree", "-r"])
+            .args(PLAIN_DIFF)
+            .args(form)
+            .args([self.from.as_str(), self.tip.as_str()])
+    }
+
+    /// The output may be large, so it goes to a file without a name.
+    fn lines_of(&self, call: Call<'_>) -> Result<BoundedLines> {
+        let mut file = tempfile::tempfile_in(self.project.state())?;
+        call.stdout(file.try_clone()?).run()?;
+        file.rewind()?;
+        Ok(BoundedLines(BufReader::new(file)))
+    }
+}
+
+impl FileChange {
+    /// A record of `--numstat`, which has a dash for each count of a binary file.
+    fn parse(record: &[u8]) -> Option<Self> {
+        let record = String::from_utf8_lossy(record);
+        let mut fields = record.splitn(3, '\t');
+        Some(Self {
+            added: fields.next()?.parse().ok(),
+            removed: fields.next()?.parse().ok(),
+            path: printable(fields.next()?),
+        })
+    }
+}
+
+/// The lines of a file, none longer than [`MAX_LINE`].
+struct BoundedLines(BufReader<File>);
+
+impl Iterator for BoundedLines {
+    type Item = String;
+
+    fn next(&mut self) -> Option<String> {
+        let mut line = Vec::new();
+        let length = self.0.by_ref().take(MAX_LINE).read_until(b'\n', &mut line).ok()?;
+        if length == 0 {
+            return None;
+        }
+        let text = line.strip_suffix(b"\n").unwrap_or(&line);
+        Some(String::from_utf8_lossy(text).into_owned())
+    }
+}
+
+fn printable_path(path: &Path) -> String {
+    printable(&path.to_string_lossy())
 }

@@ -2,37 +2,37 @@
 
 use std::{
     io,
-    os::unix::{
-        ffi::OsStrExt,
-        fs::{DirBuilderExt, MetadataExt},
-    },
+    os::unix::fs::{DirBuilderExt, MetadataExt},
     path::{Path, PathBuf},
 };
 
 use fs_err as fs;
 use orion_policy::mounts::{Source, View};
 
-use crate::{Result, Ticket, checkout::pointer, prune::remove_tree};
+use crate::{
+    error::Result,
+    files::{PRIVATE_DIRECTORY, create_parent, remove_file_if_present, remove_tree},
+    ticket::Ticket,
+};
 
-/// A file in the store that names a common directory which does not exist, so that the host's git refuses the store even
-/// while `.git` leads there. A run can neither see nor replace it.
-pub(crate) const STORE_GUARD: &str = "commondir";
+const GROUP_AND_OTHERS: u32 = 0o077;
+
+#[derive(Debug, thiserror::Error)]
+#[error("{0} is not a private directory of yours")]
+struct NotPrivate(PathBuf);
 
 /// While this lives, the worktree's `.git` file leads to the private store.
 pub struct Redirect(Ticket);
 
 impl Drop for Redirect {
     fn drop(&mut self) {
-        // What fails here, the next command mends.
-        let _ = (self.0.end_redirect(), remove_tree(&self.0.temporary()));
+        // What fails here, the next command repairs.
+        let _ = self.0.end_redirect();
+        let _ = remove_tree(&self.0.temporary());
     }
 }
 
 impl Ticket {
-    pub(crate) fn temporary(&self) -> PathBuf {
-        self.dir().join("tmp")
-    }
-
     /// None where mounts do the same. Call it with the ticket's lock held.
     pub fn redirect(&self) -> Result<Option<Redirect>> {
         if self.places().are_mounted() {
@@ -43,19 +43,10 @@ impl Ticket {
     }
 
     pub(crate) fn end_redirect(&self) -> io::Result<()> {
-        let dot_git = self.worktree().join(".git");
-        let is_a_file = dot_git.symlink_metadata().is_ok_and(|found| found.is_file());
-        match is_a_file && pointer(&dot_git, b"gitdir: ") == Some(self.store()) {
-            true => self.point_git_file_at(&self.admin()),
-            false => Ok(()),
+        if self.git_file_leads_to(&self.store()) {
+            self.point_git_file_at(&self.admin())?;
         }
-    }
-
-    /// It is replaced whole: without it, the host's git would look for a repository among a run's files.
-    fn point_git_file_at(&self, git_dir: &Path) -> io::Result<()> {
-        let draft = self.dir().join("git-file");
-        fs::write(&draft, [b"gitdir: ", git_dir.as_os_str().as_bytes(), b"\n"].concat())?;
-        fs::rename(draft, self.worktree().join(".git"))
+        Ok(())
     }
 
     /// Makes a link wherever `view` has a mount at another path than its source's.
@@ -65,35 +56,43 @@ impl Ticket {
             return Ok(());
         }
         fs::create_dir_all(self.temporary())?;
-        own_directory(places.root(), fs::metadata(self.dir())?.uid())?;
-        for mount in view
-            .mounts
-            .iter()
-            .filter(|mount| mount.at.starts_with(places.root()) || mount.at.parent() == Some(self.project.dir()))
-        {
-            let (Source::ReadOnly(source) | Source::Writable(source) | Source::Link(source)) = &mount.source else {
-                continue;
-            };
-            if mount.at.read_link().is_ok_and(|target| target == *source) {
-                continue;
+        create_private_directory(places.root(), fs::metadata(self.dir())?.uid())?;
+
+        for mount in &view.mounts {
+            let needs_a_link = mount.at.starts_with(places.root()) || mount.at.parent() == Some(self.project.dir());
+            if needs_a_link
+                && let Source::ReadOnly(source) | Source::Writable(source) | Source::Link(source) = &mount.source
+            {
+                replace_link(&mount.at, source)?;
             }
-            mount.at.parent().map_or(Ok(()), fs::create_dir_all)?;
-            let draft = mount.at.with_extension(std::process::id().to_string());
-            let _ = fs::remove_file(&draft);
-            fs::os::unix::fs::symlink(source, &draft).and_then(|()| fs::rename(&draft, &mount.at))?;
         }
         Ok(())
     }
 }
 
-/// Anyone can make a name in `/tmp`.
-fn own_directory(dir: &Path, owner: u32) -> io::Result<()> {
-    let _ = std::fs::DirBuilder::new().mode(0o700).create(dir);
-    match fs::symlink_metadata(dir)? {
-        found if found.is_dir() && found.uid() == owner && found.mode() & 0o077 == 0 => Ok(()),
-        _ => Err(io::Error::other(format!(
-            "{} is not a private directory of yours",
-            dir.display()
-        ))),
+/// Another command of the ticket may be using the link, so it is never absent.
+fn replace_link(link: &Path, target: &Path) -> io::Result<()> {
+    if link.read_link().is_ok_and(|current| current == target) {
+        return Ok(());
     }
+    create_parent(link)?;
+    let draft = link.with_extension(std::process::id().to_string());
+    remove_file_if_present(&draft)?;
+    fs::os::unix::fs::symlink(target, &draft)?;
+    fs::rename(&draft, link)
+}
+
+/// Anyone can make a name in `/tmp`, so one that exists already is checked.
+fn create_private_directory(dir: &Path, owner: u32) -> io::Result<()> {
+    // It usually exists. Any other failure shows in the check below.
+    let _ = std::fs::DirBuilder::new().mode(PRIVATE_DIRECTORY).create(dir);
+    let found = fs::symlink_metadata(dir)?;
+    let is_private = found.is_dir() && found.uid() == owner && found.mode() & GROUP_AND_OTHERS == 0;
+    if !is_private {
+        return Err(io::Error::new(
+            io::ErrorKind::PermissionDenied,
+            NotPrivate(dir.to_owned()),
+        ));
+    }
+    Ok(())
 }

@@ -1,234 +1,156 @@
 //! Brings commits from the user's repository into the clone. It only reads there, and asks for named refs only:
 //! a local clone would copy every object, stashed secrets included.
 
-use std::{
-    io::{Seek, Write},
-    os::unix::fs::MetadataExt,
-    path::{Path, PathBuf},
-};
+use std::{io::Seek, os::unix::fs::MetadataExt, path::Path};
 
 use fs_err as fs;
 
 use crate::{
-    Checkout, Git, Oid, Project, Result,
-    files::take_turn,
-    git::{config_section, without_login},
+    checkout::Checkout,
+    error::Result,
+    files::{append, lock_directory, optional},
+    git::{command::Git, oid::Oid, settings::Settings},
+    project::layout::Project,
 };
 
-/// The operator's git settings that a ticket follows. Nothing else of their configuration goes inside.
-pub struct Settings {
-    pub name: String,
-    pub email: String,
-    /// `core.*` values that decide how files are checked out.
-    pub core: Vec<(String, String)>,
-    pub default_branch: Option<String>,
-    pub excludes_file: Option<PathBuf>,
-    /// Where a partial clone gets the objects that it lacks.
-    pub promisor: Option<String>,
-    pub has_lfs: bool,
+const FETCH_SETTINGS: [&str; 4] = [
+    // Only this version lets a commit be asked for by its name.
+    "protocol.version=2",
+    "protocol.file.allow=always",
+    "fetch.fsckObjects=false",
+    // One pack is quicker to write than many loose objects.
+    "fetch.unpackLimit=1",
+];
+
+/// One of the user's repositories, with its settings.
+pub struct Source<'a> {
+    git: &'a Git,
+    project: &'a Project,
+    pub checkout: &'a Checkout,
+    pub settings: Settings,
 }
 
-impl Settings {
-    pub fn read(git: &Git, dir: &Path) -> Result<Self> {
-        let listing = git
-            .call(dir, "reading your git settings", &["config", "--list", "--null"])
-            .text()?;
-        let entries: Vec<(&str, &str)> = listing.split('\0').filter_map(|entry| entry.split_once('\n')).collect();
-        let get = |key: &str| {
-            entries
-                .iter()
-                .rev()
-                .find(|(name, _)| *name == key)
-                .map(|(_, value)| (*value).to_owned())
-        };
-        let author = |variable: &str, key: &str| {
-            std::env::var(variable)
-                .ok()
-                .or_else(|| get(&format!("author.{key}")))
-                .or_else(|| get(&format!("user.{key}")))
-                .filter(|it| !it.is_empty())
-        };
-        let promises = |(name, value): &(&str, &str)| {
-            name.strip_suffix(".promisor")
-                .filter(|_| *value == "true")
-                .map(str::to_owned)
-        };
-        let promisor = entries
-            .iter()
-            .find_map(promises)
-            .or_else(|| get("extensions.partialclone").map(|name| format!("remote.{name}")));
-        let home = std::env::home_dir().unwrap_or_default();
-        let config_home = std::env::var_os("XDG_CONFIG_HOME").map_or_else(|| home.join(".config"), PathBuf::from);
-        let excludes = get("core.excludesfile").map(|path| {
-            path.strip_prefix("~/")
-                .map_or_else(|| PathBuf::from(&path), |rest| home.join(rest))
-        });
+/// What a commit is fetched for.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Purpose {
+    /// A ticket builds on it, so its tags come too, and any history that the user has unshallowed.
+    Base,
+    /// Only the commit and its history are needed.
+    Reference,
+}
+
+impl<'a> Source<'a> {
+    pub fn open(git: &'a Git, project: &'a Project, checkout: &'a Checkout) -> Result<Self> {
         Ok(Self {
-            name: author("GIT_AUTHOR_NAME", "name").unwrap_or_else(|| "Orion".to_owned()),
-            email: author("GIT_AUTHOR_EMAIL", "email").unwrap_or_else(|| "orion@localhost".to_owned()),
-            core: ["autocrlf", "eol", "ignorecase", "precomposeunicode"]
-                .iter()
-                .filter_map(|key| Some(((*key).to_owned(), get(&format!("core.{key}"))?)))
-                .collect(),
-            default_branch: get("init.defaultbranch"),
-            excludes_file: excludes
-                .or_else(|| Some(config_home.join("git/ignore")))
-                .filter(|path| path.is_absolute()),
-            promisor: promisor
-                .and_then(|remote| get(&format!("{remote}.url")))
-                .map(|url| without_login(&url)),
-            has_lfs: std::env::split_paths(&git.path).any(|dir| dir.join("git-lfs").exists()),
+            git,
+            project,
+            checkout,
+            settings: Settings::read(git, &checkout.root)?,
         })
     }
 
-    pub fn identity(&self) -> String {
-        config_section("user", &[("name", &self.name), ("email", &self.email)])
+    /// Copies `commit` and its history into the clone, and keeps it under the ref `name`.
+    pub fn fetch(&self, commit: &Oid, name: &str, purpose: Purpose) -> Result<()> {
+        let repo = self.project.repo();
+        let _lock = lock_directory(&repo)?;
+        self.project.repair_refs(self.git)?;
+        if self.checkout.root == repo {
+            return self.git.set_ref(&repo, name, commit);
+        }
+        if self.settings.promisor.is_some() {
+            self.copy_from_partial_clone(commit)?;
+            return self.git.set_ref(&repo, name, commit);
+        }
+
+        let mut fetch = self
+            .git
+            .call(&repo, "fetching from your repository", &[])
+            .settings(FETCH_SETTINGS)
+            .args(["fetch", "--quiet", "--no-write-fetch-head", "--no-prune"]);
+        let has_deepened = is_shallow(&self.project.git_dir()) && !is_shallow(&self.checkout.common_dir);
+        fetch = match purpose {
+            Purpose::Base if has_deepened => fetch.arg("--unshallow"),
+            Purpose::Base => fetch.arg("--update-shallow"),
+            Purpose::Reference => fetch.args(["--update-shallow", "--no-tags"]),
+        };
+        fetch
+            .arg("--")
+            .arg(&self.checkout.root)
+            .arg(format!("+{commit}:{name}"))
+            .run()
     }
 
-    pub fn promisor_section(&self) -> String {
-        self.promisor
-            .iter()
-            .map(|url| config_section("remote.promisor", &[("url", url), ("promisor", "true")]))
-            .collect()
+    /// Makes the base branch's usual names work in the worktree on the host too.
+    pub fn mirror_branch(&self, branch: &str, tip: &Oid) {
+        let repo = self.project.repo();
+        let is_among_ticket_branches = branch.split('/').next() == Some("orion");
+        if self.checkout.root == repo || is_among_ticket_branches {
+            return;
+        }
+        // These names are a convenience, so a clash with another ref or with the operator's commits is no error.
+        let _ = self.git.set_ref(&repo, &format!("refs/remotes/origin/{branch}"), tip);
+        let _ = self
+            .git
+            .call(&repo, "naming the base", &["fetch", "--quiet", "--no-write-fetch-head"])
+            .args([".", &format!("{tip}:refs/heads/{branch}")])
+            .run();
+    }
+
+    /// A partial clone cannot serve a fetch, so the objects that it does have are packed directly.
+    fn copy_from_partial_clone(&self, commit: &Oid) -> Result<()> {
+        let mut revisions = format!("{commit}\n");
+        if let Some(shared) = self.latest_shared_base()? {
+            revisions += &format!("^{shared}\n");
+        }
+        let mut pack = tempfile::tempfile_in(self.project.state())?;
+        self.git
+            .call(&self.checkout.root, "packing your partial clone", &["pack-objects"])
+            .args(["--quiet", "--revs", "--stdout", "--missing=allow-promisor"])
+            .without_lazy_fetch()
+            .input(revisions)
+            .stdout(pack.try_clone()?)
+            .run()?;
+        pack.rewind()?;
+
+        let git_dir = self.project.git_dir();
+        let config = git_dir.join("config");
+        if !fs::read_to_string(&config)?.contains("[remote \"promisor\"]") {
+            append(&config, self.settings.promisor_section())?;
+        }
+        if let Some(shallow) = optional(fs::read(self.checkout.common_dir.join("shallow")))? {
+            append(&git_dir.join("shallow"), shallow)?;
+        }
+        self.git
+            .call(&self.project.repo(), "copying your partial clone", &["index-pack"])
+            .args(["--stdin", "--promisor"])
+            .stdin(pack)
+            .run()
+    }
+
+    /// The newest commit that a ticket started from, if the user's repository has it too.
+    fn latest_shared_base(&self) -> Result<Option<Oid>> {
+        let latest = self
+            .git
+            .call(&self.project.repo(), "listing refs", &["for-each-ref", "--count=1"])
+            .args(["--format=%(objectname)", "--sort=-committerdate", "refs/orion/base"])
+            .text()?;
+        // This only makes the pack smaller, so a commit that cannot be looked up is simply not shared.
+        let is_shared = |base: &Oid| self.git.has_commit(&self.checkout.root, base).unwrap_or(false);
+        Ok(Oid::parse(&latest).filter(is_shared))
     }
 }
 
-/// Copies `commit` and its history from the repository at `from`, and keeps it under the ref `name`.
-pub fn fetch(
-    git: &Git,
-    project: &Project,
-    from: &Path,
-    settings: &Settings,
-    commit: &Oid,
-    name: &str,
-    tags: bool,
-) -> Result<()> {
-    let repo = project.repo();
-    let _turn = take_turn(&repo)?;
-    if from == repo {
-        return git.set_ref(&repo, name, commit);
-    }
-    if settings.promisor.is_some() {
-        return copy_partial(git, project, from, settings, commit, name);
-    }
-    let options = [
-        "-c",
-        "protocol.version=2",
-        "-c",
-        "protocol.file.allow=always",
-        "-c",
-        "fetch.fsckObjects=false",
-        "-c",
-        "fetch.unpackLimit=1",
-        "fetch",
-    ];
-    let call = git.call(&repo, "fetching from your repository", &options);
-    let is_shallow = |git_dir: &Path| git_dir.join("shallow").exists();
-    let has_deepened =
-        tags && is_shallow(&project.git_dir()) && Checkout::at(from).is_some_and(|from| !is_shallow(&from.common_dir));
-    let call = call
-        .args([
-            "--quiet",
-            if has_deepened {
-                "--unshallow"
-            } else {
-                "--update-shallow"
-            },
-            "--no-write-fetch-head",
-            "--no-prune",
-        ])
-        .args((!tags).then_some("--no-tags"));
-    call.arg("--").arg(from).arg(format!("+{commit}:{name}")).run()
-}
-
-/// A partial clone cannot serve a fetch, so the objects that it does have are packed directly.
-fn copy_partial(
-    git: &Git,
-    project: &Project,
-    from: &Path,
-    settings: &Settings,
-    commit: &Oid,
-    name: &str,
-) -> Result<()> {
-    let (repo, config) = (project.repo(), project.git_dir().join("config"));
-    let known = git
-        .call(
-            &repo,
-            "listing refs",
-            &[
-                "for-each-ref",
-                "--format=^%(objectname)",
-                "--count=1",
-                "--sort=-committerdate",
-                "refs/orion/base",
-            ],
-        )
-        .text()?;
-    let known = Some(known).filter(|known| {
-        known
-            .get(1..)
-            .is_some_and(|oid| git.commit(from, oid).is_ok_and(|found| found.is_some()))
-    });
-    let mut pack = tempfile::tempfile_in(project.state())?;
-    let call = git.call(
-        from,
-        "packing your partial clone",
-        &[
-            "pack-objects",
-            "--quiet",
-            "--revs",
-            "--stdout",
-            "--missing=allow-promisor",
-        ],
-    );
-    call.env("GIT_NO_LAZY_FETCH", "1")
-        .input(format!(
-            "{commit}\n{}",
-            known.map(|known| known + "\n").unwrap_or_default()
-        ))
-        .stdout(pack.try_clone()?)
-        .run()?;
-    pack.rewind()?;
-    if !fs::read_to_string(&config)?.contains("[remote \"promisor\"]") {
-        fs::OpenOptions::new()
-            .append(true)
-            .open(&config)?
-            .write_all(settings.promisor_section().as_bytes())?;
-    }
-    if let Some(shallow) = Checkout::at(from).and_then(|checkout| fs::read(checkout.common_dir.join("shallow")).ok()) {
-        fs::OpenOptions::new()
-            .append(true)
-            .create(true)
-            .open(project.git_dir().join("shallow"))?
-            .write_all(&shallow)?;
-    }
-    git.call(
-        &repo,
-        "copying your partial clone",
-        &["index-pack", "--stdin", "--promisor"],
-    )
-    .stdin(pack)
-    .run()?;
-    git.set_ref(&repo, name, commit)
+fn is_shallow(git_dir: &Path) -> bool {
+    git_dir.join("shallow").exists()
 }
 
 /// Changes whenever `branch` may have moved, and costs three `stat` calls.
 pub fn branch_stamp(checkout: &Checkout, branch: &str) -> String {
-    let files = [
-        format!("refs/heads/{branch}"),
-        "packed-refs".to_owned(),
-        "reftable/tables.list".to_owned(),
-    ];
-    let stamp = |file: &String| {
-        checkout
-            .common_dir
-            .join(file)
-            .metadata()
-            .map(|found| format!("{}.{}.{}", found.ino(), found.ctime(), found.ctime_nsec()))
+    let stamp = |file: &str| match checkout.common_dir.join(file).metadata() {
+        Ok(found) => format!("{}.{}.{}", found.ino(), found.ctime(), found.ctime_nsec()),
+        // A repository has only some of these files.
+        Err(_) => String::new(),
     };
-    files
-        .iter()
-        .map(|file| stamp(file).unwrap_or_default())
-        .collect::<Vec<_>>()
-        .join("/")
+    let loose_ref = format!("refs/heads/{branch}");
+    [&loose_ref, "packed-refs", "reftable/tables.list"].map(stamp).join("/")
 }

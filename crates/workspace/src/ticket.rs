@@ -1,30 +1,33 @@
-//! A ticket: where its parts are, and what Orion remembers of it.
+//! A ticket: what Orion remembers of it, where its parts are, and which of them a sandbox is shown.
 
-use std::{
-    os::unix::ffi::OsStrExt,
-    path::{Path, PathBuf},
-};
+use std::path::{Path, PathBuf};
 
-use fs_err as fs;
 use jiff::Timestamp;
 use orion_journal::{Kept, TicketOrigin};
 use orion_policy::{
     Places, TicketKey,
     mounts::{Mount, Source},
-    text::printable,
 };
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use crate::{
-    Access, Error, Git, Lock, Oid, Project, Result,
-    checkout::pointer,
-    files::{read_json, write_json, write_new},
-    seatbelt::STORE_GUARD,
-    store,
-};
+use crate::{error::Result, git::oid::Oid, json::write_json, project::layout::Project, steps::action::Access};
 
 pub const VERSION: u64 = 1;
+
+/// Names in a ticket's directory.
+pub const STATE_FILE: &str = "ticket.json";
+pub const STORE_DIR: &str = "store";
+pub const SHOWN_DIR: &str = "shown";
+
+/// Under Seatbelt, a file in the store that names a common directory which does not exist. It makes the host's git
+/// refuse the store even while `.git` leads there. A run can neither see nor replace it.
+pub const STORE_GUARD: &str = "commondir";
+
+/// [`Kept::found`] for the commits of a run that raced with the operator.
+pub const DIVERGED: &str = "the run's side of the branch, which you also committed on; merge it to have both";
+
+const PLACES_ID_BYTES: usize = 8;
 
 /// `ticket.json`.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -60,30 +63,49 @@ pub struct TicketState {
     pub set_up_with: Option<String>,
 }
 
+impl TicketState {
+    /// A ticket at its base. The stamps are empty, so they match nothing and everything is looked at once.
+    pub(crate) fn at_base(key: TicketKey, base: Oid, created: Timestamp) -> Self {
+        Self {
+            version: VERSION,
+            key,
+            created,
+            base_branch: None,
+            default_branch: None,
+            upstream: base.clone(),
+            upstream_stamp: String::new(),
+            synced: base.clone(),
+            base,
+            store_is_current: true,
+            store_stamp: String::new(),
+            secrets_stamp: String::new(),
+            stray: Vec::new(),
+            checked_out: None,
+            modules: Vec::new(),
+            set_up_with: None,
+        }
+    }
+}
+
+/// The full name of a ticket's branch, in the clone and in the store.
+pub fn branch_ref(key: &TicketKey) -> String {
+    format!("refs/heads/{}", key.branch())
+}
+
+/// The ref in the clone that keeps the commit which a ticket started from.
+pub fn base_ref(key: &TicketKey) -> String {
+    format!("refs/orion/base/{key}")
+}
+
 #[derive(Debug, Clone)]
 pub struct Ticket {
     pub project: Project,
     pub state: TicketState,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize)]
-pub struct Commit {
-    pub id: Oid,
-    pub author: String,
-    pub subject: String,
-}
-
 impl Ticket {
-    pub(crate) fn open(project: &Project, folded_key: &str) -> Result<Option<Self>> {
-        let state = read_json(&project.tickets_dir().join(folded_key).join("ticket.json"), VERSION)?;
-        Ok(state.map(|state| Self {
-            project: project.clone(),
-            state,
-        }))
-    }
-
     pub fn save(&self) -> Result<()> {
-        write_json(&self.dir().join("ticket.json"), &self.state)
+        write_json(&self.state_file(), &self.state)
     }
 
     pub fn key(&self) -> &TicketKey {
@@ -94,14 +116,25 @@ impl Ticket {
     pub fn origin(&self) -> TicketOrigin {
         TicketOrigin {
             created: self.state.created,
-            base: self.state.base.as_str().to_owned(),
+            base: self.state.base.to_string(),
             base_branch: self.state.base_branch.clone(),
             default_branch: self.state.default_branch.clone(),
         }
     }
 
     pub fn branch_ref(&self) -> String {
-        format!("refs/heads/{}", self.key().branch())
+        branch_ref(self.key())
+    }
+
+    /// What to say while the store has something other than the ticket's branch checked out.
+    pub fn elsewhere(&self) -> Option<String> {
+        let location = self.state.checked_out.as_ref()?;
+        let key = self.key();
+        Some(format!(
+            "inside, {key} is on {location}, so commits there do not reach its branch. \
+             To go back: orion run {key} -- git switch {}",
+            key.branch()
+        ))
     }
 
     /// Orion's state for the ticket. A run sees only the subdirectories that `mounts` names.
@@ -109,8 +142,17 @@ impl Ticket {
         self.project.tickets_dir().join(self.key().folded())
     }
 
+    pub(crate) fn state_file(&self) -> PathBuf {
+        self.dir().join(STATE_FILE)
+    }
+
     pub fn worktree(&self) -> PathBuf {
         self.project.worktrees().join(self.key().as_str())
+    }
+
+    /// The worktree's link to its git directory.
+    pub(crate) fn git_file(&self) -> PathBuf {
+        self.worktree().join(".git")
     }
 
     pub fn home(&self) -> PathBuf {
@@ -119,7 +161,7 @@ impl Ticket {
 
     /// Files that Orion writes and a run can only read.
     pub fn shown(&self) -> PathBuf {
-        self.dir().join("shown")
+        self.dir().join(SHOWN_DIR)
     }
 
     pub fn private_cache(&self) -> PathBuf {
@@ -127,17 +169,25 @@ impl Ticket {
     }
 
     pub(crate) fn store(&self) -> PathBuf {
-        self.dir().join("store")
+        self.dir().join(STORE_DIR)
+    }
+
+    /// A run's temporary directory under Seatbelt.
+    pub(crate) fn temporary(&self) -> PathBuf {
+        self.dir().join("tmp")
     }
 
     /// The worktree's git directory on the host. Inside, the private store is at this path.
     pub fn admin(&self) -> PathBuf {
-        self.project.git_dir().join("worktrees").join(self.key().as_str())
+        self.project.admin_dirs().join(self.key().as_str())
     }
 
     pub fn places(&self) -> Places {
-        let id = || hex::encode(&Sha256::digest(format!("{} {}", self.key(), self.state.created))[..8]);
-        orion_policy::places::seatbelt().map_or_else(Places::default, |_| Places::linked(&id()))
+        if orion_policy::places::seatbelt().is_none() {
+            return Places::default();
+        }
+        let digest = Sha256::digest(format!("{} {}", self.key(), self.state.created));
+        Places::linked(&hex::encode(&digest[..PLACES_ID_BYTES]))
     }
 
     /// Where a run finds the private store.
@@ -149,180 +199,48 @@ impl Ticket {
         }
     }
 
+    /// Where a run finds the clone's objects.
+    pub(crate) fn borrowed_objects(&self) -> String {
+        format!("{}/objects", self.places().objects())
+    }
+
     /// What git needs inside. The `.git` file is read-only, so host git at the worktree's root cannot be redirected.
     pub fn mounts(&self, access: Access) -> Vec<Mount> {
-        let own = |path: PathBuf| {
-            if access == Access::Write {
-                Source::Writable(path)
-            } else {
-                Source::ReadOnly(path)
-            }
+        let places = self.places();
+        let own = match access {
+            Access::Read => Source::ReadOnly,
+            Access::Write => Source::Writable,
         };
-        let (clone, places) = (self.project.git_dir(), self.places());
-        let borrowed = |part| {
-            Mount::new(
-                Path::new(&places.objects()).join(part),
-                Source::ReadOnly(clone.join(part)),
-                "the clone's objects",
-            )
-        };
+        let shown = Source::ReadOnly(self.shown());
+
         let mut mounts = vec![
             Mount::new(self.worktree(), own(self.worktree()), "the ticket's worktree"),
-            Mount::read_only(
-                &self.worktree().join(".git"),
-                "the worktree's link to its git directory",
-            ),
+            Mount::read_only(&self.git_file(), "the worktree's link to its git directory"),
             Mount::new(
                 self.git_dir_inside(),
                 own(self.store()),
                 "the ticket's private git store",
             ),
-            borrowed("objects"),
-            Mount::new(
-                places.ticket(),
-                Source::ReadOnly(self.shown()),
-                "Orion's files for the ticket",
-            ),
+            self.mount_from_clone("objects"),
+            Mount::new(places.ticket(), shown, "Orion's files for the ticket"),
         ];
-        mounts.extend(clone.join("lfs/objects").is_dir().then(|| borrowed("lfs/objects")));
+        if self.project.git_dir().join("lfs/objects").is_dir() {
+            mounts.push(self.mount_from_clone("lfs/objects"));
+        }
         if !places.are_mounted() {
-            mounts.push(Mount::new(
-                self.store().join(STORE_GUARD),
-                Source::EmptyFile,
-                "keeps the host's git out",
-            ));
-            mounts.push(Mount::new(
-                places.temporary(),
-                Source::Writable(self.temporary()),
-                "temporary files",
-            ));
+            let guard = self.store().join(STORE_GUARD);
+            mounts.push(Mount::new(guard, Source::EmptyFile, "keeps the host's git out"));
+            let temporary = Source::Writable(self.temporary());
+            mounts.push(Mount::new(places.temporary(), temporary, "temporary files"));
         }
         mounts
     }
 
-    /// Refuses a worktree that the operator has taken off the ticket's branch or unlinked.
-    pub(crate) fn check_worktree(&self) -> Result<()> {
-        let dot_git = self.worktree().join(".git");
-        let target = dot_git
-            .symlink_metadata()
-            .ok()
-            .filter(|found| found.is_file())
-            .and_then(|_| pointer(&dot_git, b"gitdir: "));
-        if target != Some(self.admin()) {
-            return Err(Error::GitFileChanged {
-                path: dot_git,
-                admin: self.admin(),
-            });
-        }
-        if self.is_being_merged() {
-            return Err(Error::Unfinished(self.worktree()));
-        }
-        if self.is_on_branch() {
-            Ok(())
-        } else {
-            Err(Error::OffBranch {
-                path: self.worktree(),
-                branch: self.key().branch(),
-            })
-        }
-    }
-
-    /// True while the operator is halfway through a merge or its like, whose state is in the host's index.
-    pub(crate) fn is_being_merged(&self) -> bool {
-        [
-            "MERGE_HEAD",
-            "CHERRY_PICK_HEAD",
-            "REVERT_HEAD",
-            "rebase-merge",
-            "rebase-apply",
-        ]
-        .iter()
-        .any(|name| self.admin().join(name).exists())
-    }
-
-    /// Points the worktree and the clone at each other, by whole paths.
-    pub(crate) fn link(&self) -> Result<()> {
-        let (admin, dot_git) = (self.admin(), self.worktree().join(".git"));
-        write_new(&dot_git, [b"gitdir: ", admin.as_os_str().as_bytes(), b"\n"].concat())?;
-        Ok(write_new(
-            &admin.join("gitdir"),
-            [dot_git.as_os_str().as_bytes(), b"\n"].concat(),
-        )?)
-    }
-
-    /// Mends those links after a crash under Seatbelt, or after `ORION_HOME` has been moved or copied.
-    pub fn mend_links(&self, _held: &Lock) -> Result<()> {
-        self.end_redirect()?;
-        let dot_git = self.worktree().join(".git");
-        let has_moved = pointer(&self.admin().join("gitdir"), b"").is_some_and(|known| known != dot_git);
-        if has_moved && dot_git.symlink_metadata().is_ok_and(|found| found.is_file()) {
-            self.link()
-        } else {
-            Ok(())
-        }
-    }
-
-    /// What to say while the store has something other than the ticket's branch checked out.
-    pub fn elsewhere(&self) -> Option<String> {
-        let (key, place) = (self.key(), self.state.checked_out.as_ref()?);
-        Some(format!(
-            "inside, {key} is on {place}, so commits there do not reach its branch. To go back: orion run {key} -- git switch {}",
-            key.branch()
-        ))
-    }
-
-    pub(crate) fn look(&self) -> Result<store::Look> {
-        Ok(store::look(&self.store(), &self.state.modules)?)
-    }
-
-    pub(crate) fn is_on_branch(&self) -> bool {
-        fs::read_to_string(self.admin().join("HEAD"))
-            .is_ok_and(|head| head.trim_end().strip_prefix("ref: ") == Some(&self.branch_ref()))
-    }
-
-    /// The branch's tip in the clone. Git is started only if the ref has been packed.
-    pub fn tip(&self, git: &Git) -> Result<Oid> {
-        let loose = |git_dir: &Path| {
-            Oid::parse(
-                std::fs::read_to_string(git_dir.join(self.branch_ref()))
-                    .ok()?
-                    .trim_end(),
-            )
-        };
-        match loose(&self.project.git_dir()) {
-            Some(tip) => Ok(tip),
-            None => match git.commit(&self.project.repo(), &self.branch_ref())? {
-                Some(tip) => Ok(tip),
-                None => git
-                    .set_ref(&self.project.repo(), &self.branch_ref(), &self.state.synced)
-                    .map(|()| self.state.synced.clone()),
-            },
-        }
-    }
-
-    /// The ticket's own commits, newest first. The text is safe to print.
-    pub fn commits(&self, git: &Git) -> Result<Vec<Commit>> {
-        let tip = self.tip(git)?;
-        let arguments = [
-            "log",
-            "-z",
-            "--no-show-signature",
-            "--format=%H%x1f%an%x1f%s",
-            tip.as_str(),
-            "--not",
-        ];
-        let call = git.call(&self.project.repo(), "listing commits", &arguments);
-        let log = call
-            .args([self.state.base.as_str(), self.state.upstream.as_str()])
-            .text()?;
-        let commit = |record: &str| {
-            let mut fields = record.splitn(3, '\x1f');
-            Some(Commit {
-                id: Oid::parse(fields.next()?)?,
-                author: printable(fields.next()?),
-                subject: printable(fields.next()?),
-            })
-        };
-        Ok(log.split('\0').filter_map(commit).collect())
+    fn mount_from_clone(&self, part: &str) -> Mount {
+        Mount::new(
+            Path::new(&self.places().objects()).join(part),
+            Source::ReadOnly(self.project.git_dir().join(part)),
+            "the clone's objects",
+        )
     }
 }

@@ -7,6 +7,7 @@ mod back;
 mod cluster;
 mod config;
 mod crashes;
+mod damage;
 mod doctor;
 mod engines;
 mod everyday;
@@ -20,6 +21,7 @@ mod registries;
 mod released;
 mod seatbelt;
 mod snippets;
+mod steps;
 #[path = "../suite/mod.rs"]
 mod suite;
 mod tickets;

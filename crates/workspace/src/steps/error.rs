@@ -1,0 +1,41 @@
+//! Why a step failed. The host puts the message into [`crate::Error::Store`].
+
+use std::{io, path::PathBuf};
+
+pub type Result<T> = std::result::Result<T, StepError>;
+
+#[derive(Debug, thiserror::Error)]
+pub enum StepError {
+    #[error(transparent)]
+    Io(#[from] io::Error),
+
+    #[error(transparent)]
+    Walk(#[from] walkdir::Error),
+
+    #[error("this Orion does not know the step: {0}")]
+    BadRequest(serde_json::Error),
+
+    #[error("there is no git in the sandbox")]
+    NoGit,
+
+    #[error("the image has no git. Name one that has, with --image")]
+    NoGitInImage,
+
+    #[error("git {subcommand}: {said}")]
+    Git { subcommand: &'static str, said: String },
+
+    #[error("git {subcommand} printed something unexpected")]
+    GitOutput { subcommand: &'static str },
+
+    #[error("git cannot add {path}: {said}")]
+    Rejected { path: PathBuf, said: String },
+
+    #[error("git cannot read every directory: {said}")]
+    UnreadableDirectory { said: String },
+
+    #[error("the nested repository {0:?} has a line break in its name")]
+    LineBreakInName(PathBuf),
+
+    #[error("the archive's `{0}` is malformed")]
+    MalformedArchive(&'static str),
+}

@@ -1,0 +1,244 @@
+//! Prints a work archive: the refs, the commits that the other side lacks, and a commit of the files as they are.
+
+use std::{
+    fs::Permissions,
+    io::{BufWriter, Write},
+    os::unix::fs::PermissionsExt,
+    path::{Path, PathBuf},
+};
+
+use fs_err as fs;
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    files::{is_plain_directory, is_present, optional},
+    git::{config, oid::Oid, records::join_paths},
+    steps::{
+        action::{Access, Action},
+        error::{Result, StepError},
+        repository::{Repository, remove_lock_files},
+        staging::{Rejection, is_nested_repository, stage_all, stage_paths, stage_verbatim, untracked_paths},
+        tar_tree::{self, append_tree},
+        work_archive::{self, WorkArchive},
+    },
+};
+
+/// The settings that go to an engine, as a pattern for `git config`, which has its keys in lower case.
+const SENT_SETTINGS: &str =
+    r"^(user\.(name|email)|core\.sparsecheckout(cone)?|sparse\.expectfilesoutsideofpatterns|branch\..*)$";
+const OWNER_MAY_READ: u32 = 0o400;
+const OWNER_MAY_LIST: u32 = 0o500;
+
+#[derive(Serialize, Deserialize)]
+pub struct Pack {
+    /// None if the ticket started from a detached HEAD.
+    pub base_branch: Option<String>,
+    /// That branch's tip.
+    pub upstream: Oid,
+}
+
+impl Action for Pack {
+    const DOING: &'static str = "pack the work";
+    const ACCESS: Access = Access::Write;
+
+    fn run(self, repository: &Repository) -> Result<()> {
+        let store = repository.store()?;
+        remove_lock_files(&store)?;
+        let archive = WorkArchive::empty(repository)?;
+        // Only a store on an engine has received anything.
+        let received = optional(fs::read_to_string(store.join(work_archive::RECEIVED)))?;
+
+        let files = commit_files(&repository.with_copy_of_index(&store)?, received.as_deref(), &archive)?;
+        archive.write(work_archive::FILES, format!("{files}\n"))?;
+        self.add_refs(repository, &archive)?;
+        if received.is_some() {
+            add_stashes(repository, &archive)?;
+            add_nested_repositories(repository, &archive)?;
+        } else {
+            archive.write(work_archive::STASHES, "")?;
+            add_settings(repository, &store, &archive)?;
+        }
+        add_objects(repository, received.as_deref().unwrap_or_default(), &archive)?;
+        archive.print()
+    }
+}
+
+impl Pack {
+    fn add_refs(&self, repository: &Repository, archive: &WorkArchive) -> Result<()> {
+        let head = match repository.current_branch()? {
+            Some(branch) => branch,
+            None => repository.git("rev-parse", &["HEAD"]).text()?,
+        };
+        archive.write(work_archive::HEAD, format!("{head}\n"))?;
+
+        if let Some(branch) = &self.base_branch {
+            let name = format!("refs/remotes/origin/{branch}");
+            repository.git("update-ref", &[&name, self.upstream.as_str()]).run()?;
+        }
+        // A symbolic ref gives an empty line.
+        let format = "--format=%(if)%(symref)%(then)%(else)update %(refname) %(objectname)%(end)";
+        let listing = repository
+            .git("for-each-ref", &[format, "refs/heads", "refs/tags", "refs/remotes"])
+            .bytes()?;
+        let lines = listing.split_inclusive(|byte| *byte == b'\n');
+        let updates: Vec<&[u8]> = lines.filter(|line| *line != b"\n").collect();
+        archive.write(work_archive::REFS, updates.concat())
+    }
+}
+
+/// Makes a commit of the files as they are. `repository` must have an index of its own.
+fn commit_files(repository: &Repository, received: Option<&str>, archive: &WorkArchive) -> Result<Oid> {
+    let rejections = match received {
+        Some(received) => stage_on_engine(repository, received)?,
+        None => stage_all(repository)?,
+    };
+    let verbatim = stage_verbatim(repository, rejections)?;
+    // On the way out, what cannot be read stays in the worktree. On the way back it would be lost with the container.
+    if received.is_some()
+        && let Some(unreadable) = verbatim.unreadable.into_iter().next()
+    {
+        return Err(unreadable.into());
+    }
+    archive.write(work_archive::VERBATIM, join_paths(&verbatim.staged))?;
+
+    let tree = repository.git("write-tree", &[]).oid()?;
+    let files = repository
+        .git(
+            "commit-tree",
+            &["--no-gpg-sign", "-p", "HEAD", "-m", "Uncommitted work"],
+        )
+        .arg(tree.as_str())
+        .oid()?;
+    repository
+        .git("update-ref", &[work_archive::PACKED_REF, files.as_str()])
+        .run()?;
+    Ok(files)
+}
+
+fn stage_on_engine(repository: &Repository, received: &str) -> Result<Vec<Rejection>> {
+    let mut rejections = stage_all(repository)?;
+    if !rejections.is_empty() {
+        // The container is about to be removed, so its permissions need not be kept.
+        make_readable(&repository.worktree)?;
+        rejections = stage_all(repository)?;
+    }
+
+    // A file that came here and has been ignored since must not count as deleted.
+    let files_received = received.lines().last().unwrap_or_default();
+    let tree = repository.git("write-tree", &[]).oid()?;
+    let mut missing = repository
+        .git("diff-tree", &["-r", "-z", "--name-only", "--diff-filter=D"])
+        .args([files_received, tree.as_str()])
+        .paths()?;
+    missing.retain(|path| is_file_in_plain_directories(&repository.worktree, path));
+    rejections.extend(stage_paths(repository, &missing)?);
+    Ok(rejections)
+}
+
+/// False if the file is gone, or if a run has put a directory in its place or a link in place of its directory.
+fn is_file_in_plain_directories(worktree: &Path, path: &Path) -> bool {
+    let mut directories = path.ancestors().skip(1);
+    let file = worktree.join(path);
+    is_present(&file) && !is_plain_directory(&file) && directories.all(|dir| is_plain_directory(&worktree.join(dir)))
+}
+
+fn make_readable(path: &Path) -> Result<()> {
+    let found = fs::symlink_metadata(path)?;
+    let mode = found.permissions().mode();
+    let needed = if found.is_dir() { OWNER_MAY_LIST } else { OWNER_MAY_READ };
+    if !found.is_symlink() && mode & needed != needed {
+        fs::set_permissions(path, Permissions::from_mode(mode | needed))?;
+    }
+    if found.is_dir() {
+        for entry in fs::read_dir(path)? {
+            make_readable(&entry?.path())?;
+        }
+    }
+    Ok(())
+}
+
+fn add_stashes(repository: &Repository, archive: &WorkArchive) -> Result<()> {
+    let newest_first = repository.git("stash", &["list", "--format=%H"]).text()?;
+    let oldest_first: Vec<String> = newest_first.lines().rev().map(|stash| format!("{stash}\n")).collect();
+    archive.write(work_archive::STASHES, oldest_first.concat())
+}
+
+/// A commit cannot hold a repository that is nested in the worktree, so those travel as files.
+fn add_nested_repositories(repository: &Repository, archive: &WorkArchive) -> Result<()> {
+    let mut nested: Vec<PathBuf> = untracked_paths(repository)?;
+    nested.extend(repository.gitlinks()?);
+    nested.retain(|path| is_nested_repository(&repository.worktree.join(path)));
+    nested.dedup();
+
+    let mut list = Vec::new();
+    for path in &nested {
+        let name = path.as_os_str().as_encoded_bytes();
+        if name.contains(&b'\n') {
+            return Err(StepError::LineBreakInName(path.clone()));
+        }
+        list.extend([b"./", name, b"\n"].concat());
+    }
+    archive.write(work_archive::NESTED, list)?;
+    if nested.is_empty() {
+        return Ok(());
+    }
+
+    let file = fs::File::create(archive.path(work_archive::NESTED_TAR))?;
+    let mut tar = tar_tree::builder(BufWriter::new(file));
+    for path in &nested {
+        let root = repository.worktree.join(path);
+        // The `.git` file of a submodule or a linked worktree would lead nowhere on the other side.
+        let has_git_file = !is_plain_directory(&root.join(".git"));
+        let is_git_file = |below: &Path| has_git_file && below == Path::new(".git");
+        append_tree(&mut tar, &root, path, is_git_file)?;
+    }
+    Ok(tar.into_inner()?.flush()?)
+}
+
+fn add_settings(repository: &Repository, store: &Path, archive: &WorkArchive) -> Result<()> {
+    let format = repository.git("rev-parse", &["--show-object-format"]).bytes()?;
+    archive.write(work_archive::FORMAT, format)?;
+
+    let listing = repository
+        .git("config", &["--null", "--get-regexp", SENT_SETTINGS])
+        .answer()?
+        .unwrap_or_default();
+    let mut settings = String::new();
+    for entry in listing.split_terminator('\0') {
+        // A key without a value is true.
+        let (name, value) = entry.split_once('\n').unwrap_or((entry, "true"));
+        let (section, key) = name
+            .rsplit_once('.')
+            .ok_or(StepError::GitOutput { subcommand: "config" })?;
+        settings += &config::section(section, &[(key, value)]);
+    }
+    archive.write(work_archive::CONFIG, settings)?;
+
+    for (name, in_store) in work_archive::STORE_FILES {
+        optional(fs::copy(store.join(in_store), archive.path(name)))?;
+    }
+    Ok(())
+}
+
+fn add_objects(repository: &Repository, received: &str, archive: &WorkArchive) -> Result<()> {
+    let mut revisions = format!("{}\n", archive.files_commit()?);
+    for update in archive.refs()? {
+        revisions += &format!("{}\n", update.object);
+    }
+    for stash in archive.stashes()? {
+        revisions += &format!("{stash}\n");
+    }
+    for known in received.lines() {
+        revisions += &format!("^{known}\n");
+    }
+
+    let pack = fs::File::create(archive.path(work_archive::PACK))?.into_file();
+    repository
+        .git(
+            "pack-objects",
+            &["--quiet", "--revs", "--missing=allow-promisor", "--stdout"],
+        )
+        .input(revisions)
+        .stdout(pack)
+        .run()
+}

@@ -2,7 +2,7 @@
 
 use std::{fmt, ops::Deref, str::FromStr};
 
-use orion_policy::provider::{CredentialKind, PROVIDERS, Provider};
+use orion_policy::provider::CredentialKind;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::{AgentDescription, descriptions::AGENTS};
@@ -16,18 +16,13 @@ impl Agent {
         AGENTS.iter().copied().map(Self)
     }
 
-    /// The credentials with which it can use `model`, each with its provider. The preferred one is first.
-    pub fn credentials(self, model: Option<&str>) -> Vec<(&'static Provider, CredentialKind)> {
-        let mut usable = Vec::new();
-        for provider in PROVIDERS.iter().filter(|provider| self.apis.contains(&provider.api)) {
-            for kind in provider.credentials {
-                if self.takes_subscriptions || !kind.is_subscription {
-                    usable.push((provider, *kind));
-                }
-            }
-        }
+    /// The credentials with which it can use `model`, the preferred one first.
+    pub fn credentials(self, model: Option<&str>) -> Vec<CredentialKind> {
+        let mut usable: Vec<CredentialKind> = CredentialKind::all().collect();
+        usable.retain(|kind| self.apis.contains(&kind.provider().api));
+        usable.retain(|kind| self.takes_subscriptions || !kind.is_subscription);
 
-        let has_the_model = |(provider, _): &(&Provider, _)| model.is_some_and(|model| provider.has_model(model));
+        let has_the_model = |kind: &CredentialKind| model.is_some_and(|model| kind.provider().has_model(model));
         if usable.iter().any(has_the_model) {
             usable.retain(has_the_model);
         }
@@ -103,7 +98,7 @@ mod tests {
         for (agent, model, expected) in cases {
             let credentials = agent.parse::<Agent>().unwrap().credentials(model);
 
-            let names: Vec<&str> = credentials.iter().map(|(_, kind)| kind.name).collect();
+            let names: Vec<&str> = credentials.iter().map(|kind| kind.name).collect();
             assert!(names.starts_with(expected), "{agent} with {model:?}: {names:?}");
             assert_eq!(names.contains(&"claude-subscription"), agent == "claude");
             assert_eq!(names.contains(&"openai"), expected.contains(&"openai"));

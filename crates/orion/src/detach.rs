@@ -7,7 +7,8 @@ use std::{
     process::{Command, Stdio},
 };
 
-use orion_run::{EXIT_REFUSED, Result};
+use crate::error::Result;
+use orion_run::ending::EXIT_REFUSED;
 use orion_workspace::Ticket;
 
 use crate::output::say;

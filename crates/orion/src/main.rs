@@ -4,6 +4,7 @@ mod ask;
 mod cli;
 mod commands;
 mod detach;
+mod error;
 mod live;
 mod output;
 mod page;
@@ -13,9 +14,10 @@ mod summary;
 
 use std::process::ExitCode;
 
+use crate::error::Error;
 use clap::Parser;
 use orion_agents::hooks;
-use orion_run::{EXIT_REFUSED, Error};
+use orion_run::ending::EXIT_REFUSED;
 
 fn main() -> ExitCode {
     orion_jail::use_built_in_resolvers();
@@ -52,7 +54,7 @@ fn play(arguments: &[String]) -> ExitCode {
     let (role, arguments) = arguments
         .split_first()
         .map_or(("", &[][..]), |(role, rest)| (role.as_str(), rest));
-    let played = [orion_mission::play, orion_run::away::play, orion_cell::play]
+    let played = [orion_mission::play, orion_remote::play, orion_cell::play]
         .iter()
         .find_map(|play| play(role, arguments));
     match played.unwrap_or_else(|| Err(std::io::Error::other("there is no such role"))) {

@@ -8,9 +8,10 @@ use std::{
     },
 };
 
+use crate::error::Result;
 use jiff::{Timestamp, tz::TimeZone};
+use orion_context::Say;
 use orion_policy::text::{printable, printable_lines};
-use orion_run::{Result, Talk};
 use rustix::termios::{OutputModes, tcgetattr};
 
 /// Says something on stderr. Whatever a run put into it cannot steer the terminal.
@@ -49,7 +50,7 @@ pub fn line(message: &str) {
     let _ = stderr.write_all(if is_raw { text.replace('\n', "\r\n") } else { text }.as_bytes());
 }
 
-pub fn talk() -> Talk {
+pub fn talk() -> Say {
     Arc::new(say)
 }
 

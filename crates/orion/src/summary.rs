@@ -6,7 +6,7 @@ use orion_policy::{
     text::{count, one_line},
     units::elapsed,
 };
-use orion_run::Outcome;
+use orion_ticket::Outcome;
 
 use crate::{live, output::Card};
 
@@ -31,7 +31,7 @@ pub fn of_outcome(outcome: &Outcome) -> Card {
     };
     card.row("branch", format!("{}, {commits}", key.branch()));
     card.rows("kept", handback.kept.iter(), MAX_ROWS);
-    let dirt = outcome.dirt.as_ref().map_or(0, Vec::len);
+    let dirt = outcome.uncommitted_changes.as_ref().map_or(0, Vec::len);
     if dirt > 0 {
         card.row(
             "worktree",

@@ -179,6 +179,11 @@ impl CredentialKind {
         matching.max_by_key(|kind| kind.prefix.len())
     }
 
+    pub fn provider(self) -> &'static Provider {
+        let owner = PROVIDERS.iter().find(|provider| provider.credentials.contains(&self));
+        owner.expect("a kind has private fields, so each one comes from the table")
+    }
+
     /// What an agent is given in place of the secret.
     pub fn placeholder(self) -> String {
         format!("{}{PLACEHOLDER}", self.placeholder_prefix)
@@ -231,6 +236,7 @@ mod tests {
         }
         for kind in CredentialKind::all() {
             assert_eq!(kind.to_string().parse(), Ok(kind));
+            assert!(kind.provider().credentials.contains(&kind));
         }
     }
 

@@ -1,154 +1,205 @@
-//! How the operator steers a ticket from another terminal. The files are in the ticket's state, which no run can reach.
+//! What a ticket's run does with the requests on its control socket.
 
-use std::{io, path::PathBuf, time::Duration};
+use std::{
+    io,
+    path::{Path, PathBuf},
+    sync::{Mutex, MutexGuard, PoisonError},
+};
 
-use fs_err as fs;
-use orion_agents::hooks::Counters;
-use orion_journal::{Tally, Tool};
-use orion_policy::TicketKey;
-use orion_workspace::{Lock, Ticket, read_json, write_atomically, write_json};
+use orion_context::Consent;
+use orion_control::Controlled;
+use orion_journal::{
+    Journal, Kind, Status, Usage, WriteError,
+    log::Feed,
+    questions::{Questions, Subject},
+};
+use orion_policy::{HostPattern, Origin, TicketKey, text::one_line};
+use orion_workspace::Ticket;
 use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
+use tokio::sync::watch;
 
-use crate::{Error, Result};
+use crate::{
+    active_run::ActiveRun,
+    approvals::{Approvals, find_question},
+};
 
-const VERSION: u64 = 1;
-const STOP_PATIENCE: Duration = Duration::from_secs(120);
+const MAX_ID_SHOWN: usize = 40;
 
-/// `orion stop` names the run, so that a late request cannot stop the next one.
-pub struct StopRequest {
-    path: PathBuf,
-    run: String,
+/// The socket is named after the run, so that a late request cannot reach the ticket's next run.
+pub fn control_socket_path(orion_home: &Path, run: &str) -> PathBuf {
+    orion_home.join("control").join(format!("{run}.sock"))
 }
 
-impl StopRequest {
-    pub fn of(ticket: &Ticket, run: &str) -> Self {
-        Self {
-            path: ticket.dir().join("stop"),
-            run: run.to_owned(),
-        }
-    }
-
-    pub fn make(&self) -> io::Result<()> {
-        write_atomically(&self.path, self.run.as_bytes())
-    }
-
-    pub fn is_made(&self) -> bool {
-        std::fs::read(&self.path).is_ok_and(|named| named == self.run.as_bytes())
-    }
+/// The answer to every request: the fold of the run's journal.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct RunStatus {
+    pub key: TicketKey,
+    pub run: String,
+    pub status: Status,
+    /// What it waits for, or why it ended.
+    pub reason: Option<String>,
+    /// How many events it has, which is the `seq` of the next.
+    pub events: u64,
+    pub tokens: Usage,
+    pub questions: Questions,
 }
 
-/// Asks the ticket's run to end and waits until it has. False if nothing was running.
-pub fn stop(ticket: &Ticket) -> Result<bool> {
-    let running = || Lock::holder(&ticket.project, ticket.key()).and_then(|holder| Some((holder.run?, holder.pid)));
-    let Some((run, pid)) = running() else { return Ok(false) };
-    StopRequest::of(ticket, &run).make()?;
-    let began = std::time::Instant::now();
-    while running().is_some_and(|(now, _)| now == run) {
-        if began.elapsed() > STOP_PATIENCE {
-            return Err(Error::Refused(format!(
-                "{} does not answer; it may be suspended. To end it, keeping its work: kill -9 {pid}",
-                ticket.key()
-            )));
-        }
-        std::thread::sleep(Duration::from_millis(50));
-    }
-    Ok(true)
-}
-
-/// `breaker.json`, which exists from a trip until `orion reset`.
+/// What a ticket takes beside the common requests.
 #[derive(Debug, Serialize, Deserialize)]
-pub struct Hold {
-    version: u64,
-    pub reason: String,
-    pub counters: Counters,
+#[serde(rename_all = "snake_case")]
+pub enum TicketRequest {
+    /// Stores an approval without looking its question up. An engine does not have the ticket's earlier runs.
+    Approve { question: String },
 }
 
-impl Hold {
-    fn path(ticket: &Ticket) -> PathBuf {
-        ticket.dir().join("breaker.json")
+#[derive(Debug, thiserror::Error)]
+pub enum ControlError {
+    #[error("{key} has no question {id}. The answer to \"status\" lists the ids")]
+    UnknownQuestion { key: TicketKey, id: String },
+    #[error(transparent)]
+    Journal(#[from] WriteError),
+    #[error("{0}. Check the path, its permissions and the free space, then try again")]
+    Io(#[from] io::Error),
+}
+
+/// What the operator has asked of a live run. The control socket's threads write it, and the supervisor reads it.
+pub struct RunControl {
+    run: String,
+    ticket: Ticket,
+    journal: Journal,
+    stop_requested: watch::Sender<bool>,
+    grants: Mutex<Vec<HostPattern>>,
+}
+
+impl RunControl {
+    /// Call it once the run's socket exists. A grant is then either in the project's consent already, or is sent here.
+    pub fn new(run: &ActiveRun<'_>) -> Self {
+        let allowed = &run.context.policy.network.allow;
+        let in_policy = allowed.iter().filter(|entry| entry.origin == Origin::Grant);
+        let control = Self {
+            run: run.id().to_owned(),
+            ticket: run.ticket.clone(),
+            journal: run.journal.clone(),
+            stop_requested: watch::Sender::new(false),
+            grants: Mutex::new(in_policy.map(|entry| entry.value.clone()).collect()),
+        };
+        for host in Consent::current_grants(&run.ticket.project) {
+            control.add_grant(host);
+        }
+        control
     }
 
-    pub fn of(ticket: &Ticket) -> Result<Option<Self>> {
-        Ok(read_json(&Self::path(ticket), VERSION)?)
-    }
-
-    pub fn place(ticket: &Ticket, reason: &str, counters: Counters) -> Result<()> {
-        Ok(write_json(
-            &Self::path(ticket),
-            &Self {
-                version: VERSION,
-                reason: reason.to_owned(),
-                counters,
-            },
-        )?)
-    }
-
-    /// False if there was none.
-    pub fn lift(ticket: &Ticket) -> Result<bool> {
-        match fs::remove_file(Self::path(ticket)) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(false),
-            other => Ok(other.map(|()| true)?),
+    pub fn current_status(&self) -> RunStatus {
+        let events = self.journal.events();
+        let tally = self.journal.tally();
+        let (status, reason) = match (tally.end, tally.state) {
+            (Some(end), _) => (end.status, end.reason),
+            (None, Some(state)) if state.status != Status::Running => (state.status, Some(state.reason)),
+            (None, _) => (Status::Running, None),
+        };
+        RunStatus {
+            key: self.ticket.key().clone(),
+            run: self.run.clone(),
+            status,
+            reason,
+            events,
+            tokens: tally.tokens,
+            questions: tally.questions,
         }
     }
 
-    pub fn refusal(&self, key: &TicketKey) -> Error {
-        Error::Refused(format!(
-            "{key} is on hold, because {}. Look with `orion log {key}`, then: orion reset {key}",
-            self.reason
-        ))
+    pub fn request_stop(&self) {
+        self.stop_requested.send_replace(true);
+    }
+
+    pub fn is_stop_requested(&self) -> bool {
+        *self.stop_requested.borrow()
+    }
+
+    /// Completes once a stop has been requested.
+    pub async fn stop_requested(&self) {
+        // This fails only if the sender is gone, and `self` holds it.
+        let _ = self.stop_requested.subscribe().wait_for(|requested| *requested).await;
+    }
+
+    pub fn grants(&self) -> Vec<HostPattern> {
+        self.lock_grants().clone()
+    }
+
+    /// Opens a host without recording that.
+    pub fn add_grant(&self, host: HostPattern) {
+        let mut grants = self.lock_grants();
+        if !grants.contains(&host) {
+            grants.push(host);
+        }
+    }
+
+    pub fn approvals(&self) -> Approvals {
+        Approvals::of(&self.ticket)
+    }
+
+    /// What a question of this run, or of an earlier one, is about.
+    pub fn subject_of(&self, id: &str) -> Result<Subject, ControlError> {
+        let question = match self.journal.tally().questions.find(id) {
+            Some(question) => Some(question.clone()),
+            None => find_question(&self.ticket, id)?,
+        };
+        let question = question.ok_or_else(|| ControlError::UnknownQuestion {
+            key: self.ticket.key().clone(),
+            id: one_line(id, MAX_ID_SHOWN),
+        })?;
+        Ok(question.subject)
+    }
+
+    fn approve(&self, id: &str) -> Result<(), ControlError> {
+        self.journal.record(Kind::Approval {
+            question: id.to_owned(),
+        })?;
+        Ok(self.approvals().add(id)?)
+    }
+
+    fn lock_grants(&self) -> MutexGuard<'_, Vec<HostPattern>> {
+        self.grants.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
-/// One empty file for each command that the operator has permitted once.
-pub struct Approvals(PathBuf);
+/// Whatever widens the run is recorded before it takes effect.
+impl Controlled for RunControl {
+    type Status = RunStatus;
+    type ExtraRequest = TicketRequest;
+    type Error = ControlError;
 
-impl Approvals {
-    pub fn of(ticket: &Ticket) -> Self {
-        Self(ticket.dir().join("approvals"))
+    fn status(&self) -> Result<RunStatus, ControlError> {
+        Ok(self.current_status())
     }
 
-    /// Long enough that an agent cannot find another command with the same id.
-    pub fn id(command: &str) -> String {
-        hex::encode(&Sha256::digest(command.trim())[..10])
+    fn feed(&self) -> Feed {
+        self.journal.feed()
     }
 
-    pub fn take(&self, command: &str) -> bool {
-        fs::remove_file(self.0.join(Self::id(command))).is_ok()
+    fn stop(&self) -> Result<(), ControlError> {
+        self.request_stop();
+        Ok(())
     }
 
-    pub fn add(&self, id: &str) -> io::Result<()> {
-        fs::create_dir_all(&self.0).and_then(|()| fs::write(self.0.join(id), ""))
-    }
-
-    /// Takes them all, to be used on an engine.
-    pub fn take_all(&self) -> Vec<String> {
-        let entries = fs::read_dir(&self.0).into_iter().flatten().flatten();
-        entries
-            .filter(|entry| fs::remove_file(entry.path()).is_ok())
-            .filter_map(|entry| entry.file_name().into_string().ok())
-            .collect()
-    }
-
-    /// Returns the refused call that `id` stands for.
-    pub fn grant(ticket: &Ticket, id: &str) -> Result<Tool> {
-        let files = ticket.project.journal();
-        for run in orion_journal::runs(&files)?
-            .iter()
-            .rev()
-            .filter(|run| ticket.key().matches(&run.key))
-        {
-            if let Some(call) = Tally::of_run(&files, &run.id)?
-                .blocked
-                .into_iter()
-                .find(|call| call.approval.as_deref() == Some(id))
-            {
-                return Ok(Self::of(ticket).add(id).map(|()| call)?);
+    fn grant(&self, hosts: Vec<HostPattern>) -> Result<(), ControlError> {
+        for host in hosts {
+            if !self.grants().contains(&host) {
+                self.journal.record(Kind::Grant { host: host.clone() })?;
+                self.add_grant(host);
             }
         }
-        Err(Error::Refused(format!(
-            "the gate refused no command with that id in {0}. See the ids with: orion log {0} --denied --json",
-            ticket.key()
-        )))
+        Ok(())
+    }
+
+    fn answer(&self, question: &str) -> Result<(), ControlError> {
+        match self.subject_of(question)?.grant() {
+            Some(host) => self.grant(vec![host]),
+            None => self.approve(question),
+        }
+    }
+
+    fn handle_extra(&self, TicketRequest::Approve { question }: TicketRequest) -> Result<(), ControlError> {
+        self.approve(&question)
     }
 }

@@ -1,47 +1,72 @@
-//! Why Orion refused or failed. Every message ends with the way forward.
+//! Why a run could not start or go on. Every message ends with the way forward.
 
-use std::{io, path::PathBuf};
+use std::io;
 
-use orion_policy::TicketKey;
+use orion_agents::Agent;
+use orion_gateway::RouteError;
+use orion_policy::{TicketKey, route::BadUpstream};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error(transparent)]
+    Context(#[from] orion_context::Error),
+    #[error(transparent)]
     Host(#[from] orion_host::HostError),
     #[error(transparent)]
     Login(#[from] orion_host::logins::LoginError),
     #[error(transparent)]
-    Config(#[from] orion_policy::config::ConfigError),
-    #[error(transparent)]
     Mount(#[from] orion_policy::mounts::BadMount),
-    #[error(transparent)]
-    Key(#[from] orion_policy::key::BadKey),
     #[error(transparent)]
     Workspace(#[from] orion_workspace::Error),
     #[error(transparent)]
     Sandbox(#[from] orion_jail::StartError),
+    /// From a boundary that is implemented in another crate.
+    #[error(transparent)]
+    Boundary(Box<dyn std::error::Error + Send + Sync>),
     #[error(transparent)]
     Gateway(#[from] orion_gateway::AttachError),
-    #[error(transparent)]
-    Engine(#[from] orion_engine::Error),
     #[error(transparent)]
     Journal(#[from] orion_journal::WriteError),
     #[error("{0}. Check the path, its permissions and the free space, then try again")]
     Io(#[from] io::Error),
-    #[error(
-        "{} is not in a git repository. Go to one, pick a project with --project, or start one with: orion plan \"IDEA\"",
-        .0.display()
-    )]
-    NoProject(PathBuf),
-    #[error("there is no project `{0}`. List them with: orion sandbox")]
-    UnknownProject(String),
-    #[error("`{name}` fits several projects. Pick one with --project: {}", candidates.join(", "))]
-    Ambiguous { name: String, candidates: Vec<String> },
-    #[error("there is no ticket {key}{}. List them with: orion sandbox", similar.as_ref().map(|it| format!(" (did you mean {it}?)")).unwrap_or_default())]
-    UnknownTicket { key: TicketKey, similar: Option<String> },
-    /// A refusal whose message is complete.
-    #[error("{0}")]
-    Refused(String),
+
+    #[error("{agent} is not on your PATH. Install it: npm install --global {}", agent.package)]
+    AgentNotInstalled { agent: Agent },
+    #[error("{key} has no conversation with {agent} to continue. Leave out --resume and give a prompt")]
+    NoConversation { key: TicketKey, agent: Agent },
+    #[error("{agent} has no credential{note}. Store one with `orion login`, or set {}", variables.join(" or "))]
+    NoCredential {
+        agent: Agent,
+        note: &'static str,
+        variables: Vec<&'static str>,
+    },
+    #[error("{credential}: {source}")]
+    UnusableCredential { credential: String, source: RouteError },
+    #[error("{variable}: {source}")]
+    BadBaseUrl {
+        variable: &'static str,
+        source: BadUpstream,
+    },
+    #[error("a pattern in the filesystem settings is unusable: {0}. Correct it")]
+    BadPattern(#[from] globset::Error),
+
+    #[error("the route {route} needs a token in {variable}, but that is not set. Set it, or remove the route")]
+    RouteTokenMissing { route: String, variable: String },
+    #[error("the route {route} needs a token in {variable}, but {source}")]
+    RouteTokenUnusable {
+        route: String,
+        variable: String,
+        source: RouteError,
+    },
+    #[error("git.gateway cannot serve {url}: it is not an HTTP remote. Change origin, or switch git.gateway off")]
+    OriginNotHttp { url: String },
+    #[error("git.gateway cannot serve {url}: git has no login for it. Set ORION_GIT_TOKEN, or a credential helper")]
+    OriginHasNoLogin { url: String },
+    #[error("git.gateway cannot serve {url}: {source}")]
+    OriginUnusable { url: String, source: RouteError },
+
+    #[error("setup failed with status {status}, so nothing else ran. Mend `setup` and run again")]
+    SetupFailed { status: u8 },
 }

@@ -1,41 +1,30 @@
-//! A ticket's life: lock, prepare, supervise, hand back.
+//! Supervises one run inside a [`Boundary`]: its gateway, its streams, its agent, its limits and its control socket.
+//!
+//! The same code runs on the operator's machine and in an engine's gateway container. [`supervise`] is the way in.
 
+mod active_run;
 mod agent;
-pub mod away;
-mod boundary;
-mod consent;
-mod context;
-pub mod control;
-pub mod doctor;
-mod ending;
+mod approvals;
+pub mod boundary;
+mod control;
+pub mod ending;
 mod error;
-pub mod history;
-pub mod integrate;
-mod life;
-mod opening;
-pub mod preflight;
+mod hold;
+mod monitor;
 mod queue;
-mod scope;
+mod routes;
 mod session;
-mod settings;
+mod settings_file;
 mod signals;
-mod streams;
+pub mod streams;
 mod supervisor;
-pub mod take;
-pub mod team;
-pub mod why;
 mod work;
 
-pub use agent::Assignment;
-pub use consent::Consent;
-pub use context::{Context, Talk};
+pub use active_run::ActiveRun;
+pub use agent::{AgentRequest, Conversation, PreparedAgent, has_agents_md, remove_without_following};
+pub use approvals::{Approvals, find_question};
+pub use boundary::Boundary;
+pub use control::{ControlError, RunControl, RunStatus, TicketRequest, control_socket_path};
 pub use error::{Error, Result};
-pub use life::{Outcome, Request, Work, made_up_key, run};
-pub use opening::settle;
-pub use scope::Scope;
-pub use streams::is_interactive;
-
-/// Orion's exit status when a limit ended the run.
-pub const EXIT_LIMIT: u8 = 124;
-/// Orion's exit status when it refused or failed.
-pub const EXIT_REFUSED: u8 = 125;
+pub use hold::Hold;
+pub use work::{Detach, PreparedWork, RunOptions, supervise};

@@ -1,6 +1,7 @@
-//! The line in which detached runs wait, first come first served, with no daemon.
+//! The queue in which detached runs wait, first come first served, with no daemon.
 //!
-//! Each run holds a lock on a file numbered in the order of joining. It may work once few enough earlier files are locked.
+//! Each run holds a lock on a file that is numbered in the order of joining. It may work once few enough earlier files
+//! are locked.
 
 use std::{
     fs::{File, TryLockError},
@@ -10,44 +11,70 @@ use std::{
 
 use fs_err as fs;
 
-pub struct Place {
+/// Dropping it leaves the queue.
+pub struct QueueEntry {
+    dir: PathBuf,
     path: PathBuf,
-    _held: File,
+    _locked: File,
 }
 
-impl Place {
+impl QueueEntry {
     pub fn join(orion_home: &Path, run: &str) -> io::Result<Self> {
         let dir = orion_home.join("queue");
         fs::create_dir_all(&dir)?;
-        // One joins at a time, so that names are in order and none is seen before it is locked.
-        let turn = File::open(&dir)?;
-        turn.lock()?;
-        let last = fs::read_dir(&dir)?
-            .flatten()
-            .filter_map(|entry| entry.file_name().to_str()?.split('-').next()?.parse::<u64>().ok())
-            .max();
-        let path = dir.join(format!("{:020}-{run}", last.unwrap_or(0) + 1));
-        let held = fs::File::create(&path)?.into_file();
-        held.lock()?;
-        Ok(Self { path, _held: held })
+
+        // One run joins at a time, so that names are in order and none is seen before it is locked.
+        let joining = File::open(&dir)?;
+        joining.lock()?;
+        let numbers = entries(&dir)?.filter_map(|path| number_of(&path));
+        let number = numbers.max().unwrap_or(0) + 1;
+        let path = dir.join(format!("{number:020}-{run}"));
+        let locked = fs::File::create(&path)?.into_file();
+        locked.lock()?;
+
+        Ok(Self {
+            dir,
+            path,
+            _locked: locked,
+        })
     }
 
-    /// How many runs are before this one, working or waiting.
-    pub fn ahead(&self) -> io::Result<u64> {
-        let earlier = fs::read_dir(self.path.parent().unwrap_or(&self.path))?
-            .flatten()
-            .map(|entry| entry.path())
-            .filter(|path| *path < self.path);
-        let is_live = |path: &PathBuf| match File::open(path).map(|file| file.try_lock_shared()) {
-            Ok(Err(TryLockError::WouldBlock)) => true,
-            _ => std::fs::remove_file(path).is_err() && path.exists(),
-        };
-        Ok(earlier.filter(is_live).count() as u64)
+    /// How many runs are before this one, working or waiting. The files of dead ones are removed on the way.
+    pub fn runs_ahead(&self) -> io::Result<u64> {
+        let mut ahead = 0;
+        for earlier in entries(&self.dir)?.filter(|path| *path < self.path) {
+            if is_locked(&earlier) || !remove(&earlier) {
+                ahead += 1;
+            }
+        }
+        Ok(ahead)
     }
 }
 
-impl Drop for Place {
+impl Drop for QueueEntry {
     fn drop(&mut self) {
-        let _ = fs::remove_file(&self.path);
+        // If this fails, the next run in the queue removes the file.
+        remove(&self.path);
     }
+}
+
+fn entries(dir: &Path) -> io::Result<impl Iterator<Item = PathBuf>> {
+    Ok(fs::read_dir(dir)?.flatten().map(|entry| entry.path()))
+}
+
+fn number_of(path: &Path) -> Option<u64> {
+    let name = path.file_name()?.to_str()?;
+    name.split('-').next()?.parse().ok()
+}
+
+fn is_locked(path: &Path) -> bool {
+    let Ok(file) = File::open(path) else {
+        return false;
+    };
+    matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock))
+}
+
+/// True if the file is gone, whoever removed it.
+fn remove(path: &Path) -> bool {
+    std::fs::remove_file(path).is_ok() || !path.exists()
 }

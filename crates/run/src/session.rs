@@ -1,198 +1,206 @@
-//! Supervises one command in one sandbox, from the boundary check to its last byte of output.
+//! Watches one command from its start to its end, and ends it when there is a reason to.
 
-use std::{
-    io,
-    os::fd::OwnedFd,
-    sync::{Arc, PoisonError},
-    time::Duration,
-};
+use std::{io, os::fd::OwnedFd, sync::Arc, time::Duration};
 
-use orion_gateway::{Gateway, LoopbackPorts, route::Route};
-use orion_jail::{Ending, Job, LimitHits, ProcessEvent, terminal};
-use orion_journal::{Journal, Kind};
-use rustix::process::Signal;
+use orion_jail::{Ending, LimitHits, ProcessEvent};
+use orion_journal::Journal;
+use rustix::process::{Signal, getpid, kill_current_process_group, kill_process};
 use tokio::{
     sync::mpsc,
     time::{Instant, MissedTickBehavior, interval_at, sleep_until},
 };
 
 use crate::{
-    Result,
-    agent::Minder,
-    boundary::{Enclosure, Steering},
-    control::StopRequest,
+    boundary::ProcessControl,
+    control::RunControl,
+    ending::{Finished, StopReason},
+    monitor::AgentMonitor,
     signals::{Signals, asks_to_end},
-    streams::{Streams, Transcript, Wiring},
+    streams::Streams,
 };
 
-/// How long a command has between SIGTERM and its end.
+/// How long a command has between SIGTERM and SIGKILL.
 const GRACE: Duration = Duration::from_secs(5);
+/// How often the journal and the agent are checked.
 const TICK: Duration = Duration::from_millis(200);
-const TICKS_PER_SYNC: u32 = 5;
-/// A stop this soon after a key press is taken for Ctrl-Z. A command cannot otherwise suspend its supervisor.
-const SUSPEND_WINDOW: Duration = Duration::from_secs(2);
-
-/// Why Orion ended a command.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Cut {
-    Timeout,
-    Unrecorded(String),
-    /// By `orion stop`, or by a signal while an agent works unattended.
-    Stopped,
-    /// The breaker tripped, for this reason.
-    Tripped(String),
-    /// The provider's usage limit lifts at this time.
-    Limited(jiff::Timestamp),
-    /// The agent said that it had finished, and stayed.
-    Lingering,
-}
+const TICKS_PER_SYNC: u64 = 5;
+/// A command that stops this soon after a key press has had Ctrl-Z. It cannot otherwise suspend its supervisor.
+const CTRL_Z_WINDOW: Duration = Duration::from_secs(2);
 
 pub struct Session<'a> {
-    pub gateway: &'a Arc<Gateway>,
-    pub entrance: &'a LoopbackPorts,
-    pub routes: &'a [Arc<Route>],
-    pub journal: &'a Journal,
-    pub transcript: &'a Transcript,
-    pub signals: &'a mut Signals,
-    pub stop: &'a StopRequest,
-    pub minder: Option<&'a Arc<Minder>>,
-    /// On the monotonic clock, which stands still while the machine sleeps.
-    pub deadline: Option<Instant>,
+    process: Arc<dyn ProcessControl>,
+    streams: &'a mut Streams,
+    journal: &'a Journal,
+    monitor: Option<&'a AgentMonitor>,
+    ticks: u64,
+    stop_reason: Option<StopReason>,
+    interrupted_by: Option<Signal>,
+    /// When a command that has been asked to end is killed.
+    kill_at: Option<Instant>,
 }
 
-pub struct Finished {
-    pub ending: Ending,
-    pub cut: Option<Cut>,
-    /// The signal by which Orion was asked to end.
-    pub interrupted: Option<Signal>,
-    pub limit_hits: LimitHits,
-}
-
-impl Session<'_> {
-    pub async fn run(mut self, sandbox: Box<dyn Enclosure>, job: Job, wiring: Wiring) -> Result<Finished> {
-        self.journal.record(Kind::Boundary(sandbox.found()))?;
-        sandbox.verdict()?;
-        let attached = self.gateway.attach(self.entrance, sandbox.network(), self.routes)?;
-        let hooks = self
-            .minder
-            .map(|minder| minder.serve_hooks(self.entrance, &*sandbox))
-            .transpose()?;
-        if let Some(error) = &attached.no_direct_listeners {
-            self.journal.record(Kind::Warning {
-                message: format!("only tools that use the proxy variables can reach the network ({error})"),
-            })?;
-        }
-        let (mut streams, stdio) = Streams::open(wiring, self.transcript.clone())?;
-        let control = sandbox.run(job, stdio)?;
-        let mut finished = self.watch(control, &mut streams).await?;
-        finished.limit_hits = sandbox.limit_hits();
-        drop((attached, hooks, sandbox));
-        // A reader that has stalled must not make Orion deaf to Ctrl-C.
-        loop {
-            tokio::select! {
-                () = streams.drain() => return Ok(finished),
-                signal = self.signals.next() => if asks_to_end(signal) { return Ok(finished) },
-            }
+impl<'a> Session<'a> {
+    pub fn new(
+        process: Arc<dyn ProcessControl>,
+        streams: &'a mut Streams,
+        journal: &'a Journal,
+        monitor: Option<&'a AgentMonitor>,
+    ) -> Self {
+        Self {
+            process,
+            streams,
+            journal,
+            monitor,
+            ticks: 0,
+            stop_reason: None,
+            interrupted_by: None,
+            kill_at: None,
         }
     }
 
-    async fn watch(&mut self, control: Arc<dyn Steering>, streams: &mut Streams) -> Result<Finished> {
-        let (mut notices, control) = (listen(control.clone())?, &*control);
-        let (mut cut, mut interrupted, mut last_chance) = (None, None, None);
-        let (mut ticks, mut ticked) = (interval_at(Instant::now() + TICK, TICK), 0);
+    /// The deadline is on the monotonic clock, which stands still while the machine sleeps.
+    pub async fn watch(
+        mut self,
+        signals: &mut Signals,
+        control: &RunControl,
+        deadline: Option<Instant>,
+    ) -> io::Result<Finished> {
+        let mut events = read_events_in_a_thread(self.process.clone())?;
+        let mut ticks = interval_at(Instant::now() + TICK, TICK);
         ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
-        loop {
-            let mut reason = None;
+
+        let ending = loop {
+            let is_running = self.stop_reason.is_none();
             tokio::select! {
                 biased;
-                notice = notices.recv() => match notice.unwrap_or((ProcessEvent::Ended(Ending::Lost("its init is silent".to_owned())), None)) {
-                    (ProcessEvent::Started, master) => master.map_or(Ok(()), |master| streams.attach(master))?,
-                    (ProcessEvent::Stopped, _) => follow_stop(control, streams)?,
-                    (ProcessEvent::Ended(ending), _) => return Ok(Finished { ending, cut, interrupted, limit_hits: LimitHits::default() }),
+                event = events.recv() => match event {
+                    Some((ProcessEvent::Started, None)) => {}
+                    Some((ProcessEvent::Started, Some(pty))) => self.streams.attach_pty(pty)?,
+                    Some((ProcessEvent::Stopped, _)) => self.suspend_after_ctrl_z()?,
+                    Some((ProcessEvent::Ended(ending), _)) => break ending,
+                    None => break Ending::Lost("its init is silent".to_owned()),
                 },
-                signal = self.signals.next() => {
-                    // An agent would take the signal for a key press, and some then report success.
-                    match self.minder.filter(|minder| minder.is_unattended() && asks_to_end(signal)) {
-                        Some(_) => reason = Some(Cut::Stopped),
-                        None => forward(signal, control, streams),
-                    }
-                    interrupted = interrupted.or(Some(signal).filter(|signal| asks_to_end(*signal)));
-                }
-                () = at(self.deadline), if cut.is_none() => reason = Some(Cut::Timeout),
-                () = at(last_chance) => {
-                    last_chance = None;
-                    control.kill();
-                }
-                _ = ticks.tick() => {
-                    reason = self.journal.check().err().map(|error| Cut::Unrecorded(error.to_string()));
-                    reason = reason.or_else(|| self.stop.is_made().then_some(Cut::Stopped)).or_else(|| self.minder?.verdict());
-                    ticked += 1;
-                    if ticked % TICKS_PER_SYNC == 0 {
-                        let journal = self.journal.clone();
-                        tokio::task::spawn_blocking(move || journal.sync());
-                    }
-                }
+                signal = signals.next() => self.handle_signal(signal),
+                () = control.stop_requested(), if is_running => self.stop(StopReason::Requested),
+                () = reach(deadline), if is_running => self.stop(StopReason::Timeout),
+                () = reach(self.kill_at) => self.kill(),
+                _ = ticks.tick() => self.tick(),
             }
-            if let (Some(reason), None) = (reason, &cut) {
-                (cut, last_chance) = (Some(reason), Some(Instant::now() + GRACE));
-                control.signal_all(Signal::TERM);
-                control.signal_all(Signal::CONT);
-            }
+        };
+        Ok(Finished {
+            ending,
+            stop_reason: self.stop_reason,
+            interrupted_by: self.interrupted_by,
+            limit_hits: LimitHits::default(),
+        })
+    }
+
+    fn tick(&mut self) {
+        if let Err(error) = self.journal.check() {
+            self.stop(StopReason::Unrecorded(error.to_string()));
         }
+        if let Some(reason) = self.monitor.and_then(AgentMonitor::stop_reason) {
+            self.stop(reason);
+        }
+
+        self.ticks += 1;
+        if self.ticks.is_multiple_of(TICKS_PER_SYNC) {
+            // If this fails, the check of a later tick sees it.
+            let journal = self.journal.clone();
+            tokio::task::spawn_blocking(move || journal.sync());
+        }
+    }
+
+    /// Asks the command to end. The first reason stands.
+    fn stop(&mut self, reason: StopReason) {
+        if self.stop_reason.is_some() {
+            return;
+        }
+        self.stop_reason = Some(reason);
+        self.kill_at = Some(Instant::now() + GRACE);
+        self.process.signal_all(Signal::TERM);
+        // A suspended process would not act on SIGTERM.
+        self.process.signal_all(Signal::CONT);
+    }
+
+    fn kill(&mut self) {
+        self.kill_at = None;
+        self.process.kill();
+    }
+
+    fn handle_signal(&mut self, signal: Signal) {
+        if !asks_to_end(signal) {
+            return self.forward(signal);
+        }
+        self.interrupted_by.get_or_insert(signal);
+        // An agent would take the signal for a key press, and some then report success.
+        if self.monitor.is_some_and(AgentMonitor::is_unattended) {
+            self.stop(StopReason::Requested);
+        } else {
+            self.forward(signal);
+        }
+    }
+
+    fn forward(&self, signal: Signal) {
+        match signal {
+            Signal::WINCH => self.streams.resize_pty(),
+            Signal::CONT => {
+                if let Some(raw_mode) = self.streams.raw_mode() {
+                    // This fails when the terminal is gone, and then the hang-up ends the run.
+                    let _ = raw_mode.resume();
+                }
+                self.streams.resize_pty();
+            }
+            Signal::TSTP => {
+                self.process.signal_all(Signal::STOP);
+                // Returns when Orion is continued. A process may always signal itself.
+                let _ = kill_process(getpid(), Signal::STOP);
+                self.process.signal_all(Signal::CONT);
+            }
+            _ => self.process.signal(signal),
+        }
+    }
+
+    /// Suspends Orion too, so that the operator's shell gets the terminal back until `fg`.
+    fn suspend_after_ctrl_z(&self) -> io::Result<()> {
+        let Some(raw_mode) = self.streams.raw_mode() else {
+            return Ok(());
+        };
+        if !self.streams.was_key_pressed_within(CTRL_Z_WINDOW) {
+            return Ok(());
+        }
+        self.process.signal_all(Signal::STOP);
+        raw_mode.suspend();
+
+        // Returns when Orion is continued.
+        kill_current_process_group(Signal::TSTP)?;
+
+        raw_mode.resume()?;
+        self.process.signal_all(Signal::CONT);
+        Ok(())
     }
 }
 
-async fn at(instant: Option<Instant>) {
+/// Completes at `instant`, or never.
+async fn reach(instant: Option<Instant>) {
     match instant {
         Some(instant) => sleep_until(instant).await,
         None => std::future::pending().await,
     }
 }
 
-fn listen(control: Arc<dyn Steering>) -> io::Result<mpsc::Receiver<(ProcessEvent, Option<OwnedFd>)>> {
-    let (sender, notices) = mpsc::channel(4);
+type Events = mpsc::Receiver<(ProcessEvent, Option<OwnedFd>)>;
+
+fn read_events_in_a_thread(process: Arc<dyn ProcessControl>) -> io::Result<Events> {
+    let (sender, events) = mpsc::channel(4);
     std::thread::Builder::new().spawn(move || {
         loop {
-            let notice = control.next();
-            let is_last = matches!(notice.0, ProcessEvent::Ended(_));
-            if sender.blocking_send(notice).is_err() || is_last {
+            let (event, pty) = process.next_event();
+            let is_last = matches!(event, ProcessEvent::Ended(_));
+            if sender.blocking_send((event, pty)).is_err() || is_last {
                 return;
             }
         }
     })?;
-    Ok(notices)
-}
-
-fn forward(signal: Signal, control: &dyn Steering, streams: &Streams) {
-    match signal {
-        Signal::WINCH => streams.master.iter().for_each(terminal::copy_size),
-        Signal::CONT => {
-            let _ = streams.raw.as_ref().map(terminal::Raw::resume);
-            streams.master.iter().for_each(terminal::copy_size);
-        }
-        Signal::TSTP => {
-            control.signal_all(Signal::STOP);
-            let _ = rustix::process::kill_process(rustix::process::getpid(), Signal::STOP);
-            control.signal_all(Signal::CONT);
-        }
-        _ => control.signal(signal),
-    }
-}
-
-/// After Ctrl-Z inside, stops Orion too so that the operator's shell gets the terminal back, until `fg`.
-fn follow_stop(control: &dyn Steering, streams: &Streams) -> io::Result<()> {
-    let last_key = *streams.last_key.lock().unwrap_or_else(PoisonError::into_inner);
-    let Some(raw) = streams
-        .raw
-        .as_ref()
-        .filter(|_| last_key.is_some_and(|at| at.elapsed() < SUSPEND_WINDOW))
-    else {
-        return Ok(());
-    };
-    control.signal_all(Signal::STOP);
-    raw.suspend();
-    rustix::process::kill_current_process_group(Signal::TSTP)?;
-    raw.resume()?;
-    control.signal_all(Signal::CONT);
-    Ok(())
+    Ok(events)
 }

@@ -5,46 +5,57 @@ use std::{future::poll_fn, io, task::Poll};
 use rustix::process::Signal;
 use tokio::signal::unix::{self, SignalKind};
 
-const FORWARDED: [Signal; 8] = [
-    Signal::HUP,
-    Signal::INT,
-    Signal::QUIT,
-    Signal::TERM,
-    Signal::USR1,
-    Signal::USR2,
-    Signal::WINCH,
-    Signal::CONT,
-];
+use crate::streams::is_interactive;
+
+/// The signals by which people and service managers ask a program to end.
+const ASK_TO_END: [Signal; 4] = [Signal::HUP, Signal::INT, Signal::QUIT, Signal::TERM];
+const ALSO_FORWARDED: [Signal; 4] = [Signal::USR1, Signal::USR2, Signal::WINCH, Signal::CONT];
 
 pub struct Signals(Vec<(Signal, unix::Signal)>);
 
 impl Signals {
-    /// Call it inside the runtime. From then on these signals no longer end Orion.
-    ///
-    /// With `stops`, SIGTSTP is caught too, so that the sandbox can be stopped with Orion. On a pty the key goes inside instead.
-    pub fn catch(stops: bool) -> io::Result<Self> {
-        let wanted = FORWARDED.into_iter().chain(stops.then_some(Signal::TSTP));
+    /// Call it inside the runtime. From then on these signals do not end Orion.
+    pub fn catch() -> io::Result<Self> {
+        let mut wanted = [ASK_TO_END, ALSO_FORWARDED].concat();
+        // On a terminal, Ctrl-Z goes inside as a key. Elsewhere Orion has to suspend the sandbox with itself.
+        if !is_interactive() {
+            wanted.push(Signal::TSTP);
+        }
         // Under `nohup`, a hang-up stays ignored.
-        let wanted = wanted.filter(|signal| *signal != Signal::HUP || !orion_jail::signal_is_ignored(*signal));
-        wanted
-            .map(|signal| Ok((signal, unix::signal(SignalKind::from_raw(signal.as_raw()))?)))
-            .collect::<io::Result<_>>()
-            .map(Self)
+        if orion_jail::signal_is_ignored(Signal::HUP) {
+            wanted.retain(|signal| *signal != Signal::HUP);
+        }
+
+        let mut streams = Vec::new();
+        for signal in wanted {
+            streams.push((signal, unix::signal(SignalKind::from_raw(signal.as_raw()))?));
+        }
+        Ok(Self(streams))
     }
 
     pub async fn next(&mut self) -> Signal {
-        poll_fn(|cx| {
-            let caught = self
-                .0
-                .iter_mut()
-                .find_map(|(signal, stream)| stream.poll_recv(cx).is_ready().then_some(*signal));
-            caught.map_or(Poll::Pending, Poll::Ready)
+        poll_fn(|task| {
+            for (signal, stream) in &mut self.0 {
+                if stream.poll_recv(task).is_ready() {
+                    return Poll::Ready(*signal);
+                }
+            }
+            Poll::Pending
         })
         .await
     }
+
+    /// Skips every signal that does not ask Orion to end.
+    pub async fn next_request_to_end(&mut self) -> Signal {
+        loop {
+            let signal = self.next().await;
+            if asks_to_end(signal) {
+                return signal;
+            }
+        }
+    }
 }
 
-/// True for the signals by which people and supervisors ask a program to end.
 pub fn asks_to_end(signal: Signal) -> bool {
-    [Signal::HUP, Signal::INT, Signal::QUIT, Signal::TERM].contains(&signal)
+    ASK_TO_END.contains(&signal)
 }

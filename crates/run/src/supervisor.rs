@@ -1,311 +1,228 @@
-//! What the sandboxes of one run share: the gateway, the record, the clock and the operator's signals.
+//! What the sandboxes of one run share: the gateway, the transcript, the time limit and the operator's signals.
 
 use std::{
     collections::HashSet,
     ffi::OsString,
+    ops::ControlFlow,
     path::{Path, PathBuf},
     sync::{Arc, Mutex, PoisonError},
     time::Duration,
 };
 
-use jiff::Timestamp;
 use orion_agents::hooks;
-use orion_gateway::{Client, Gateway, LoopbackPorts, RoutePort, credential_route, git_route, route::Route};
-use orion_jail::Job;
-use orion_journal::{End, Journal, Kind, State, Status};
-use orion_policy::{HostPattern, environment, machine::Variables, network::Mode, text::count};
-use orion_workspace::{Project, RunEntry, Ticket, without_login};
+use orion_context::Say;
+use orion_gateway::{Gateway, GatewayOwner, LoopbackPorts};
+use orion_jail::{Ending, Job};
+use orion_journal::{End, Kind, Status};
+use orion_policy::{HostPattern, environment, machine::Variables, text::count};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::time::Instant;
 
 use crate::{
-    Consent, Context, Error, Result, Scope, Talk,
-    agent::Minder,
-    boundary::{Boundary, Enclosure},
-    control::StopRequest,
-    ending,
-    session::{Finished, Session},
-    signals::{Signals, asks_to_end},
-    streams::{Transcript, Wiring},
+    active_run::ActiveRun,
+    boundary::Sandbox,
+    control::RunControl,
+    ending::{self, Finished},
+    error::Result,
+    monitor::{AgentMonitor, serve_hooks},
+    routes::Routes,
+    session::Session,
+    signals::Signals,
+    streams::{Streams, Transcript, Wiring},
 };
 
 /// Different refusals that are said as they happen. The summary and the log have the rest.
-const MAX_SAID: usize = 10;
-const POLL: Duration = Duration::from_millis(200);
+const MAX_REFUSALS_SAID: usize = 10;
+/// How often a waiting run checks whether it may go on.
+const WAIT_CHECK: Duration = Duration::from_millis(200);
+const WANTED_DESCRIPTORS: u64 = if cfg!(target_os = "macos") { 10_240 } else { 16_384 };
 
-struct Gatekeeper {
-    project: Project,
-    talk: Option<Talk>,
-    said: Mutex<HashSet<String>>,
+/// When the operator hears of the gateway's refusals.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Refusals {
+    AsTheyHappen,
+    /// A full-screen program has the terminal.
+    InTheSummary,
 }
 
-impl orion_gateway::GatewayOwner for Gatekeeper {
-    fn grants(&self) -> Vec<HostPattern> {
-        Consent::read(&self.project)
-            .map(|consent| consent.grants)
-            .unwrap_or_default()
-    }
-
-    fn refused(&self, message: &str) {
-        let mut said = self.said.lock().unwrap_or_else(PoisonError::into_inner);
-        if said.len() < MAX_SAID && said.insert(message.to_owned()) {
-            self.talk.iter().for_each(|talk| talk(&format!("refused: {message}")));
-        }
-    }
-}
-
-pub struct Supervisor<'a> {
-    pub context: &'a Context,
-    pub journal: Journal,
-    pub client: Arc<Client>,
-    pub routes: Vec<Arc<Route>>,
+pub struct Supervisor<'run, 'a> {
+    pub run: &'run mut ActiveRun<'a>,
+    pub routes: Routes<'a>,
+    /// The variables of the next command.
     pub env: Variables,
     /// What is left of the time limit. Only time spent in a sandbox is taken off it.
     pub time_left: Option<Duration>,
+    control: Arc<RunControl>,
     gateway: Arc<Gateway>,
-    entrance: &'a LoopbackPorts,
+    ports: &'a LoopbackPorts,
     transcript: Transcript,
     signals: Signals,
-    stop: StopRequest,
-    project: Project,
-    worktree: PathBuf,
-    entry: RunEntry,
 }
 
-impl<'a> Supervisor<'a> {
-    /// Call it inside the runtime. With `quiet`, refusals wait for the summary, as a full-screen program has the terminal.
-    pub fn new(
-        context: &'a Context,
-        boundary: &'a dyn Boundary,
-        ticket: &Ticket,
-        journal: &Journal,
-        entry: &RunEntry,
-        quiet: bool,
-    ) -> Result<Self> {
-        let (project, network) = (ticket.project.clone(), &context.policy.network);
+impl<'run, 'a> Supervisor<'run, 'a> {
+    /// Call it inside the runtime.
+    pub fn new(run: &'run mut ActiveRun<'a>, control: Arc<RunControl>, refusals: Refusals) -> Result<Self> {
+        let context = run.context;
+        let ports = run.boundary.ports()?;
         raise_descriptor_limit();
-        let gatekeeper = Gatekeeper {
-            project: project.clone(),
-            talk: (!quiet).then(|| context.talk.clone()),
+
+        let mut routes = Routes::new(context, ports)?;
+        let mut env = base_environment(run, ports);
+        env.extend(routes.open_configured()?);
+
+        let owner = Box::new(RunAsGatewayOwner {
+            control: control.clone(),
+            say: context.say.clone(),
+            refusals,
             said: Mutex::default(),
-        };
-        let (client, entrance, mut routes) = (Arc::new(context.client()?), boundary.entrance()?, Vec::new());
-        let mut env = environment::proxy(&entrance.proxy_url());
-        environment::set(&mut env, "ORION_PROXY", entrance.proxy_url());
-        env.extend(boundary.environment(ticket));
-        let secret = entrance.secret.as_ref().map_or("", |secret| secret.as_str());
-        environment::set(
-            &mut env,
-            hooks::client::VARIABLE,
-            format!("{}:{secret}", entrance.hooks().port()),
-        );
-        environment::set(&mut env, "ORION_KEY", ticket.key().as_str());
-        for (name, route) in network.routes.iter().filter(|_| network.mode.value != Mode::None) {
-            let variable = route.value.token_variable.as_str();
-            let unusable =
-                |problem: &str| Error::Refused(format!("the route {name} needs a token in {variable}, but {problem}"));
-            let token = context
-                .operator
-                .text(variable)
-                .ok_or_else(|| unusable("that is not set. Set it, or remove the route"))?;
-            let opened = credential_route::open(
-                entrance.route(routes.len()),
-                name.as_str(),
-                &route.value,
-                token.into(),
-                client.clone(),
-            );
-            let (route, url) = opened.map_err(|problem| unusable(&problem.to_string()))?;
-            environment::set(&mut env, name.as_str(), url);
-            routes.push(route);
-        }
+        });
+        let network = context.policy.network.clone();
         Ok(Self {
-            gateway: Gateway::new(
-                network.clone(),
-                context.dialer()?,
-                journal.clone(),
-                Box::new(gatekeeper),
-            ),
-            transcript: Transcript::create(&project.journal().transcript(&entry.id))?,
-            signals: Signals::catch(!crate::is_interactive())?,
-            stop: StopRequest::of(ticket, &entry.id),
+            gateway: Gateway::new(network, context.dialer()?, run.journal.clone(), owner),
+            transcript: Transcript::create(&run.ticket.project.journal().transcript(run.id()))?,
+            signals: Signals::catch()?,
             time_left: Some(context.policy.limits.timeout.value.0),
-            journal: journal.clone(),
-            worktree: ticket.worktree(),
-            entry: entry.clone(),
-            context,
-            entrance,
-            client,
+            run,
             routes,
             env,
-            project,
+            control,
+            ports,
         })
     }
 
-    pub fn next_slot(&self) -> RoutePort {
-        self.entrance.route(self.routes.len())
-    }
-
-    /// With `git.gateway`, makes `origin` inside the real one, behind a route that has the operator's login.
-    pub fn open_origin(&mut self, scope: &Scope, ticket: &Ticket) -> Result<()> {
-        let Context {
-            policy, git, operator, ..
-        } = self.context;
-        if !policy.git.gateway.value || policy.network.mode.value == Mode::None {
-            return Ok(());
-        }
-        let source = scope.source()?;
-        let url = source.origin(git)?;
-        // Forges serve over HTTPS what they serve over SSH, and only HTTP can be read on its way.
-        let url = url
-            .strip_prefix("git@")
-            .map_or(url.clone(), |rest| format!("https://{}", rest.replacen(':', "/", 1)));
-        let url = url
-            .strip_prefix("ssh://git@")
-            .map_or(url.clone(), |rest| format!("https://{rest}"));
-        let unusable =
-            |problem: &str| Error::Refused(format!("git.gateway cannot serve {}: {problem}", without_login(&url)));
-        let upstream = without_login(&url)
-            .parse()
-            .map_err(|_| unusable("it is not an HTTP remote. Change origin, or switch git.gateway off"))?;
-        let by_variable = operator
-            .text("ORION_GIT_TOKEN")
-            .map(|token| ("x-access-token".to_owned(), token.to_owned()));
-        let decoded = |text| {
-            percent_encoding::percent_decode_str(text)
-                .decode_utf8_lossy()
-                .into_owned()
-        };
-        let parsed = url::Url::parse(&url).ok();
-        let in_url = parsed
-            .as_ref()
-            .and_then(|url| Some((decoded(url.username()), decoded(url.password()?))));
-        let login = by_variable
-            .or(in_url)
-            .or_else(|| source.login(git, &url))
-            .ok_or_else(|| unusable("git has no login for it. Set ORION_GIT_TOKEN, or a credential helper"))?;
-        let (route, inside) = git_route::open(
-            self.next_slot(),
-            &upstream,
-            login,
-            &ticket.key().branch(),
-            self.client.clone(),
-        )
-        .map_err(|it| unusable(&it.to_string()))?;
-        self.routes.push(route);
-        for (name, value) in [
-            ("COUNT", "1".to_owned()),
-            ("KEY_0", format!("url.{inside}.insteadOf")),
-            ("VALUE_0", format!("{}/origin.git", ticket.places().ticket())),
-        ] {
-            environment::set(&mut self.env, &format!("GIT_CONFIG_{name}"), value);
-        }
-        Ok(())
-    }
-
-    /// `below` is the directory in the worktree to start in, if it exists there.
-    pub fn job(&self, argv: Vec<OsString>, below: &Path) -> Job {
-        let preferred: PathBuf = self.worktree.join(below).components().collect();
+    /// `directory` is where in the worktree to start, if it exists there.
+    pub fn job(&self, argv: Vec<OsString>, directory: &Path) -> Job {
+        let worktree = self.run.ticket.worktree();
+        // Collecting the components drops the slash that joining an empty path leaves.
+        let preferred: PathBuf = worktree.join(directory).components().collect();
         Job {
             argv,
             env: self.env.clone().into_iter().collect(),
-            directories: vec![preferred.into(), self.worktree.clone().into()],
+            directories: vec![preferred.into(), worktree.into()],
         }
     }
 
-    pub async fn run(
+    /// Runs one command, from the boundary check to its last byte of output.
+    pub async fn run_in(
         &mut self,
-        sandbox: Box<dyn Enclosure>,
+        sandbox: Box<dyn Sandbox>,
         job: Job,
         wiring: Wiring,
-        minder: Option<&Arc<Minder>>,
+        monitor: Option<&Arc<AgentMonitor>>,
     ) -> Result<Finished> {
         let began = Instant::now();
-        let Self {
-            gateway,
-            entrance,
-            routes,
-            journal,
-            transcript,
-            signals,
-            stop,
-            time_left,
-            ..
-        } = self;
-        let deadline = time_left.map(|left| began + left);
-        let finished = Session {
-            gateway,
-            entrance,
-            routes,
-            journal,
-            transcript,
-            signals,
-            stop,
-            minder,
-            deadline,
+        let journal = &self.run.journal;
+        journal.record(Kind::Boundary(sandbox.check_report()))?;
+        sandbox.require_passed_check()?;
+
+        let listeners = self.gateway.attach(self.ports, sandbox.network(), self.routes.all())?;
+        let hook_server = match monitor {
+            Some(monitor) => Some(serve_hooks(monitor, self.ports, &*sandbox)?),
+            None => None,
+        };
+        if let Some(error) = &listeners.no_direct_listeners {
+            let message = format!("only tools that use the proxy variables can reach the network ({error})");
+            journal.record(Kind::Warning { message })?;
         }
-        .run(sandbox, job, wiring)
-        .await?;
+
+        let (mut streams, stdio) = Streams::open(wiring, self.transcript.clone())?;
+        let process = sandbox.run(job, stdio)?;
+        let deadline = self.time_left.map(|left| began + left);
+        let session = Session::new(process, &mut streams, journal, monitor.map(Arc::as_ref));
+        let mut finished = session.watch(&mut self.signals, &self.control, deadline).await?;
+        finished.limit_hits = sandbox.limit_hits();
+
+        // The output ends only once every process inside has.
+        drop(listeners);
+        drop(hook_server);
+        drop(sandbox);
+        tokio::select! {
+            () = streams.drain() => {}
+            // A reader that has stalled must not make Orion ignore Ctrl-C.
+            _ = self.signals.next_request_to_end() => {}
+        }
+        drop(streams);
+
         self.time_left = self.time_left.map(|left| left.saturating_sub(began.elapsed()));
-        if let (killed @ 1.., orion_jail::Ending::Exited(0)) = (finished.limit_hits.killed_for_memory, &finished.ending)
-        {
-            self.warn(format!(
-                "the kernel ended {} because {}",
-                count(killed, "task"),
-                ending::over_memory(&self.context.policy.limits)
-            ))?;
-        }
+        self.warn_of_unnoticed_kills(&finished)?;
         Ok(finished)
     }
 
-    pub fn warn(&self, message: String) -> Result<()> {
-        (self.context.talk)(&format!("warning: {message}"));
-        Ok(self.journal.record(Kind::Warning { message })?)
+    fn warn_of_unnoticed_kills(&self, finished: &Finished) -> Result<()> {
+        let killed = finished.limit_hits.killed_for_memory;
+        if killed == 0 || finished.ending != Ending::Exited(0) {
+            return Ok(());
+        }
+        let reason = ending::over_memory(&self.run.context.policy.limits);
+        self.run
+            .warn(format!("the kernel ended {} because {reason}", count(killed, "task")))
     }
 
-    /// Waits, with no sandbox running, until `is_over` says so. Returns the run's end if it is stopped meanwhile.
+    /// Waits, with no sandbox running, until `is_over` says so. Breaks with the run's end if it is stopped meanwhile.
     pub async fn wait(
         &mut self,
         status: Status,
         reason: String,
-        mut is_over: impl FnMut(Timestamp) -> Result<bool>,
-    ) -> Result<Option<End>> {
-        self.announce(status, reason)?;
-        while !is_over(Timestamp::now())? {
-            tokio::select! {
-                () = tokio::time::sleep(POLL) => if self.stop.is_made() { return Ok(Some(ending::stopped(None))) },
-                signal = self.signals.next() => if asks_to_end(signal) { return Ok(Some(ending::stopped(Some(signal)))) },
-            }
+        mut is_over: impl FnMut() -> Result<bool>,
+    ) -> Result<ControlFlow<End>> {
+        self.run.change_state(status, reason)?;
+        while !is_over()? {
+            let signal = tokio::select! {
+                () = tokio::time::sleep(WAIT_CHECK) => continue,
+                () = self.control.stop_requested() => None,
+                signal = self.signals.next_request_to_end() => Some(signal),
+            };
+            return Ok(ControlFlow::Break(ending::stopped(signal)));
         }
-        self.announce(Status::Running, "the wait is over".to_owned())
-            .map(|()| None)
+        self.run.change_state(Status::Running, "the wait is over".to_owned())?;
+        Ok(ControlFlow::Continue(()))
     }
+}
 
-    fn announce(&self, status: Status, reason: String) -> Result<()> {
-        self.journal
-            .record(Kind::State(State { status, reason }))
-            .and_then(|()| self.journal.sync())?;
-        Ok(self.project.update_task(|task| {
-            task.record(RunEntry {
-                status,
-                ..self.entry.clone()
-            })
-        })?)
-    }
+/// The proxy variables come first, so that the operator's settings can replace them.
+fn base_environment(run: &ActiveRun<'_>, ports: &LoopbackPorts) -> Variables {
+    let mut env = environment::proxy(&ports.proxy_url());
+    environment::set(&mut env, "ORION_PROXY", ports.proxy_url());
+    env.extend(run.boundary.environment(&run.ticket));
+
+    let token = ports.secret.as_ref().map_or("", |token| token.as_str());
+    environment::set(
+        &mut env,
+        hooks::client::VARIABLE,
+        format!("{}:{token}", ports.hooks().port()),
+    );
+    environment::set(&mut env, "ORION_KEY", run.ticket.key().as_str());
+    env
 }
 
 /// A tunnel takes two descriptors, and the usual soft limit is 1024.
 fn raise_descriptor_limit() {
-    use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
     let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
-    let wanted = maximum
-        .unwrap_or(u64::MAX)
-        .min(if cfg!(target_os = "macos") { 10_240 } else { 16_384 })
-        .max(current.unwrap_or(0));
-    let _ = setrlimit(
-        Resource::Nofile,
-        Rlimit {
-            current: Some(wanted),
-            maximum,
-        },
-    );
+    let possible = WANTED_DESCRIPTORS.min(maximum.unwrap_or(u64::MAX));
+    let current = Some(possible.max(current.unwrap_or(0)));
+    // With the old limit, a run can only hold fewer connections.
+    let _ = setrlimit(Resource::Nofile, Rlimit { current, maximum });
+}
+
+struct RunAsGatewayOwner {
+    control: Arc<RunControl>,
+    say: Say,
+    refusals: Refusals,
+    said: Mutex<HashSet<String>>,
+}
+
+impl GatewayOwner for RunAsGatewayOwner {
+    fn grants(&self) -> Vec<HostPattern> {
+        self.control.grants()
+    }
+
+    fn refused(&self, message: &str) {
+        if self.refusals == Refusals::InTheSummary {
+            return;
+        }
+        let mut said = self.said.lock().unwrap_or_else(PoisonError::into_inner);
+        if said.len() < MAX_REFUSALS_SAID && said.insert(message.to_owned()) {
+            (self.say)(&format!("refused: {message}"));
+        }
+    }
 }

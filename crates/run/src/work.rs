@@ -1,131 +1,228 @@
-//! What a run does once it has a supervisor: `setup`, then the agent or the command.
+//! The steps of a run, in order: wait in the queue, run `setup`, then the agent or the command.
 
-use std::{ffi::OsString, path::PathBuf};
+use std::{
+    ffi::OsString,
+    io,
+    ops::ControlFlow,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
+use orion_context::{Scope, block_on};
 use orion_journal::{End, Status};
-use orion_policy::{mounts::View, text::one_line};
+use orion_policy::{
+    Origin,
+    mounts::View,
+    text::{count, one_line},
+};
 use orion_workspace::Ticket;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    EXIT_REFUSED, Error, Result,
-    agent::Engagement,
-    boundary::{Boundary, Starting},
-    ending,
+    active_run::ActiveRun,
+    agent::{PreparedAgent, run_agent},
+    boundary::StartingSandbox,
+    control::RunControl,
+    ending::EXIT_REFUSED,
+    error::{Error, Result},
+    queue::QueueEntry,
+    settings_file,
     streams::Wiring,
-    supervisor::Supervisor,
+    supervisor::{Refusals, Supervisor},
 };
 
+const MAX_SETUP_SHOWN: usize = 100;
+
+/// What a run does, with all that it needs to start.
 #[derive(Serialize, Deserialize)]
-pub enum Errand {
-    /// `below` is the directory in the worktree to start in. A shell opens even when `setup` fails.
+pub enum PreparedWork {
     Command {
         argv: Vec<OsString>,
-        below: PathBuf,
-        is_shell: bool,
+        /// Where in the worktree it starts.
+        directory: PathBuf,
     },
-    Agent(Box<Engagement>),
+    /// The operator's shell. It has no time limit, and opens even when `setup` fails.
+    Shell {
+        program: PathBuf,
+        directory: PathBuf,
+    },
+    Agent(Box<PreparedAgent>),
 }
 
-impl Errand {
-    pub fn announce(&self, supervisor: &Supervisor<'_>) -> Result<()> {
-        if let Self::Agent(engagement) = self {
-            engagement.announce(supervisor)
-        } else {
-            Ok(())
-        }
+impl PreparedWork {
+    fn takes_the_screen(&self) -> bool {
+        matches!(self, Self::Agent(agent) if agent.is_interactive())
+    }
+
+    fn has_a_person_at_it(&self) -> bool {
+        matches!(self, Self::Shell { .. }) || self.takes_the_screen()
     }
 }
 
-pub struct Bench<'a> {
-    pub boundary: &'a dyn Boundary,
-    pub view: &'a View,
-    /// An enclosure that is being built already.
-    pub early: Option<Starting<'a>>,
-    /// Makes the streams of the command, or with true of what runs beside it.
-    pub wiring: &'a dyn Fn(bool) -> Wiring,
+/// Lets the operator's command return, while this process goes on in the background.
+pub type Detach = Box<dyn FnOnce(&Ticket) -> io::Result<()>>;
+
+pub struct RunOptions<'a> {
+    /// The streams of a command or a shell. An agent has its own.
+    pub command_wiring: Wiring,
+    pub setup_wiring: Wiring,
+    /// The project, where its `origin` can be reached with the operator's login.
+    pub scope: Option<&'a Scope>,
+    /// Called once every check has passed. The run then waits for its turn.
+    pub detach: Option<Detach>,
 }
 
-impl Bench<'_> {
-    pub async fn work(mut self, supervisor: &mut Supervisor<'_>, ticket: &mut Ticket, errand: Errand) -> Result<End> {
-        let is_shell = matches!(errand, Errand::Command { is_shell: true, .. });
-        if let Some(end) = self.set_up(supervisor, ticket, is_shell).await? {
+/// Does a run's work inside its boundary, and returns how that ended. The caller hands back and records the end.
+pub fn supervise(
+    run: &mut ActiveRun<'_>,
+    control: Arc<RunControl>,
+    work: PreparedWork,
+    options: RunOptions<'_>,
+) -> Result<End> {
+    let boundary = run.boundary;
+    let view = boundary.view(&run.ticket);
+    let _claim = boundary.claim_worktree(&run.ticket)?;
+
+    // A command's sandbox is built while the records are written. An agent's needs files that do not exist yet.
+    let mut early_sandbox = None;
+    if !matches!(work, PreparedWork::Agent(_)) && options.detach.is_none() {
+        early_sandbox = Some(boundary.start(&run.ticket, &view)?);
+    }
+    run.update_task_view(Status::Running)?;
+    settings_file::write(&run.ticket.project, &run.context.policy)?;
+
+    block_on(async {
+        let refusals = if work.takes_the_screen() {
+            Refusals::InTheSummary
+        } else {
+            Refusals::AsTheyHappen
+        };
+        let steps = Steps {
+            supervisor: Supervisor::new(run, control, refusals)?,
+            view: &view,
+            early_sandbox,
+        };
+        steps.perform(work, options).await
+    })?
+}
+
+struct Steps<'run, 'a> {
+    supervisor: Supervisor<'run, 'a>,
+    view: &'run View,
+    /// Is being built already, for the first command.
+    early_sandbox: Option<Box<dyn StartingSandbox + 'run>>,
+}
+
+impl Steps<'_, '_> {
+    async fn perform(mut self, work: PreparedWork, options: RunOptions<'_>) -> Result<End> {
+        self.configure(&work, options.scope)?;
+
+        // The run keeps its place until it ends, as the runs behind it count those that work too.
+        let mut _queue_entry = None;
+        if let Some(detach) = options.detach {
+            let entry = self.join_queue_and_detach(detach)?;
+            if let ControlFlow::Break(end) = self.wait_for_turn(&entry).await? {
+                return Ok(end);
+            }
+            _queue_entry = Some(entry);
+        }
+        if let ControlFlow::Break(end) = self.set_up(&work, options.setup_wiring).await? {
             return Ok(end);
         }
-        match errand {
-            Errand::Agent(engagement) => engagement.work(supervisor, self.boundary, ticket).await,
-            Errand::Command { argv, below, .. } => self.command(supervisor, ticket, argv, below, false).await,
+
+        let wiring = options.command_wiring;
+        match work {
+            PreparedWork::Command { argv, directory } => self.run_command(argv, &directory, wiring).await,
+            PreparedWork::Shell { program, directory } => {
+                self.run_command(vec![program.into()], &directory, wiring).await
+            }
+            PreparedWork::Agent(agent) => run_agent(*agent, &mut self.supervisor).await,
         }
     }
 
-    async fn command(
-        &mut self,
-        supervisor: &mut Supervisor<'_>,
-        ticket: &Ticket,
-        argv: Vec<OsString>,
-        below: PathBuf,
-        aside: bool,
-    ) -> Result<End> {
-        let program = argv
-            .first()
-            .map(|program| program.to_string_lossy().into_owned())
-            .unwrap_or_default();
-        let sandbox = self
-            .early
-            .take()
-            .map_or_else(|| self.boundary.start(ticket, self.view), Ok)?()?;
-        let finished = supervisor
-            .run(sandbox, supervisor.job(argv, &below), (self.wiring)(aside), None)
-            .await?;
-        Ok(ending::of_command(
-            &finished,
-            &program,
-            &supervisor.context.policy.limits,
-        ))
+    fn configure(&mut self, work: &PreparedWork, scope: Option<&Scope>) -> Result<()> {
+        let supervisor = &mut self.supervisor;
+        if let Some(scope) = scope {
+            let variables = supervisor.routes.open_git_origin(scope, &supervisor.run.ticket)?;
+            supervisor.env.extend(variables);
+        }
+        let has_timeout_flag = supervisor.run.context.policy.limits.timeout.origin == Origin::Flag;
+        if work.has_a_person_at_it() && !has_timeout_flag {
+            supervisor.time_left = None;
+        }
+        if let PreparedWork::Agent(agent) = work {
+            agent.announce(supervisor.run)?;
+        }
+        Ok(())
     }
 
-    /// Runs `setup` if it has never succeeded in this ticket. Returns the run's end if it cannot go on.
-    async fn set_up(
-        &mut self,
-        supervisor: &mut Supervisor<'_>,
-        ticket: &mut Ticket,
-        is_shell: bool,
-    ) -> Result<Option<End>> {
-        let context = supervisor.context;
-        let Some(setup) = context
-            .policy
-            .setup
-            .as_ref()
-            .map(|setup| &setup.value)
-            .filter(|_| ticket.state.set_up_with.is_none())
-        else {
-            return Ok(None);
+    fn join_queue_and_detach(&self, detach: Detach) -> Result<QueueEntry> {
+        let run = &*self.supervisor.run;
+        let entry = QueueEntry::join(&run.context.operator.orion_home, run.id())?;
+
+        // A boundary that does not hold is reported while the operator is still there to see it.
+        let trial = run.boundary.start(&run.ticket, self.view)?.wait_until_ready()?;
+        trial.require_passed_check()?;
+        drop(trial);
+
+        detach(&run.ticket)?;
+        Ok(entry)
+    }
+
+    async fn wait_for_turn(&mut self, entry: &QueueEntry) -> Result<ControlFlow<End>> {
+        let parallel = self.supervisor.run.context.policy.limits.parallel.value.get();
+        let ahead = entry.runs_ahead()?;
+        if ahead < parallel {
+            return Ok(ControlFlow::Continue(()));
+        }
+        let reason = format!("behind {} (limits.parallel is {parallel})", count(ahead, "run"));
+        let has_its_turn = || Ok(entry.runs_ahead()? < parallel);
+        self.supervisor.wait(Status::Queued, reason, has_its_turn).await
+    }
+
+    /// Runs `setup` if it has never succeeded in this ticket. Breaks with the run's end if it cannot go on.
+    async fn set_up(&mut self, work: &PreparedWork, wiring: Wiring) -> Result<ControlFlow<End>> {
+        let context = self.supervisor.run.context;
+        let has_succeeded = self.supervisor.run.ticket.state.set_up_with.is_some();
+        let (Some(setup), false) = (&context.policy.setup, has_succeeded) else {
+            return Ok(ControlFlow::Continue(()));
         };
-        (context.talk)(&format!("setup: {}", one_line(setup, 100)));
-        let argv = vec!["/bin/sh".into(), "-c".into(), setup.into()];
-        match self.command(supervisor, ticket, argv, PathBuf::new(), true).await? {
-            End {
-                status: Status::Done, ..
-            } => {
-                ticket.state.set_up_with = Some(setup.clone());
-                Ok(ticket.save().map(|()| None)?)
+        let script = &setup.value;
+
+        context.say(&format!("setup: {}", one_line(script, MAX_SETUP_SHOWN)));
+        let argv = vec!["/bin/sh".into(), "-c".into(), script.into()];
+        let end = self.run_command(argv, Path::new(""), wiring).await?;
+
+        let run = &mut *self.supervisor.run;
+        match end.status {
+            Status::Done => {
+                run.ticket.state.set_up_with = Some(script.clone());
+                run.ticket.save()?;
             }
-            End {
-                status: Status::Failed, ..
-            } if is_shell => supervisor
-                .warn("setup failed, and will run again next time".to_owned())
-                .map(|()| None),
-            End {
-                status: Status::Failed,
-                exit,
-                reason: None,
-            } => {
-                let status = exit.unwrap_or(EXIT_REFUSED);
-                Err(Error::Refused(format!(
-                    "setup failed with status {status}, so nothing else ran. Mend `setup` and run again"
-                )))
+            Status::Failed if matches!(work, PreparedWork::Shell { .. }) => {
+                run.warn("setup failed, and will run again next time")?;
             }
-            other => Ok(Some(other)),
+            Status::Failed if end.reason.is_none() => {
+                let status = end.exit.unwrap_or(EXIT_REFUSED);
+                return Err(Error::SetupFailed { status });
+            }
+            _ => return Ok(ControlFlow::Break(end)),
         }
+        Ok(ControlFlow::Continue(()))
+    }
+
+    async fn run_command(&mut self, argv: Vec<OsString>, directory: &Path, wiring: Wiring) -> Result<End> {
+        let run = &*self.supervisor.run;
+        let limits = &run.context.policy.limits;
+        let starting = match self.early_sandbox.take() {
+            Some(starting) => starting,
+            None => run.boundary.start(&run.ticket, self.view)?,
+        };
+        let sandbox = starting.wait_until_ready()?;
+
+        let program = argv.first().cloned().unwrap_or_default();
+        let job = self.supervisor.job(argv, directory);
+        let finished = self.supervisor.run_in(sandbox, job, wiring, None).await?;
+        Ok(finished.end_of_command(&program.to_string_lossy(), limits))
     }
 }

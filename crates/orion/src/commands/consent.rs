@@ -2,8 +2,10 @@
 
 use std::io::{self, IsTerminal};
 
+use crate::error::Error;
+use crate::error::Result;
+use orion_context::Consent;
 use orion_policy::{Origin, config::Config};
-use orion_run::{Consent, Error, Result};
 
 use super::open;
 use crate::{
@@ -75,6 +77,9 @@ pub fn allow(project: Option<&str>, arguments: &Allow) -> Result<u8> {
             consent.grants.extend((!arguments.remove).then(|| host.clone()));
             was_granted
         })?;
+        if !arguments.remove {
+            orion_ticket::steering::announce_grants(&context, &scope.project, std::slice::from_ref(host))?;
+        }
         print(&match (arguments.remove, was_granted) {
             (false, _) => format!("Allowed {host} for {name}, also in tickets that are running."),
             (true, true) => format!("Took back the grant for {host} in {name}, from the next run on."),

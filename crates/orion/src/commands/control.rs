@@ -1,57 +1,59 @@
 //! `orion stop`, `orion reset` and `orion approve`. They work even while a configuration file is broken.
 
+use orion_context::{Context, Scope};
 use orion_host::Operator;
-use orion_run::{
-    Context, Result, Scope, away,
-    control::{self, Approvals, Hold},
-    history,
-};
+use orion_run::Hold;
+use orion_ticket::{history, steering};
 use orion_workspace::Ticket;
 
 use crate::{
     cli::Approve,
+    error::Result,
     output::{print, talk},
 };
 
-fn ticket(project: Option<&str>, key: &str) -> Result<Ticket> {
+fn open_ticket(project: Option<&str>, key: &str) -> Result<(Context, Ticket)> {
     let key = key.parse()?;
-    Scope::find(&Operator::current()?, project, Some(&key))?.ticket(&key)
+    let operator = Operator::current()?;
+    let scope = Scope::find(&operator, project, Some(&key))?;
+    Ok((
+        Context::unconfigured(operator, Some(&scope), talk()),
+        scope.ticket(&key)?,
+    ))
 }
 
 pub fn stop(project: Option<&str>, key: &str) -> Result<u8> {
-    let ticket = ticket(project, key)?;
-    let on_an_engine = || {
-        let context = Context::unconfigured(Operator::current()?, Some(&Scope::of(ticket.project.clone())?), talk());
-        away::collect(&context, ticket.clone(), true)
-    };
-    let state = if control::stop(&ticket)? | on_an_engine()? {
+    let (context, ticket) = open_ticket(project, key)?;
+    let was_running = steering::stop(&context, &ticket)?;
+    let state = if was_running {
         "has stopped, and its work is kept"
     } else {
         "is not running"
     };
-    print(&format!("{} {state}.", ticket.key())).map(|()| 0)
+    print(&format!("{} {state}.", ticket.key()))?;
+    Ok(0)
 }
 
 pub fn reset(project: Option<&str>, key: &str) -> Result<u8> {
-    let ticket = ticket(project, key)?;
+    let (_, ticket) = open_ticket(project, key)?;
     let last_run = history::latest_runs(&ticket.project)?.remove(&ticket.key().folded());
-    let state = match Hold::lift(&ticket)? {
-        true if last_run.as_ref().is_none_or(history::can_resume) => {
-            "can run again. To continue its conversation, add --resume"
-        }
-        true => "can run again",
-        false => "is not on hold",
+    let state = if !Hold::lift(&ticket)? {
+        "is not on hold"
+    } else if last_run.as_ref().is_none_or(history::can_resume) {
+        "can run again. To continue its conversation, add --resume"
+    } else {
+        "can run again"
     };
-    print(&format!("{} {state}.", ticket.key())).map(|()| 0)
+    print(&format!("{} {state}.", ticket.key()))?;
+    Ok(0)
 }
 
 pub fn approve(project: Option<&str>, arguments: &Approve) -> Result<u8> {
-    let ticket = ticket(project, &arguments.key)?;
-    let call = Approvals::grant(&ticket, &arguments.id)?;
+    let (context, ticket) = open_ticket(project, &arguments.key)?;
+    let command = steering::approve(&context, &ticket, &arguments.id)?;
+    let key = ticket.key();
     print(&format!(
-        "The gate will let this through once in {}, in this run or a later one:\n  {}",
-        ticket.key(),
-        call.subject
-    ))
-    .map(|()| 0)
+        "The gate will let this through once in {key}, in this run or a later one:\n  {command}"
+    ))?;
+    Ok(0)
 }

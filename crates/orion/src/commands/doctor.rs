@@ -1,10 +1,11 @@
 //! `orion doctor` and `orion preflight`.
 
+use crate::error::Result;
+use orion_doctor::examine_machine;
 use orion_policy::{
     config::Config,
     finding::{Finding, Level},
 };
-use orion_run::{Result, doctor::examine};
 
 use crate::{
     cli::Format,
@@ -12,12 +13,12 @@ use crate::{
 };
 
 pub fn command(project: Option<&str>, format: &Format) -> Result<u8> {
-    show(&examine(project, talk()), format)
+    show(&examine_machine(project, talk()), format)
 }
 
 pub fn preflight(project: Option<&str>, format: &Format) -> Result<u8> {
     let (context, scope) = super::open(project, None, Config::default())?;
-    show(&orion_run::preflight::prove(context, &scope)?, format)
+    show(&orion_doctor::prove_promises(context, &scope)?, format)
 }
 
 pub fn show(findings: &[Finding], format: &Format) -> Result<u8> {

@@ -5,13 +5,14 @@ use std::{
     time::Duration,
 };
 
+use crate::error::Result;
+use orion_context::Scope;
 use orion_host::Operator;
 use orion_journal::{Event, Kind, Reader};
 use orion_policy::{
     TicketKey,
     text::{count, printable},
 };
-use orion_run::{Result, Scope};
 use orion_workspace::{Lock, Project};
 
 use super::parse_key;

@@ -1,7 +1,7 @@
 //! `orion login`.
 
+use crate::error::Result;
 use orion_host::{Operator, logins};
-use orion_run::Result;
 use secrecy::SecretString;
 
 use crate::{

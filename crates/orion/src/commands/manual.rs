@@ -2,8 +2,8 @@
 
 use std::{io::Write, path::Path};
 
+use crate::error::Result;
 use clap::CommandFactory;
-use orion_run::Result;
 
 use crate::cli::Cli;
 

@@ -18,9 +18,11 @@ mod why;
 
 pub use review::Findings;
 
+use crate::error::Result;
+use orion_context::Context;
+use orion_context::Scope;
 use orion_host::Operator;
 use orion_policy::{TicketKey, config::Config};
-use orion_run::{Context, Result, Scope};
 
 use crate::{
     cli::{Cli, Command, Sandbox, SandboxCommand},
@@ -73,7 +75,7 @@ fn open(project: Option<&str>, key: Option<&TicketKey>, flags: Config) -> Result
     let scope = Scope::find(&operator, project, key)?;
     Ok((
         Context {
-            progress: crate::progress::show,
+            show_progress: crate::progress::show,
             ..Context::load(operator, Some(&scope), flags, talk())?
         },
         scope,

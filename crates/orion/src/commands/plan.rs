@@ -2,9 +2,11 @@
 
 use std::{ffi::OsStr, path::Path};
 
+use crate::error::Result;
+use orion_context::Context;
+use orion_context::Scope;
 use orion_host::Operator;
 use orion_journal::{Stage, Status};
-use orion_run::{Context, Result, Scope};
 use orion_workspace::{Error, Project};
 
 use crate::{

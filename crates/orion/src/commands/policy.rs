@@ -1,11 +1,13 @@
 //! `orion policy`.
 
+use crate::error::Result;
+use orion_context::Context;
+use orion_context::Scope;
 use orion_host::{Operator, locate};
 use orion_policy::{
     config::Config,
     mounts::{Source, View},
 };
-use orion_run::{Context, Result, Scope};
 use serde_json::{Value, json};
 
 use crate::{

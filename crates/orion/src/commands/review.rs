@@ -2,12 +2,15 @@
 
 use std::io::{self, BufWriter, Write};
 
+use crate::error::Result;
+use orion_context::Context;
 use orion_journal::{RunRecord, Status, Tally};
 use orion_policy::{
     config::Config,
     text::{count, one_line, printable_lines},
 };
-use orion_run::{Context, Result, history, settle};
+use orion_ticket::history;
+use orion_ticket::recovery::recover_lost_run;
 use orion_workspace::{Change, Commit, FileChange, Flag, Ticket};
 use serde_json::json;
 
@@ -35,7 +38,7 @@ pub struct Findings {
 fn gather(project: Option<&str>, key: &str) -> Result<(Context, Findings)> {
     let key = key.parse()?;
     let (context, scope) = open(project, Some(&key), Config::default())?;
-    let ticket = settle(&context, scope.ticket(&key)?)?;
+    let ticket = recover_lost_run(&context, scope.ticket(&key)?)?;
     let journal = ticket.project.journal();
     let mut runs = orion_journal::runs(&journal)?;
     // An earlier ticket of this name may have been pruned.
@@ -49,7 +52,7 @@ fn gather(project: Option<&str>, key: &str) -> Result<(Context, Findings)> {
         range.files()?,
         range.flags(&context.policy.filesystem)?.into_iter().collect(),
     );
-    let dirt = history::dirt(&context, &ticket)
+    let dirt = history::uncommitted_changes(&context, &ticket)
         .inspect_err(|error| say(&format!("warning: {error}")))
         .ok();
     let (status, commits) = (

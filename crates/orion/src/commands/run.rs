@@ -5,9 +5,16 @@ use std::{
     path::Path,
 };
 
+use crate::error::Error;
+use crate::error::Result;
 use orion_agents::Agent;
 use orion_policy::config::{Config, LimitsConfig, NetworkConfig};
-use orion_run::{Assignment, Error, Outcome, Request, Result, Work, away::OnEngine, made_up_key, team};
+use orion_remote::EngineChoice;
+use orion_run::AgentRequest;
+use orion_ticket::Outcome;
+use orion_ticket::RunKind;
+use orion_ticket::RunRequest;
+use orion_ticket::keys;
 
 use super::{open, parse_key, usage};
 use crate::{
@@ -25,12 +32,12 @@ pub fn command(project: Option<&str>, mut arguments: Run) -> Result<u8> {
         return detach::start_child();
     }
     let mut work = match arguments.agent {
-        Some(agent) => Work::Agent(assignment(agent, &mut arguments)?),
-        None => Work::Command(arguments.command),
+        Some(agent) => RunKind::Agent(assignment(agent, &mut arguments)?),
+        None => RunKind::Command(arguments.command),
     };
     let key = parse_key(arguments.key.as_deref())?;
     let (mut context, scope) = open(project, key.as_ref(), arguments.overrides.into())?;
-    let key = key.map_or_else(|| made_up_key().inspect(|key| say(&format!("new ticket {key}"))), Ok)?;
+    let key = key.map_or_else(|| keys::make_up().inspect(|key| say(&format!("new ticket {key}"))), Ok)?;
 
     let Run {
         stage,
@@ -44,13 +51,13 @@ pub fn command(project: Option<&str>, mut arguments: Run) -> Result<u8> {
         linux_binary,
         ..
     } = arguments;
-    let engine = host.zip(image).map(|(host, image)| OnEngine {
+    let engine = host.zip(image).map(|(host, image)| EngineChoice {
         host,
         image,
         linux_binary,
     });
-    if let (Work::Agent(assignment), true) = (&mut work, from_tracker && !resume) {
-        let issue = team::prompt_from_tracker(&context, &key)?;
+    if let (RunKind::Agent(assignment), true) = (&mut work, from_tracker && !resume) {
+        let issue = orion_trackers::prompt_from_issue(&context, &key)?;
         assignment.prompt = Some(
             [issue]
                 .into_iter()
@@ -59,20 +66,20 @@ pub fn command(project: Option<&str>, mut arguments: Run) -> Result<u8> {
                 .join("\n\n"),
         );
     }
-    let is_unattended_agent = matches!(&work, Work::Agent(assignment) if !assignment.interactive);
-    let mut request = Request {
+    let is_unattended_agent = matches!(&work, RunKind::Agent(assignment) if !assignment.interactive);
+    let mut request = RunRequest {
         stage,
         actor,
         engine,
-        aside: json || detach,
-        ..Request::new(key, work)
+        output_to_stderr: json || detach,
+        ..RunRequest::new(key, work)
     };
     match (detach, json) {
         (true, _) => request.detach = Some(Box::new(move |ticket| detach::leave(ticket, json))),
         (false, true) => request.observer = Some(live::json_lines()),
         (false, false) => request.observer = is_unattended_agent.then(live::steps),
     }
-    let outcome = orion_run::run(&mut context, &scope, request)?;
+    let outcome = orion_ticket::run(&mut context, &scope, request)?;
     let status = conclude(&outcome);
     let words = outcome
         .tally
@@ -80,7 +87,12 @@ pub fn command(project: Option<&str>, mut arguments: Run) -> Result<u8> {
         .iter()
         .map(|words| format!("\n\nThe agent says: {words}"));
     let message = summary::of_outcome(&outcome).text().to_owned() + &words.collect::<String>();
-    for warning in team::tell(&context, outcome.ticket.key(), &message, from_tracker) {
+    let mut failures = Vec::new();
+    if from_tracker {
+        failures.extend(orion_trackers::report_to_jira(&context, outcome.ticket.key(), &message).err());
+    }
+    failures.extend(orion_trackers::report_to_slack(&context, &message).err());
+    for warning in failures {
         say(&format!("warning: {warning}"));
         // A detached run has no other place to say it.
         let transcript = std::fs::File::options()
@@ -100,7 +112,7 @@ pub fn command(project: Option<&str>, mut arguments: Run) -> Result<u8> {
     Ok(status)
 }
 
-fn assignment(agent: Agent, arguments: &mut Run) -> Result<Assignment> {
+fn assignment(agent: Agent, arguments: &mut Run) -> Result<AgentRequest> {
     // The words after `--` are a prompt that starts with a dash. A lone argument that is no word is the prompt too.
     let mut prompts: Vec<String> = arguments.prompt.take().into_iter().collect();
     prompts.extend(
@@ -116,12 +128,15 @@ fn assignment(agent: Agent, arguments: &mut Run) -> Result<Assignment> {
     }
     let (prompt, resume) = (prompts.pop(), arguments.resume);
     let has_prompt = prompt.is_some() || arguments.from_tracker;
-    let interactive =
-        !has_prompt && !arguments.detach && arguments.host.is_none() && !arguments.json && orion_run::is_interactive();
+    let interactive = !has_prompt
+        && !arguments.detach
+        && arguments.host.is_none()
+        && !arguments.json
+        && orion_run::streams::is_interactive();
     if !has_prompt && !interactive && !resume {
         usage("the agent needs a prompt, or a terminal for its own interface: orion run KEY --agent AGENT \"PROMPT\"");
     }
-    Ok(Assignment {
+    Ok(AgentRequest {
         agent,
         model: arguments.model.take(),
         prompt,
@@ -183,8 +198,10 @@ impl From<Overrides> for Config {
 /// Says what happened, and returns the exit status.
 pub fn conclude(outcome: &Outcome) -> u8 {
     say(summary::of_outcome(outcome).text());
-    let status = outcome.end.exit.unwrap_or(orion_run::EXIT_REFUSED);
-    if status == INTERRUPTED && outcome.end.status == orion_journal::Status::Interrupted && orion_run::is_interactive()
+    let status = outcome.end.exit.unwrap_or(orion_run::ending::EXIT_REFUSED);
+    if status == INTERRUPTED
+        && outcome.end.status == orion_journal::Status::Interrupted
+        && orion_run::streams::is_interactive()
     {
         orion_jail::die_of_interrupt();
     }

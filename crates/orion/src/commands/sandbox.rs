@@ -2,9 +2,16 @@
 
 use std::{io::Write, os::unix::ffi::OsStrExt, path::Path};
 
+use crate::error::Error;
+use crate::error::Result;
+use orion_context::Context;
+use orion_context::Scope;
 use orion_host::{Operator, which};
 use orion_policy::text::count;
-use orion_run::{Context, Error, Request, Result, Scope, Work, history, settle};
+use orion_ticket::RunKind;
+use orion_ticket::RunRequest;
+use orion_ticket::history;
+use orion_ticket::recovery::recover_lost_run;
 use orion_workspace::{Origin, Project, Ticket};
 use serde_json::{Value, json};
 
@@ -32,13 +39,13 @@ pub fn command(project: Option<&str>, arguments: Sandbox) -> Result<u8> {
     let (mut context, scope) = open(project, Some(&key), arguments.overrides.into())?;
     let ticket = scope.ticket(&key)?;
     if arguments.shell {
-        let request = Request {
+        let request = RunRequest {
             actor: Some("shell".to_owned()),
-            ..Request::new(key, Work::Shell)
+            ..RunRequest::new(key, RunKind::Shell)
         };
-        return Ok(conclude(&orion_run::run(&mut context, &scope, request)?));
+        return Ok(conclude(&orion_ticket::run(&mut context, &scope, request)?));
     }
-    let ticket = settle(&context, ticket.clone()).unwrap_or_else(|error| {
+    let ticket = recover_lost_run(&context, ticket.clone()).unwrap_or_else(|error| {
         say(&format!("warning: {error}"));
         ticket
     });
@@ -103,7 +110,10 @@ fn show(context: &Context, ticket: &Ticket, json: bool) -> Result<u8> {
     let (key, state) = (ticket.key(), &ticket.state);
     let run = history::latest_runs(&ticket.project)?.remove(&key.folded());
     let status = run.as_ref().map(|run| history::status(&ticket.project, run));
-    let (commits, dirt) = (ticket.commits(&context.git)?, history::dirt(context, ticket));
+    let (commits, dirt) = (
+        ticket.commits(&context.git)?,
+        history::uncommitted_changes(context, ticket),
+    );
     if json {
         print_json(&json!({
             "project": ticket.project.name(), "key": key, "status": status, "branch": key.branch(), "base": state.base,

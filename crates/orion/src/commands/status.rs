@@ -1,13 +1,18 @@
 //! `orion status`.
 
+use crate::error::Result;
+use orion_context::Context;
+use orion_context::Scope;
 use orion_host::Operator;
-use orion_journal::{RunRecord, Status, Tally, Usage};
+use orion_journal::{RunRecord, Status, Usage, questions::Questions};
 use orion_mission::record::Phase;
 use orion_policy::{
     TicketKey,
     text::{count, one_line},
 };
-use orion_run::{Context, Result, Scope, control::Hold, history, settle};
+use orion_run::Hold;
+use orion_ticket::history;
+use orion_ticket::recovery::recover_lost_run;
 use orion_workspace::{Project, Ticket};
 use serde::Serialize;
 
@@ -35,6 +40,10 @@ struct Row {
     tokens: Usage,
     refusals: Vec<String>,
     next: String,
+    /// What the latest run has asked of the operator.
+    questions: Questions,
+    /// Where a live run takes requests, while a process on this machine has it.
+    control_socket: Option<String>,
     /// What `orion mission status --json` prints.
     #[serde(skip_serializing_if = "Option::is_none")]
     mission: Option<mission::Row>,
@@ -105,7 +114,11 @@ fn rows_of(project: &Project, is_here: bool) -> Result<Vec<Row>> {
     let tickets: Vec<Ticket> = project
         .tickets()?
         .into_iter()
-        .map(|ticket| settle(&context, ticket.clone()).unwrap_or(ticket))
+        .filter_map(|ticket| match recover_lost_run(&context, ticket.clone()) {
+            Ok(recovered) => Some(recovered),
+            Err(orion_ticket::Error::Pruned { .. }) => None,
+            Err(_) => Some(ticket),
+        })
         .collect();
     let mut runs = history::latest_runs(project)?;
     tickets
@@ -116,10 +129,7 @@ fn rows_of(project: &Project, is_here: bool) -> Result<Vec<Row>> {
 
 fn row(context: &Context, ticket: &Ticket, run: RunRecord, is_here: bool) -> Result<Row> {
     let (project, key) = (&ticket.project, ticket.key());
-    let (status, tally) = (
-        history::status(project, &run),
-        Tally::of_run(&project.journal(), &run.id)?,
-    );
+    let (status, tally) = (history::status(project, &run), history::tally(project, &run)?);
     let (on_hold, refusals) = (Hold::of(ticket)?.is_some(), summary::refusals(key, &tally));
     let next = match (status, &tally.agent) {
         _ if on_hold => format!("reset {key}"),
@@ -132,8 +142,15 @@ fn row(context: &Context, ticket: &Ticket, run: RunRecord, is_here: bool) -> Res
         .state
         .filter(|_| matches!(status, Status::Queued | Status::Waiting))
         .map(|state| state.reason);
+    let mut control_socket = None;
+    if history::is_supervised_here(project, key, &run.id) {
+        let path = orion_run::control_socket_path(&context.operator.orion_home, &run.id);
+        control_socket = Some(path.to_string_lossy().into_owned());
+    }
     Ok(Row {
         kind: "ticket",
+        control_socket,
+        questions: tally.questions,
         mission: None,
         next: if is_here {
             format!("orion {next}")
@@ -159,6 +176,8 @@ fn of_mission(row: mission::Row) -> Option<Row> {
     let mission = &row.status;
     Some(Row {
         kind: "mission",
+        control_socket: None,
+        questions: Questions::default(),
         project: row.host.to_string(),
         key: mission.name.parse().ok()?,
         status: match mission.status {

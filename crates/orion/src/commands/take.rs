@@ -1,12 +1,16 @@
 //! `orion take`, `orion integrate` and `orion sandbox prune`.
 
+use crate::error::Result;
+use orion_context::{Context, Scope};
+use orion_delivery::{
+    INTEGRATION_BRANCH,
+    integrate::{self, Integration, IntegrationRequest},
+    prune::{self, Decision, PruneOptions},
+    take::{self, TakeOptions},
+};
 use orion_host::Operator;
 use orion_policy::{TicketKey, config::Config, text::count};
-use orion_run::{
-    Context, Result, Scope,
-    integrate::{self, BRANCH, Integration, Order, WORK_KEY},
-    take::{self, Decision},
-};
+use orion_ticket::keys::INTEGRATING;
 use orion_workspace::Project;
 use serde_json::json;
 
@@ -20,9 +24,13 @@ use crate::{
 pub fn take(project: Option<&str>, arguments: &Take) -> Result<u8> {
     let key = parse_key(arguments.key.as_deref())?;
     let (context, scope) = open(project, key.as_ref(), Config::default())?;
+    let options = TakeOptions {
+        wip: arguments.wip,
+        accept_protected: arguments.accept_protected,
+    };
     let taken = match key {
-        Some(key) => take::ticket(&context, &scope, &key, arguments.wip, arguments.accept_protected)?,
-        None => take::integrated(&context, &scope, arguments.accept_protected)?,
+        Some(key) => take::take_ticket(&context, &scope, &key, options)?,
+        None => take::take_integration(&context, &scope, options)?,
     };
     if arguments.format.json {
         return print_json(&taken).map(|()| 0);
@@ -53,17 +61,20 @@ pub fn integrate(project: Option<&str>, arguments: &Integrate) -> Result<u8> {
         usage("--pr opens the pull request of one ticket; run it once for each");
     }
     let (mut context, scope) = open(project, keys.first(), Config::default())?;
-    let order = Order {
+    let order = IntegrationRequest {
         keys,
         agent: arguments.agent,
         pull_request: arguments.pr,
         accept_protected: arguments.accept_protected,
-        observer: live::steps,
+        observe_fix: live::steps,
     };
     let (status, heading, next, described) = match integrate::integrate(&mut context, &scope, &order)? {
-        Integration::Advanced { tip, attempts } => {
+        Integration::Advanced {
+            tip,
+            fix_attempts: attempts,
+        } => {
             let heading = format!(
-                "{BRANCH} is verified at {}, after {}",
+                "{INTEGRATION_BRANCH} is verified at {}, after {}",
                 tip.short(),
                 count(attempts.into(), "fix run")
             );
@@ -71,7 +82,7 @@ pub fn integrate(project: Option<&str>, arguments: &Integrate) -> Result<u8> {
                 0,
                 heading,
                 "orion take --integrated".to_owned(),
-                json!({"integrated": true, "branch": BRANCH, "tip": tip, "attempts": attempts}),
+                json!({"integrated": true, "branch": INTEGRATION_BRANCH, "tip": tip, "attempts": attempts}),
             )
         }
         Integration::PullRequest(url) => (
@@ -83,8 +94,8 @@ pub fn integrate(project: Option<&str>, arguments: &Integrate) -> Result<u8> {
         Integration::Stopped(reason) => (
             1,
             format!("Nothing was integrated: {reason}"),
-            format!("orion sandbox {WORK_KEY} --shell"),
-            json!({"integrated": false, "reason": reason}),
+            format!("orion sandbox {INTEGRATING} --shell"),
+            json!({"integrated": false, "reason": reason.to_string()}),
         ),
     };
     let mut card = Card::new(heading);
@@ -105,7 +116,7 @@ pub fn prune(project: Option<&str>, arguments: &Prune) -> Result<u8> {
         (None, None) => Project::all(&operator.orion_home)?
             .into_iter()
             .map(Scope::of)
-            .collect::<Result<_>>()?,
+            .collect::<Result<_, _>>()?,
     };
     let mut decisions: Vec<Decision> = Vec::new();
     for scope in &scopes {
@@ -113,11 +124,17 @@ pub fn prune(project: Option<&str>, arguments: &Prune) -> Result<u8> {
         let tickets = key
             .as_ref()
             .map_or_else(|| scope.tickets(), |key| Ok(vec![scope.ticket(key)?]))?;
-        decisions.extend(
-            tickets
-                .iter()
-                .map(|ticket| take::prune(&context, scope, ticket.key(), arguments.force, arguments.dry_run)),
-        );
+        decisions.extend(tickets.iter().map(|ticket| {
+            prune::prune(
+                &context,
+                scope,
+                ticket.key(),
+                PruneOptions {
+                    force: arguments.force,
+                    dry_run: arguments.dry_run,
+                },
+            )
+        }));
     }
     let status = u8::from(arguments.force && decisions.iter().any(|decision| !decision.removed));
     if arguments.format.json {

@@ -2,9 +2,13 @@
 
 use std::path::Path;
 
+use crate::error::Error;
+use crate::error::Result;
+use orion_context::Context;
+use orion_context::Scope;
+use orion_doctor::why;
 use orion_host::Operator;
 use orion_policy::{Endpoint, config::Config};
-use orion_run::{Context, Error, Result, Scope, why};
 
 use crate::{
     cli::Why,
@@ -25,7 +29,7 @@ pub fn command(project: Option<&str>, arguments: &Why) -> Result<u8> {
         let path = subject
             .strip_prefix("~/")
             .map_or_else(|| subject.into(), |rest| context.operator.home.join(rest));
-        why::path(&context, scope.as_ref(), &std::path::absolute(path)?)?
+        why::explain_path(&context, scope.as_ref(), &std::path::absolute(path)?)?
     } else {
         let of_url = subject
             .contains("://")
@@ -35,7 +39,7 @@ pub fn command(project: Option<&str>, arguments: &Why) -> Result<u8> {
             .map_or_else(|| Endpoint::parse(subject, 443), Ok)
             .map_err(|error| Error::Refused(error.to_string()))?;
         context.learn_registries(false)?;
-        why::host(&context, &to)
+        why::explain_host(&context, &to)
     };
     if arguments.format.json {
         return print_json(&explanation).map(|()| 0);

@@ -8,8 +8,8 @@ use std::{
     path::PathBuf,
 };
 
+use crate::error::Result;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
-use orion_run::Result;
 use serde_json::json;
 
 use crate::{

@@ -1,4 +1,7 @@
-//! An agent's files: the curated configuration, its directory in a ticket, and the conversation that `--resume` continues.
+//! An agent's files in a ticket.
+//!
+//! Its configuration directory is the ticket's own, and writable for the sake of conversations. The settings, skills
+//! and subagents in it are read-only mounts.
 
 use std::{
     io::{self, Write},
@@ -7,158 +10,132 @@ use std::{
 
 use fs_err as fs;
 use orion_agents::{Agent, LaunchPlan, toolkit};
-use orion_policy::mounts::{Mount, Source};
-use orion_workspace::{Ticket, read_json, write_atomically, write_json};
-use serde::{Deserialize, Serialize};
+use orion_context::Context;
+use orion_policy::{
+    Machine,
+    mounts::{Mount, Source},
+};
+use orion_workspace::{Ticket, write_atomically};
 
-use crate::{Context, Result};
+const MOUNT_REASON: &str = "the agent's configuration";
 
-const VERSION: u64 = 1;
-
-/// `conversation.json`.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Conversation {
-    version: u64,
-    pub agent: Agent,
-    pub id: String,
-    pub model: Option<String>,
-    /// A conversation that began as a fix stays one, with its tests shielded.
-    pub is_a_fix: bool,
-    first_prompt: Option<String>,
+/// A link does not count, as the host must not follow one that a run made.
+pub fn has_agents_md(worktree: &Path) -> bool {
+    let found = worktree.join("AGENTS.md").symlink_metadata();
+    found.is_ok_and(|metadata| metadata.is_file())
 }
 
-fn new_id() -> String {
-    let [a, b, c, d, e] = [32, 16, 12, 12, 48].map(|bits| fastrand::u64(..1 << bits));
-    format!("{a:08x}-{b:04x}-4{c:03x}-8{d:03x}-{e:012x}")
-}
-
-impl Conversation {
-    pub fn new(agent: Agent) -> Self {
-        Self {
-            version: VERSION,
-            agent,
-            id: new_id(),
-            model: None,
-            is_a_fix: false,
-            first_prompt: None,
-        }
-    }
-
-    pub fn of(ticket: &Ticket) -> Result<Option<Self>> {
-        Ok(read_json(&ticket.dir().join("conversation.json"), VERSION)?)
-    }
-
-    pub fn save(&self, ticket: &Ticket) -> Result<()> {
-        Ok(write_json(&ticket.dir().join("conversation.json"), self)?)
-    }
-
-    /// Holds the id of the last conversation in which the model answered.
-    pub fn answered_mark(ticket: &Ticket) -> PathBuf {
-        ticket.dir().join("answered")
-    }
-
-    /// An agent may have saved nothing of a conversation that the model never answered.
-    pub fn is_under_way(&self, ticket: &Ticket) -> io::Result<bool> {
-        let mark = Self::answered_mark(ticket);
-        Ok(mark.exists() && fs::read(mark)? == self.id.as_bytes())
-    }
-
-    /// Takes a new id, and returns all that the model has yet to be told.
-    pub fn start_over(&mut self, prompt: Option<String>) -> String {
-        let earlier = self.first_prompt.take();
-        let added = prompt.filter(|prompt| earlier.as_ref().is_none_or(|first| !first.ends_with(prompt)));
-        let whole = earlier.into_iter().chain(added).collect::<Vec<_>>().join("\n\n");
-        (self.id, self.first_prompt) = (new_id(), Some(whole.clone()));
-        whole
-    }
-}
-
-/// Brings `$ORION_HOME/agent-config` up to date with this release's toolkit. The operator's additions stay.
-fn curate(orion_home: &Path) -> io::Result<PathBuf> {
-    let dir = orion_home.join("agent-config");
-    toolkit::FILES
-        .iter()
-        .try_for_each(|(name, content)| refresh(&dir.join(name), content))?;
-    Ok(dir)
-}
-
-fn refresh(path: &Path, content: &str) -> io::Result<()> {
-    if std::fs::read(path).is_ok_and(|old| old == content.as_bytes()) {
-        return Ok(());
-    }
-    path.parent().map_or(Ok(()), fs::create_dir_all)?;
-    write_atomically(path, content.as_bytes())
-}
-
-/// Clears a name in a directory that a run can write, without following what a run may have put there.
-pub fn clear(path: &Path) -> io::Result<()> {
+/// Frees a name in a directory that a run can write, whatever a run has put there.
+pub fn remove_without_following(path: &Path) -> io::Result<()> {
     match path.symlink_metadata() {
-        Ok(found) if found.is_dir() => fs::remove_dir_all(path),
+        Ok(metadata) if metadata.is_dir() => fs::remove_dir_all(path),
         Ok(_) => fs::remove_file(path),
         Err(_) => Ok(()),
     }
 }
 
-/// Writes an agent's files and returns their mounts. `own` is the operator's configuration, for a run that inherits it.
+/// Writes an agent's files and returns their mounts.
 ///
-/// The directory is the ticket's and writable, for conversations. Settings, skills and agents in it are read-only.
+/// `inherited` is the operator's own configuration directory, for a run that inherits it.
 pub fn install(
     context: &Context,
     ticket: &Ticket,
     agent: Agent,
     plan: &LaunchPlan,
-    own: Option<&Path>,
-) -> Result<Vec<Mount>> {
-    let (dir, curated) = (
-        ticket.dir().join("agents").join(agent.name),
-        curate(&context.operator.orion_home)?,
-    );
-    fs::create_dir_all(&dir)?;
-    plan.managed
-        .iter()
-        .try_for_each(|(name, content)| refresh(&ticket.shown().join(name), content))?;
-    for (name, content) in &plan.state {
-        clear(&dir.join(name)).and_then(|()| fs::File::create_new(dir.join(name))?.write_all(content.as_bytes()))?;
+    inherited: Option<&Path>,
+) -> io::Result<Vec<Mount>> {
+    let config_dir = ticket.dir().join("agents").join(agent.name);
+    write_changeable_files(&config_dir, plan)?;
+    for (name, content) in &plan.managed {
+        write_if_changed(&ticket.shown().join(name), content)?;
     }
-    for (name, target) in &plan.links {
-        clear(&dir.join(name)).and_then(|()| fs::os::unix::fs::symlink(target, dir.join(name)))?;
-    }
-    let mut shown = Vec::new();
+
+    let mut read_only = Vec::new();
     for (name, content) in &plan.settings {
         let source = ticket.shown().join("settings").join(name);
-        refresh(&source, content)?;
-        shown.push((PathBuf::from(name), source));
+        write_if_changed(&source, content)?;
+        read_only.push((*name, source));
     }
-    for name in if own.is_some() {
+    read_only.extend(shared_entries(context, agent, inherited)?);
+
+    let inside = PathBuf::from(ticket.places().agent());
+    let mut mounts = vec![Mount::new(&inside, Source::Writable(config_dir.clone()), MOUNT_REASON)];
+    for (name, source) in read_only {
+        remove_without_following(&config_dir.join(name))?;
+        mounts.push(Mount::new(inside.join(name), Source::ReadOnly(source), MOUNT_REASON));
+    }
+    Ok(mounts)
+}
+
+fn write_changeable_files(config_dir: &Path, plan: &LaunchPlan) -> io::Result<()> {
+    fs::create_dir_all(config_dir)?;
+    for (name, content) in &plan.state {
+        let path = config_dir.join(name);
+        remove_without_following(&path)?;
+        fs::File::create_new(path)?.write_all(content.as_bytes())?;
+    }
+    for (name, target) in &plan.links {
+        let path = config_dir.join(name);
+        remove_without_following(&path)?;
+        fs::os::unix::fs::symlink(target, path)?;
+    }
+    Ok(())
+}
+
+/// Skills, subagents and the like, by name: the operator's own where they are inherited, and else the curated ones.
+fn shared_entries(
+    context: &Context,
+    agent: Agent,
+    inherited: Option<&Path>,
+) -> io::Result<Vec<(&'static str, PathBuf)>> {
+    let curated = update_curated_configuration(&context.operator.orion_home)?;
+    let names = if inherited.is_some() {
         agent.inheritable_entries
     } else {
         agent.curated_entries
-    } {
-        let name = PathBuf::from(name);
-        let theirs = own.and_then(|own| own.join(&name).canonicalize().ok());
-        let theirs = theirs.filter(|real| {
-            !context.machine.is_off_limits(real)
-                && !context.machine.credentials.iter().any(|it| it.real.starts_with(real))
-        });
-        shown.extend(
-            theirs
-                .or_else(|| Some(curated.join(&name)).filter(|path| path.exists()))
-                .map(|source| (name, source)),
-        );
+    };
+
+    let mut entries = Vec::new();
+    for name in names {
+        if let Some(dir) = inherited
+            && let Some(source) = resolve_if_harmless(&context.machine, &dir.join(name))
+        {
+            entries.push((*name, source));
+        } else if curated.join(name).exists() {
+            entries.push((*name, curated.join(name)));
+        }
     }
-    let inside = PathBuf::from(ticket.places().agent());
-    let mut mounts = vec![Mount::new(
-        &inside,
-        Source::Writable(dir.clone()),
-        "the agent's configuration",
-    )];
-    for (name, source) in shown {
-        clear(&dir.join(&name))?;
-        mounts.push(Mount::new(
-            inside.join(name),
-            Source::ReadOnly(source),
-            "the agent's configuration",
-        ));
+    Ok(entries)
+}
+
+/// An entry can be a link, and must not lead to what no sandbox may see.
+fn resolve_if_harmless(machine: &Machine, path: &Path) -> Option<PathBuf> {
+    let real = path.canonicalize().ok()?;
+    let holds_a_credential = machine
+        .credentials
+        .iter()
+        .any(|credential| credential.real.starts_with(&real));
+    if machine.is_off_limits(&real) || holds_a_credential {
+        return None;
     }
-    Ok(mounts)
+    Some(real)
+}
+
+/// Brings `$ORION_HOME/agent-config` up to date with this release's toolkit. The operator's additions stay.
+fn update_curated_configuration(orion_home: &Path) -> io::Result<PathBuf> {
+    let dir = orion_home.join("agent-config");
+    for (name, content) in toolkit::FILES {
+        write_if_changed(&dir.join(name), content)?;
+    }
+    Ok(dir)
+}
+
+fn write_if_changed(path: &Path, content: &str) -> io::Result<()> {
+    if std::fs::read(path).is_ok_and(|old| old == content.as_bytes()) {
+        return Ok(());
+    }
+    if let Some(parent) = path.parent() {
+        fs::create_dir_all(parent)?;
+    }
+    write_atomically(path, content.as_bytes())
 }

@@ -5,6 +5,9 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use crate::error::Error;
+use crate::error::Result;
+use orion_context::Scope;
 use orion_host::Operator;
 use orion_mission::{
     control::MissionRequest,
@@ -21,7 +24,6 @@ use orion_policy::{
     config::MissionConfig,
     target::{Name, Target},
 };
-use orion_run::{Error, Result, Scope};
 use serde_json::json;
 
 use super::{connect, lift, load};

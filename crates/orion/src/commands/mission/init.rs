@@ -2,12 +2,13 @@
 
 use std::io::{self, IsTerminal};
 
+use crate::error::Error;
+use crate::error::Result;
 use orion_mission::operator::model;
 use orion_policy::{
     config::{MissionConfig, with_mission_host},
     target::Target,
 };
-use orion_run::{Error, Result};
 
 use crate::{
     ask,

@@ -6,6 +6,8 @@ use std::{
     time::Duration,
 };
 
+use crate::error::Error;
+use crate::error::Result;
 use orion_journal::{Event, Kind};
 use orion_mission::{
     control::{LogKind, MissionRequest, TailMode},
@@ -13,7 +15,6 @@ use orion_mission::{
     record::{Entry, Phase, Record},
 };
 use orion_policy::{target::Name, text::printable};
-use orion_run::{Error, Result};
 use rustyline::{DefaultEditor, ExternalPrinter};
 
 use crate::{

@@ -8,11 +8,14 @@ mod start;
 
 use std::io::{self, IsTerminal};
 
+use crate::error::Error;
+use crate::error::Result;
 pub use evidence::{is_meant, report};
+use orion_context::Context;
+use orion_context::Scope;
 use orion_host::Operator;
 use orion_mission::{control::MissionRequest, operator::Missions, record::Phase};
 use orion_policy::config::{Config, MissionConfig};
-use orion_run::{Context, Error, Result, Scope};
 pub use show::{Row, everywhere};
 
 use crate::{

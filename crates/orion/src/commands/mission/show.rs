@@ -2,7 +2,9 @@
 
 use std::{collections::BTreeSet, time::Duration};
 
+use crate::error::Result;
 use jiff::{SignedDuration, Timestamp};
+use orion_context::Context;
 use orion_host::Operator;
 use orion_mission::{
     operator::{Missions, index},
@@ -15,7 +17,6 @@ use orion_policy::{
     text::{count, one_line},
     units::elapsed,
 };
-use orion_run::{Context, Result};
 use serde::Serialize;
 
 use crate::{
@@ -175,13 +176,16 @@ pub fn everywhere(operator: Operator) -> Vec<Row> {
     }
     let context = Context::unconfigured(operator, None, talk());
     let of_host = |host: &Target| {
-        let found = context.engine(host).and_then(|engine| {
-            rows(&Missions {
-                engine,
-                operator: &context.operator,
-                say: &say,
-            })
-        });
+        let found = context
+            .engine(host)
+            .map_err(crate::error::Error::from)
+            .and_then(|engine| {
+                rows(&Missions {
+                    engine,
+                    operator: &context.operator,
+                    say: &say,
+                })
+            });
         found
             .inspect_err(|error| {
                 say(&format!(

@@ -2,6 +2,8 @@
 
 use std::io::{self, IsTerminal, Read};
 
+use crate::error::Error;
+use crate::error::Result;
 use orion_cell::proof::Outside;
 use orion_engine::interrupt;
 use orion_mission::{
@@ -9,7 +11,6 @@ use orion_mission::{
     record::MissionSpec,
 };
 use orion_policy::config::{MissionConfig, MissionLimitsConfig};
-use orion_run::{Error, Result};
 
 use super::{connect, lift, load, show};
 use crate::{

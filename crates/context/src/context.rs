@@ -1,0 +1,159 @@
+//! Everything that is settled before a command acts: who, where, and under which rules.
+
+use std::{io, path::PathBuf, sync::Arc, time::Duration};
+
+use orion_engine::Engine;
+use orion_gateway::{Client, CompanyProxy, Dialer};
+use orion_host::{Operator, registries::Registries, which};
+use orion_policy::{
+    Machine, Origin, Policy,
+    config::{Config, Widening},
+    network::Mode,
+    target::Target,
+};
+use orion_workspace::{Checkout, Git};
+
+use crate::{error::Result, scope::Scope, settings};
+
+const REGISTRY_TIMEOUT: Duration = Duration::from_secs(8);
+const MAX_BLOCKING_THREADS: usize = 16;
+
+/// Says one line to the operator, on stderr.
+pub type Say = Arc<dyn Fn(&str) + Send + Sync>;
+
+pub struct Context {
+    pub operator: Operator,
+    pub machine: Machine,
+    pub git: Git,
+    pub policy: Policy,
+    /// The widening values of the project's `orion.json`. They are in `policy` only if `trusted`.
+    pub widening: Widening,
+    pub trusted: bool,
+    pub registries: Registries,
+    pub say: Say,
+    /// Shows that Orion is at some long work, until the result is dropped.
+    pub show_progress: fn(&'static str) -> Box<dyn Send>,
+}
+
+impl Context {
+    /// Reads the configuration. The registries are left out until [`Context::learn_registries`].
+    pub fn load(operator: Operator, scope: Option<&Scope>, flags: Config, say: Say) -> Result<Self> {
+        let settings = settings::load(&operator, scope, flags, &*say)?;
+        Ok(Self {
+            policy: settings.policy,
+            widening: settings.widening,
+            trusted: settings.trusted,
+            ..Self::unconfigured(operator, scope, say)
+        })
+    }
+
+    /// With the default policy, for commands that must work while a configuration file is broken.
+    pub fn unconfigured(operator: Operator, scope: Option<&Scope>, say: Say) -> Self {
+        let machine = operator.machine(&checkout_paths(&operator, scope));
+        let path = std::env::join_paths(&machine.path).unwrap_or_default();
+        let git = Git::new(which(&machine, "git"), path, orion_jail::end_with_parent);
+        Self {
+            operator,
+            machine,
+            git,
+            policy: Policy::default(),
+            widening: Widening::default(),
+            trusted: true,
+            registries: Registries::default(),
+            say,
+            show_progress: |_| Box::new(()),
+        }
+    }
+
+    pub fn say(&self, message: &str) {
+        (self.say)(message);
+    }
+
+    pub fn warn(&self, message: impl std::fmt::Display) {
+        self.say(&format!("warning: {message}"));
+    }
+
+    pub fn dialer(&self) -> Result<Arc<Dialer>> {
+        let proxy = CompanyProxy::from_environment(&self.operator.variables)?;
+        Ok(Dialer::new(proxy))
+    }
+
+    pub fn client(&self) -> Result<Client> {
+        Ok(Client::new(self.dialer()?, &self.operator.variables))
+    }
+
+    pub fn engine(&self, target: &Target) -> orion_engine::Result<Box<dyn Engine>> {
+        orion_engine::connect(target, &self.policy.kubernetes, &|program| {
+            which(&self.machine, program)
+        })
+    }
+
+    /// Allows the registries of the operator's package managers. Returns whether they were asked just now.
+    pub fn learn_registries(&mut self, refresh: bool) -> Result<bool> {
+        let network = &self.policy.network;
+        if !network.registries.value || network.mode.value == Mode::None {
+            return Ok(false);
+        }
+
+        let client = self.client()?;
+        let fetch = |url: &url::Url| {
+            let fetched = block_on(client.get(url, REGISTRY_TIMEOUT)).map_err(|error| error.to_string())?;
+            fetched.map_err(|error| error.to_string())
+        };
+        let mut were_asked = false;
+        self.registries = Registries::of(&self.operator, &self.machine, &fetch, refresh, || {
+            were_asked = true;
+            self.say("asking your package managers which registries they use");
+        })?;
+
+        for (tool, host) in &self.registries.hosts {
+            let origin = Origin::Registry(tool.clone());
+            self.policy.network.allow([host.clone()], &origin);
+        }
+        Ok(were_asked)
+    }
+
+    /// Makes the project's workspace if this is its first use.
+    pub fn ensure_workspace(&self, scope: &Scope) -> Result<()> {
+        if let Some(checkout) = &scope.checkout {
+            scope.project.ensure(&self.git, checkout)?;
+        }
+        Ok(())
+    }
+
+    /// What to say while the project's widening values wait for trust.
+    pub fn trust_warning(&self) -> Option<String> {
+        if self.trusted {
+            return None;
+        }
+        let mut keys: Vec<&str> = self.widening.settings().map(|setting| setting.key).collect();
+        keys.dedup();
+        let keys = keys.join(", ");
+        Some(format!(
+            "going on without orion.json's {keys}, which you have not trusted. To review: orion trust"
+        ))
+    }
+}
+
+/// The paths of the operator's checkout, which no sandbox may show: the project's, or else the current directory's.
+fn checkout_paths(operator: &Operator, scope: Option<&Scope>) -> Vec<PathBuf> {
+    if let Some(checkout) = scope.and_then(|scope| scope.checkout.as_ref()) {
+        return checkout.private_paths();
+    }
+    let here = std::env::current_dir().ok().and_then(|dir| Checkout::find(&dir));
+    match here {
+        Some(checkout) if !checkout.root.starts_with(&operator.orion_home) => checkout.private_paths(),
+        _ => Vec::new(),
+    }
+}
+
+/// Runs a future on this thread. Blocking work that it leaves behind, such as a slow look-up, is not waited for.
+pub fn block_on<T>(future: impl Future<Output = T>) -> io::Result<T> {
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .max_blocking_threads(MAX_BLOCKING_THREADS)
+        .build()?;
+    let output = runtime.block_on(future);
+    runtime.shutdown_background();
+    Ok(output)
+}

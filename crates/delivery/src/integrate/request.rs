@@ -1,0 +1,15 @@
+//! What the operator asks of an integration.
+
+use orion_agents::Agent;
+use orion_journal::Observer;
+use orion_policy::TicketKey;
+
+pub struct IntegrationRequest {
+    pub keys: Vec<TicketKey>,
+    /// Fixes failures in place of the tickets' last agent.
+    pub agent: Option<Agent>,
+    pub pull_request: bool,
+    pub accept_protected: bool,
+    /// Makes the observer of each fix run.
+    pub observe_fix: fn() -> Observer,
+}

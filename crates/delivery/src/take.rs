@@ -1,0 +1,125 @@
+//! `orion take`: makes a ticket's branch, or the integration's, in the user's repository.
+
+use orion_context::{Context, Scope};
+use orion_policy::{TicketKey, text::count};
+use orion_run::{Boundary, boundary};
+use orion_ticket::{keys::INTEGRATING, recovery::bring_up_to_date, with_ticket};
+use orion_workspace::{Oid, Range, Ticket};
+use serde::Serialize;
+
+use crate::{
+    error::{Error, Result},
+    integration_branch::{self, INTEGRATION_BRANCH},
+    protected::refuse_protected_changes,
+};
+
+#[derive(Clone, Copy)]
+pub struct TakeOptions {
+    /// Uncommitted work becomes a last commit first.
+    pub wip: bool,
+    pub accept_protected: bool,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Taken {
+    pub branch: String,
+    pub tip: Oid,
+    pub commits: u64,
+    pub repository: String,
+}
+
+pub fn take_ticket(context: &Context, scope: &Scope, key: &TicketKey, options: TakeOptions) -> Result<Taken> {
+    let boundary = boundary::local(context)?;
+    let mut ticket = bring_up_to_date(context, scope.ticket(key)?)?;
+    if options.wip {
+        let commit_everything =
+            |ticket: &mut Ticket, steps: &dyn Boundary| ticket.save_work(steps, "WIP: uncommitted work");
+        (ticket, ()) = with_ticket(context, scope, key, commit_everything)?;
+    }
+
+    let branch = ticket.key().branch();
+    let range = ticket.range(&context.git)?;
+    if !options.accept_protected {
+        refuse_protected_changes(context, &range, &branch, ticket.key().as_str())?;
+    }
+    let taken = deliver(
+        context,
+        scope,
+        &*boundary,
+        &range,
+        branch,
+        std::slice::from_ref(&ticket),
+    )?;
+
+    if let Some(warning) = uncommitted_warning(&ticket, &*boundary, options) {
+        context.warn(warning);
+    }
+    for kept in &ticket.state.stray {
+        context.warn(format!("not on the branch: {kept}"));
+    }
+    Ok(taken)
+}
+
+pub fn take_integration(context: &Context, scope: &Scope, options: TakeOptions) -> Result<Taken> {
+    let range = integration_branch::range(&context.git, &scope.project)?.ok_or(Error::NothingIntegrated)?;
+    let boundary = boundary::local(context)?;
+    if !options.accept_protected {
+        refuse_protected_changes(context, &range, INTEGRATION_BRANCH, INTEGRATING)?;
+    }
+    deliver(
+        context,
+        scope,
+        &*boundary,
+        &range,
+        INTEGRATION_BRANCH.to_owned(),
+        &scope.tickets()?,
+    )
+}
+
+/// `lfs_sources` are the tickets whose private stores may hold the content of the range's LFS files.
+fn deliver(
+    context: &Context,
+    scope: &Scope,
+    boundary: &dyn Boundary,
+    range: &Range<'_>,
+    branch: String,
+    lfs_sources: &[Ticket],
+) -> Result<Taken> {
+    let git = &context.git;
+    let project = &scope.project;
+    let checkout = scope.source()?;
+
+    let missing = project.deliver_lfs(git, boundary, &checkout, &range.tip, lfs_sources)?;
+    if missing > 0 {
+        context.warn(format!(
+            "the content of {} is neither here nor in the ticket",
+            count(missing, "LFS file")
+        ));
+    }
+    project.deliver(git, &checkout, &branch, &range.tip)?;
+
+    Ok(Taken {
+        branch,
+        tip: range.tip.clone(),
+        commits: git.count(&project.repo(), &range.tip, &[&range.from])?,
+        repository: checkout.root.to_string_lossy().into_owned(),
+    })
+}
+
+fn uncommitted_warning(ticket: &Ticket, boundary: &dyn Boundary, options: TakeOptions) -> Option<String> {
+    let changes = match ticket.uncommitted_changes(boundary) {
+        Ok(changes) => changes,
+        Err(error) => return Some(error.to_string()),
+    };
+    let first_path = &changes.first()?.path;
+    if options.wip {
+        return Some(format!(
+            "the changes in {first_path} stayed behind, as a submodule or nested repository holds them"
+        ));
+    }
+    let changes = count(changes.len() as u64, "uncommitted change");
+    Some(format!(
+        "{changes} stayed behind. To bring that too: orion take {} --wip",
+        ticket.key()
+    ))
+}

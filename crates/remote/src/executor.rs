@@ -1,0 +1,285 @@
+//! What a ticket's agent container does: it runs one command at a time for the supervisor, as an ordinary user.
+
+use std::{
+    fs::{File, Permissions},
+    io::{self, BufReader, PipeWriter, Read, Seek, Write},
+    net::{Ipv4Addr, TcpStream},
+    os::unix::{
+        fs::{OpenOptionsExt, PermissionsExt, fchown, lchown, symlink},
+        process::CommandExt,
+    },
+    path::Path,
+    process::Command,
+    sync::{
+        Arc, Mutex, PoisonError,
+        atomic::{AtomicBool, Ordering},
+    },
+    thread::{self, JoinHandle},
+    time::Duration,
+};
+
+use fs_err as fs;
+use orion_cell::init::ContainerInit;
+use orion_control::json_lines;
+use orion_jail::{Ending, Job, ROOT_STAND_IN as USER, Root};
+use orion_policy::{Places, environment};
+use rustix::process::Signal;
+
+use crate::protocol::{
+    Bytes,
+    executor::{CHUNK_SIZE, LimitCounts, PORT, Reply, Request},
+};
+
+const RECONNECT_PAUSE: Duration = Duration::from_millis(20);
+/// Anyone can make a file in such a directory, and only its owner can remove it.
+const SHARED_DIR_MODE: u32 = 0o1777;
+const FILE_MODE: u32 = 0o755;
+
+/// Set when the init has ended a command for its number of processes.
+static HAD_TOO_MANY_PROCESSES: AtomicBool = AtomicBool::new(false);
+
+pub fn main() -> io::Result<()> {
+    let on_too_many_processes = |init: &ContainerInit| {
+        HAD_TOO_MANY_PROCESSES.store(true, Ordering::SeqCst);
+        init.signal_all_as(USER, Signal::KILL);
+    };
+    // There is no one to tell of a leak: the operator's side proves a ticket's cell, and a restart ends its run.
+    let init = ContainerInit::start(on_too_many_processes, |_leak| {}).map_err(io::Error::other)?;
+    create_user()?;
+
+    loop {
+        // Every connection ends in an error, as the supervisor closes it. If the supervisor is restarting, so does this.
+        if let Ok(mut session) = Session::connect(&init) {
+            let _ = session.serve();
+            session.end_command();
+        }
+        thread::sleep(RECONNECT_PAUSE);
+    }
+}
+
+/// Agents refuse to run as root, and ordinary tools want a name and a home for their user.
+fn create_user() -> io::Result<()> {
+    let places = Places::default();
+    for dir in [places.home(), places.cache()] {
+        fs::create_dir_all(&dir)?;
+        lchown(&dir, Some(USER), Some(USER))?;
+    }
+
+    let shell = if Path::new("/bin/bash").exists() {
+        "/bin/bash"
+    } else {
+        "/bin/sh"
+    };
+    let own_line = format!("{}:x:{USER}:{USER}::{}:{shell}", environment::USER, places.home());
+    let old = fs::read_to_string("/etc/passwd").unwrap_or_default();
+    let has_the_uid = |line: &str| line.split(':').nth(2) == Some(&USER.to_string());
+    let mut lines: Vec<&str> = old.lines().filter(|line| !has_the_uid(line)).collect();
+    lines.push(&own_line);
+    fs::write("/etc/passwd", lines.join("\n") + "\n")
+}
+
+/// The sending side of the connection, which several threads use.
+#[derive(Clone)]
+struct Replies(Arc<Mutex<TcpStream>>);
+
+impl Replies {
+    fn send(&self, reply: &Reply) -> io::Result<()> {
+        let mut stream = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        json_lines::write(&mut *stream, reply)
+    }
+}
+
+/// One connection to the supervisor, and its one command.
+struct Session {
+    init: ContainerInit,
+    requests: BufReader<TcpStream>,
+    replies: Replies,
+    input: File,
+    /// The thread that waits for the command.
+    waiter: Option<JoinHandle<()>>,
+}
+
+impl Session {
+    fn connect(init: &ContainerInit) -> io::Result<Self> {
+        let stream = TcpStream::connect((Ipv4Addr::LOCALHOST, PORT))?;
+        stream.set_nodelay(true)?;
+        Ok(Self {
+            init: init.clone(),
+            replies: Replies(Arc::new(Mutex::new(stream.try_clone()?))),
+            requests: BufReader::new(stream),
+            input: tempfile::tempfile()?,
+            waiter: None,
+        })
+    }
+
+    fn serve(&mut self) -> io::Result<()> {
+        loop {
+            let request = json_lines::read(&mut self.requests)?;
+            if let Err(error) = self.carry_out(request) {
+                let ending = Ending::Lost(error.to_string());
+                return self.replies.send(&Reply::Ended(ending, LimitCounts::default()));
+            }
+        }
+    }
+
+    fn end_command(self) {
+        self.init.signal_all_as(USER, Signal::KILL);
+        if let Some(waiter) = self.waiter {
+            // Joining fails only after a panic, which has been reported already.
+            let _ = waiter.join();
+        }
+    }
+
+    fn carry_out(&mut self, request: Request) -> io::Result<()> {
+        match request {
+            Request::Hello => self.replies.send(&Reply::Hello),
+            Request::MakeSharedDir(dir) => {
+                fs::create_dir_all(&dir)?;
+                fs::set_permissions(dir, Permissions::from_mode(SHARED_DIR_MODE))
+            }
+            Request::WriteFile {
+                path,
+                content,
+                writable,
+            } => {
+                free_name(&path)?;
+                let mut file = File::options()
+                    .write(true)
+                    .create_new(true)
+                    .mode(FILE_MODE)
+                    .open(path)?;
+                file.write_all(&content.0)?;
+                fchown(&file, writable.then_some(USER), None)
+            }
+            Request::MakeLink { path, target } => {
+                free_name(&path)?;
+                symlink(target, path)
+            }
+            Request::Input(bytes) => self.input.write_all(&bytes.0),
+            Request::Run(job) => self.run(job),
+            Request::SignalAll(number) => {
+                let signal = Signal::from_named_raw(number).ok_or(io::ErrorKind::InvalidInput)?;
+                self.init.signal_all_as(USER, signal);
+                Ok(())
+            }
+            Request::ReadLink(path) => {
+                let target = path
+                    .read_link()
+                    .ok()
+                    .map(|target| target.to_string_lossy().into_owned());
+                self.replies.send(&Reply::Read(target))
+            }
+            Request::ReadStart(path) => {
+                let whole_container = Root::Shared(vec!["/".into()]);
+                self.replies.send(&Reply::Read(whole_container.read_start(&path)))
+            }
+        }
+    }
+
+    fn run(&mut self, job: Job) -> io::Result<()> {
+        let mut command = as_the_user(job)?;
+        let (output, output_relay) = self.relay(Reply::Output)?;
+        let (errors, errors_relay) = self.relay(Reply::Errors)?;
+        self.input.rewind()?;
+        fchown(&self.input, Some(USER), None)?;
+        command.stdin(self.input.try_clone()?).stdout(output).stderr(errors);
+
+        let counts_before = limit_counts();
+        let spawned = self.init.spawn(&mut command);
+        // The command holds the pipes' writing ends, and the relays finish only when all of those are closed.
+        drop(command);
+        let child = match spawned {
+            Ok(child) => child,
+            Err(error) => {
+                return self
+                    .replies
+                    .send(&Reply::Ended(failure_to_start(&error), LimitCounts::default()));
+            }
+        };
+
+        let init = self.init.clone();
+        let replies = self.replies.clone();
+        self.waiter = Some(thread::spawn(move || {
+            let mut ending = child.wait();
+            init.signal_all_as(USER, Signal::KILL);
+            init.wait_until_no_process_is_left();
+            if HAD_TOO_MANY_PROCESSES.swap(false, Ordering::SeqCst) {
+                ending = Ending::OverProcesses;
+            }
+
+            // All output has to be sent before the end. These fail only if the supervisor has gone.
+            let _ = output_relay.join();
+            let _ = errors_relay.join();
+            let _ = replies.send(&Reply::Ended(ending, limit_counts_since(counts_before)));
+        }));
+        Ok(())
+    }
+
+    /// Returns a pipe for the command to write to, and the thread that sends on what it writes.
+    fn relay(&self, as_reply: fn(Bytes) -> Reply) -> io::Result<(PipeWriter, JoinHandle<()>)> {
+        let (mut reader, writer) = io::pipe()?;
+        // So that the command can open /dev/stdout.
+        fchown(&writer, Some(USER), None)?;
+
+        let replies = self.replies.clone();
+        let relay = thread::Builder::new().spawn(move || {
+            let mut buffer = vec![0; CHUNK_SIZE];
+            while let Ok(length @ 1..) = reader.read(&mut buffer) {
+                // If the supervisor has gone, the command is about to be killed.
+                let _ = replies.send(&as_reply(Bytes(buffer[..length].to_vec())));
+            }
+        })?;
+        Ok((writer, relay))
+    }
+}
+
+fn as_the_user(job: Job) -> io::Result<Command> {
+    let (program, arguments) = job.argv.split_first().ok_or(io::ErrorKind::InvalidInput)?;
+    let mut directories = job.directories.iter().map(Path::new);
+    let directory = directories.find(|dir| dir.is_dir()).unwrap_or(Path::new("/"));
+
+    let mut command = Command::new(program);
+    command.args(arguments).current_dir(directory);
+    // The image's own variables stay, for its PATH and toolchains.
+    command.envs(job.env).env("PWD", directory);
+    command.uid(USER).gid(USER).process_group(0);
+    Ok(command)
+}
+
+fn failure_to_start(error: &io::Error) -> Ending {
+    match error.kind() {
+        io::ErrorKind::NotFound => Ending::NotFound,
+        _ => Ending::NotExecutable(error.to_string()),
+    }
+}
+
+fn free_name(path: &Path) -> io::Result<()> {
+    if let Some(parent) = path.parent() {
+        fs::create_dir_all(parent)?;
+    }
+    orion_run::remove_without_following(path)
+}
+
+fn limit_counts() -> LimitCounts {
+    LimitCounts {
+        killed_for_memory: cgroup_counter("memory.events", "memory/memory.oom_control", "oom_kill"),
+        forks_refused: cgroup_counter("pids.events", "pids/pids.events", "max"),
+    }
+}
+
+fn limit_counts_since(before: LimitCounts) -> LimitCounts {
+    let now = limit_counts();
+    LimitCounts {
+        killed_for_memory: now.killed_for_memory.saturating_sub(before.killed_for_memory),
+        forks_refused: now.forks_refused.saturating_sub(before.forks_refused),
+    }
+}
+
+/// Reads the line `NAME COUNT` of a cgroup's file. A counter that this container cannot see is 0.
+fn cgroup_counter(v2_file: &str, v1_file: &str, name: &str) -> u64 {
+    let read = |file| std::fs::read_to_string(Path::new("/sys/fs/cgroup").join(file));
+    let text = read(v2_file).or_else(|_| read(v1_file)).unwrap_or_default();
+    let mut counters = text.lines().filter_map(|line| line.split_once(' '));
+    let count = counters.find(|(counter, _)| *counter == name).map(|(_, count)| count);
+    count.and_then(|count| count.parse().ok()).unwrap_or(0)
+}

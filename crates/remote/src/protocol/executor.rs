@@ -1,0 +1,53 @@
+//! Between the gateway's container and the agent's. One connection serves one command, and closing it ends that.
+
+use std::path::PathBuf;
+
+use orion_jail::{Ending, Job};
+use serde::{Deserialize, Serialize};
+
+use super::bytes::Bytes;
+
+/// The loopback port in the agent's container at which the executor asks for a command.
+pub const PORT: u16 = 61078;
+/// The most bytes of input or output in one message.
+pub const CHUNK_SIZE: usize = 64 << 10;
+
+#[derive(Serialize, Deserialize)]
+pub enum Request {
+    Hello,
+    /// A directory in which the command can make files, and cannot replace Orion's.
+    MakeSharedDir(PathBuf),
+    WriteFile {
+        path: PathBuf,
+        content: Bytes,
+        writable: bool,
+    },
+    MakeLink {
+        path: PathBuf,
+        target: PathBuf,
+    },
+    /// All of the command's input comes before `Run`.
+    Input(Bytes),
+    Run(Job),
+    SignalAll(i32),
+    ReadLink(PathBuf),
+    ReadStart(PathBuf),
+}
+
+/// It comes from the agent's container, so it is a claim.
+#[derive(Serialize, Deserialize)]
+pub enum Reply {
+    Hello,
+    Output(Bytes),
+    Errors(Bytes),
+    /// The answer to `ReadLink` or `ReadStart`.
+    Read(Option<String>),
+    Ended(Ending, LimitCounts),
+}
+
+/// How often the kernel has enforced the container's limits.
+#[derive(Default, Clone, Copy, Serialize, Deserialize)]
+pub struct LimitCounts {
+    pub killed_for_memory: u64,
+    pub forks_refused: u64,
+}

@@ -1,0 +1,26 @@
+//! What the three parts of a run on an engine say to each other, as lines of JSON.
+
+mod bytes;
+pub mod executor;
+pub mod run;
+
+pub use bytes::Bytes;
+
+/// The roles in which Orion is started in a ticket's containers.
+pub mod role {
+    /// The one process of the gateway's container.
+    pub const SUPERVISOR: &str = "supervisor";
+    /// The first process of the agent's container.
+    pub const EXECUTOR: &str = "executor";
+
+    // The operator's side runs these four in the gateway's container.
+
+    /// Takes the run's spec and its work on stdin.
+    pub const LOAD: &str = "load";
+    /// Prints the run's updates from an offset on.
+    pub const FOLLOW: &str = "follow";
+    /// Prints a file of the gateway's volume.
+    pub const READ: &str = "read";
+    /// Carries one request to the run's control socket.
+    pub const REQUEST: &str = "request";
+}

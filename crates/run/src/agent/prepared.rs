@@ -1,0 +1,172 @@
+//! Finds all that an agent needs, so that what is missing is refused before anything is made.
+
+use std::path::PathBuf;
+
+use orion_agents::Agent;
+use orion_context::{Context, Scope};
+use orion_host::logins::{self, Login};
+use orion_journal::{Kind, Stage};
+use orion_policy::{TicketKey, provider::Provider, route::Upstream};
+use secrecy::ExposeSecret;
+use serde::{Deserialize, Serialize};
+
+use super::conversation::Conversation;
+use crate::{
+    active_run::ActiveRun,
+    boundary::LocalBackend,
+    error::{Error, Result},
+};
+
+/// What the operator asks of an agent.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct AgentRequest {
+    pub agent: Agent,
+    pub model: Option<String>,
+    /// Without one, the agent's own interface opens if `interactive`, and otherwise it is told to continue.
+    pub prompt: Option<String>,
+    pub resume: bool,
+    pub interactive: bool,
+    /// Tests that a fix run may edit, because a merge left conflicts in them.
+    pub conflicted: Vec<PathBuf>,
+}
+
+impl AgentRequest {
+    /// For a run on this machine. On an engine, the image has the agent.
+    pub fn require_installed(&self, context: &Context) -> Result<()> {
+        match orion_host::which(&context.machine, self.agent.name) {
+            Some(_) => Ok(()),
+            None => Err(Error::AgentNotInstalled { agent: self.agent }),
+        }
+    }
+
+    fn conversation(&self, scope: &Scope, key: &TicketKey) -> Result<Conversation> {
+        if !self.resume {
+            return Ok(Conversation::new(self.agent));
+        }
+        match Conversation::of(&scope.ticket(key)?)? {
+            Some(last) if last.agent == self.agent => Ok(last),
+            _ => Err(Error::NoConversation {
+                key: key.clone(),
+                agent: self.agent,
+            }),
+        }
+    }
+}
+
+/// An agent that has what it needs to start. Its secret is left out of its JSON form.
+#[derive(Serialize, Deserialize)]
+pub struct PreparedAgent {
+    pub(super) request: AgentRequest,
+    pub(super) stage: Stage,
+    pub(super) login: Login,
+    pub(super) upstream: Upstream,
+    pub(super) conversation: Conversation,
+    /// The entry of `delegation.inherit_operator_config` that applies, with its origin.
+    pub(super) inherits_by: Option<String>,
+    /// False on an engine, from which no conversation comes back.
+    can_be_resumed: bool,
+}
+
+impl PreparedAgent {
+    /// `actor` is the name that the operator gave the run, if any.
+    pub fn new(
+        context: &Context,
+        scope: &Scope,
+        key: &TicketKey,
+        request: AgentRequest,
+        stage: Stage,
+        actor: Option<&str>,
+    ) -> Result<Self> {
+        let mut conversation = request.conversation(scope, key)?;
+        conversation.is_a_fix |= stage == Stage::Fix;
+        if request.model.is_some() {
+            conversation.model.clone_from(&request.model);
+        }
+
+        let login = find_login(context, request.agent, conversation.model.as_deref())?;
+        Ok(Self {
+            upstream: upstream(context, login.kind.provider())?,
+            inherits_by: inheritance(context, [stage.as_str(), actor.unwrap_or(request.agent.name)]),
+            can_be_resumed: true,
+            request,
+            stage,
+            login,
+            conversation,
+        })
+    }
+
+    pub fn is_interactive(&self) -> bool {
+        self.request.interactive
+    }
+
+    pub fn inherits_operator_config(&self) -> bool {
+        self.inherits_by.is_some()
+    }
+
+    /// Drops what needs the operator's machine. Returns the secret, which travels apart from the JSON form.
+    pub fn adapt_for_engine(&mut self) -> String {
+        self.inherits_by = None;
+        self.can_be_resumed = false;
+        self.login.secret.expose_secret().to_owned()
+    }
+
+    pub fn restore_secret(&mut self, secret: String) {
+        self.login.secret = secret.into();
+    }
+
+    /// Completes "Continue with", after a run that ended early.
+    pub(super) fn way_to_continue(&self) -> &'static str {
+        if self.can_be_resumed {
+            "--resume"
+        } else {
+            "a new prompt"
+        }
+    }
+
+    /// Says and records which agent works, and with what.
+    pub(crate) fn announce(&self, run: &ActiveRun<'_>) -> Result<()> {
+        let name = self.request.agent.to_string();
+        let credential = self.login.name.clone();
+        run.context
+            .say(&format!("{name} uses {credential}, which stays outside the sandbox"));
+        run.journal.record(Kind::Agent { name, credential })?;
+
+        if let Some(entry) = &self.inherits_by {
+            let what = format!("delegation.inherit_operator_config {entry}");
+            run.journal.record(Kind::OptIn { what })?;
+            run.warn("this run inherits your own agent configuration, with its plugins, subagents and MCP servers")?;
+        }
+        Ok(())
+    }
+}
+
+fn find_login(context: &Context, agent: Agent, model: Option<&str>) -> Result<Login> {
+    let kinds = agent.credentials(model);
+    if let Some(login) = logins::find(&context.operator, &kinds)? {
+        return Ok(login);
+    }
+    Err(Error::NoCredential {
+        agent,
+        note: LocalBackend::find(context)?.description.credential_note,
+        variables: kinds.iter().map(|kind| kind.variable).collect(),
+    })
+}
+
+fn upstream(context: &Context, provider: &Provider) -> Result<Upstream> {
+    let variable = provider.base_url_variable;
+    let chosen = variable.and_then(|name| context.operator.text(name));
+    chosen
+        .unwrap_or(provider.base_url)
+        .parse()
+        .map_err(|source| Error::BadBaseUrl {
+            variable: variable.unwrap_or(provider.name),
+            source,
+        })
+}
+
+/// The setting lists stages and actors.
+fn inheritance(context: &Context, roles: [&str; 2]) -> Option<String> {
+    let entries = &context.policy.delegation.inherit_operator_config;
+    let entry = entries.iter().find(|entry| roles.contains(&entry.value.as_str()))?;
+    Some(format!("{} ({})", entry.value, entry.origin))
+}

@@ -1,0 +1,246 @@
+//! Starts an agent, and starts it again after each usage limit. One process of the agent is a turn.
+
+use std::{ops::ControlFlow, path::Path, sync::Arc, time::Duration};
+
+use jiff::Timestamp;
+use orion_agents::{
+    ConversationId, Launch, ModelAccess, TurnResult,
+    hooks::{Hooks, Setting},
+};
+use orion_journal::{End, Stage, Status};
+use orion_policy::{environment, mounts::Mount, units::elapsed};
+use orion_workspace::Ticket;
+
+use super::{files, outcome::outcome, prepared::PreparedAgent};
+use crate::{
+    active_run::ActiveRun,
+    ending::{self, EXIT_LIMIT, Finished},
+    error::Result,
+    hold::Hold,
+    monitor::AgentMonitor,
+    streams::Wiring,
+    supervisor::Supervisor,
+};
+
+const CONTINUE_PROMPT: &str = "Continue where you left off.";
+/// The least wait for a usage limit, in case the provider's clock and ours disagree.
+const SHORTEST_WAIT: Duration = Duration::from_secs(2);
+
+pub async fn run_agent(prepared: PreparedAgent, supervisor: &mut Supervisor<'_, '_>) -> Result<End> {
+    let is_unattended = !prepared.is_interactive();
+    let hooks = hooks(&prepared, supervisor.run)?;
+    let monitor = AgentMonitor::new(supervisor.run, hooks, is_unattended);
+    let api = prepared.login.kind.provider().api;
+    let route = supervisor
+        .routes
+        .open_model(api, &prepared.upstream, &prepared.login, monitor.clone())?;
+
+    let mut turns = Turns {
+        prepared,
+        supervisor,
+        monitor,
+        route,
+        waited: Duration::ZERO,
+    };
+    let end = turns.run_until_the_end().await?;
+    if is_unattended && end.status == Status::Tripped {
+        turns.hold_ticket(&end)?;
+    }
+    Ok(end)
+}
+
+fn hooks(prepared: &PreparedAgent, run: &ActiveRun<'_>) -> Result<Hooks> {
+    let stage = if prepared.conversation.is_a_fix {
+        Stage::Fix
+    } else {
+        prepared.stage
+    };
+    Ok(Hooks::new(Setting {
+        policy: &run.context.policy,
+        worktree: run.ticket.worktree(),
+        home: run.ticket.places().home().into(),
+        stage,
+        default_branches: protected_branches(&run.ticket),
+        conflicted: prepared.request.conflicted.clone(),
+        with_breaker: !prepared.is_interactive(),
+    })?)
+}
+
+/// The project's default branch, and the one that the ticket started from.
+fn protected_branches(ticket: &Ticket) -> Vec<String> {
+    let state = &ticket.state;
+    let mut branches: Vec<String> = state.default_branch.iter().chain(&state.base_branch).cloned().collect();
+    if state.default_branch.is_none() {
+        branches.extend(["main", "master"].map(String::from));
+    }
+    branches.retain(|branch| *branch != ticket.key().branch());
+    branches
+}
+
+struct Turns<'s, 'run, 'a> {
+    prepared: PreparedAgent,
+    supervisor: &'s mut Supervisor<'run, 'a>,
+    monitor: Arc<AgentMonitor>,
+    /// The origin of the model route.
+    route: String,
+    /// For usage limits, so far.
+    waited: Duration,
+}
+
+/// An agent's command line, and the mounts that it needs beside the ticket's.
+struct AgentCommand {
+    argv: Vec<std::ffi::OsString>,
+    mounts: Vec<Mount>,
+}
+
+impl Turns<'_, '_, '_> {
+    async fn run_until_the_end(&mut self) -> Result<End> {
+        let limits = &self.supervisor.run.context.policy.limits;
+        loop {
+            let finished = self.run_turn().await?;
+            if self.prepared.is_interactive() {
+                return Ok(finished.end_of_command(self.prepared.request.agent.name, limits));
+            }
+            if let Some(imposed) = finished.imposed_end(limits) {
+                return Ok(imposed);
+            }
+            // The agent may have ended by itself before the supervisor saw the reason to end it.
+            if let Some(reason) = self.monitor.trip_reason() {
+                return Ok(ending::tripped(reason));
+            }
+
+            let report = self.monitor.take_turn_report();
+            let has_succeeded = report.result == Some(TurnResult::Succeeded);
+            let (Some(lifts), false) = (report.limited_until, has_succeeded) else {
+                return Ok(outcome(&self.prepared, &finished.ending, report));
+            };
+            if let ControlFlow::Break(end) = self.wait_for_usage_limit(lifts).await? {
+                return Ok(end);
+            }
+        }
+    }
+
+    async fn wait_for_usage_limit(&mut self, lifts: Timestamp) -> Result<ControlFlow<End>> {
+        let remaining = Duration::try_from(lifts.duration_since(Timestamp::now())).unwrap_or_default();
+        let wait = remaining.max(SHORTEST_WAIT);
+        self.waited += wait;
+        if self.waited > self.supervisor.run.context.policy.limits.max_wait.value.0 {
+            let reason = format!(
+                "the provider's usage limit lifts in {}, beyond limits.max_wait. Continue then with {}",
+                elapsed(wait),
+                self.prepared.way_to_continue()
+            );
+            return Ok(ControlFlow::Break(ending::failed(EXIT_LIMIT, reason)));
+        }
+
+        // By the wall clock, so that time in which the machine sleeps counts.
+        let until = Timestamp::now() + wait;
+        let shown = until.strftime("%Y-%m-%d %H:%M:%S UTC");
+        let reason = format!("for the provider's usage limit, which lifts at {shown}");
+        self.supervisor
+            .wait(Status::Waiting, reason, || Ok(Timestamp::now() >= until))
+            .await
+    }
+
+    async fn run_turn(&mut self) -> Result<Finished> {
+        let (conversation, prompt) = self.open_conversation()?;
+        let command = self.install(&conversation)?;
+        let wiring = if self.prepared.is_interactive() {
+            Wiring::Operator
+        } else {
+            self.monitor.wiring(self.prepared.request.agent, prompt)
+        };
+
+        let run = &*self.supervisor.run;
+        let view = run.boundary.view(&run.ticket).with(command.mounts);
+        let sandbox = run.boundary.start(&run.ticket, &view)?.wait_until_ready()?;
+        let job = self.supervisor.job(command.argv, Path::new(""));
+        self.supervisor.run_in(sandbox, job, wiring, Some(&self.monitor)).await
+    }
+
+    /// Decides whether this turn continues a conversation, and what the agent is told.
+    fn open_conversation(&mut self) -> Result<(ConversationId, String)> {
+        let ticket = &self.supervisor.run.ticket;
+        let conversation = &mut self.prepared.conversation;
+        // Until the model has answered the prompt, the agent may not have saved it.
+        let prompt = if self.monitor.has_been_answered() {
+            None
+        } else {
+            self.prepared.request.prompt.clone()
+        };
+
+        let opened = if conversation.has_been_answered(ticket)? {
+            let prompt = prompt.unwrap_or_else(|| CONTINUE_PROMPT.to_owned());
+            (ConversationId::Resumed(conversation.id.clone()), prompt)
+        } else {
+            let prompt = conversation.start_over(prompt);
+            (ConversationId::New(conversation.id.clone()), prompt)
+        };
+        conversation.save(ticket)?;
+        self.monitor.begin_turn(conversation.answered_mark(ticket));
+        Ok(opened)
+    }
+
+    /// Writes the agent's files, and sets its variables.
+    fn install(&mut self, conversation: &ConversationId) -> Result<AgentCommand> {
+        let context = self.supervisor.run.context;
+        let ticket = &self.supervisor.run.ticket;
+        let prepared = &self.prepared;
+        let agent = prepared.request.agent;
+
+        let mut inherited_dir = None;
+        if prepared.inherits_operator_config() {
+            inherited_dir = Some(
+                context
+                    .operator
+                    .directory(agent.config_variable, agent.config_directory),
+            );
+        }
+        let read_inherited = |name: &str| std::fs::read_to_string(inherited_dir.as_ref()?.join(name)).ok();
+        let worktree = ticket.worktree();
+        let plan = (agent.plan)(&Launch {
+            policy: &context.policy,
+            places: &ticket.places(),
+            access: ModelAccess {
+                provider: prepared.login.kind.provider(),
+                credential: prepared.login.kind,
+                route: &self.route,
+                model: prepared.conversation.model.as_deref(),
+            },
+            conversation,
+            interactive: prepared.is_interactive(),
+            worktree: &worktree,
+            has_agents_md: files::has_agents_md(&worktree),
+            inherited: inherited_dir.is_some().then_some(&read_inherited),
+        });
+
+        let mounts = files::install(context, ticket, agent, &plan, inherited_dir.as_deref())?;
+        for (name, value) in &plan.env {
+            environment::set(&mut self.supervisor.env, name, value);
+        }
+        Ok(AgentCommand {
+            argv: plan.argv,
+            mounts,
+        })
+    }
+
+    /// Keeps the ticket from running again until `orion reset`, and commits what the agent left.
+    fn hold_ticket(&self, end: &End) -> Result<()> {
+        let run = &*self.supervisor.run;
+        let cause = end.reason.as_deref().map(first_sentence).unwrap_or_default();
+        Hold::new(cause, self.monitor.counters()).place(&run.ticket)?;
+
+        if let Err(error) = run
+            .ticket
+            .save_work(run.boundary, &format!("WIP: stopped because {cause}"))
+        {
+            run.warn(error)?;
+        }
+        Ok(())
+    }
+}
+
+/// Shortens a text for a commit's subject. Nothing is decided by it.
+fn first_sentence(text: &str) -> &str {
+    text.split_once(". ").map_or(text, |(first, _)| first)
+}

@@ -1,0 +1,7 @@
+//! Watches an agent from the supervisor: answers its hooks, counts its tokens and reads its stream.
+
+mod agent_monitor;
+mod hook_server;
+
+pub use agent_monitor::{AgentMonitor, AnsweredMark, TurnReport};
+pub use hook_server::serve_hooks;

@@ -1,0 +1,46 @@
+//! Why a ticket could not be run or steered. Every message ends with the way forward.
+
+use std::io;
+
+use orion_policy::TicketKey;
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    Context(#[from] orion_context::Error),
+    #[error(transparent)]
+    Run(#[from] orion_run::Error),
+    #[error(transparent)]
+    Remote(#[from] orion_remote::Error),
+    #[error(transparent)]
+    Workspace(#[from] orion_workspace::Error),
+    #[error(transparent)]
+    Journal(#[from] orion_journal::WriteError),
+    #[error(transparent)]
+    Key(#[from] orion_policy::key::BadKey),
+    #[error("{0}. Check the path, its permissions and the free space, then try again")]
+    Io(#[from] io::Error),
+
+    #[error("Orion has its own use for the name {key}, so no new ticket can have it. Use another key")]
+    ReservedKey { key: TicketKey },
+    #[error("{key} is on hold, because {reason}. Look with `orion log {key}`, then: orion reset {key}")]
+    OnHold { key: TicketKey, reason: String },
+    #[error("there is no ticket {key}: it has just been pruned. List the others with: orion sandbox")]
+    Pruned { key: TicketKey },
+    #[error("{cause}\n  {still_at_work}")]
+    EngineOutOfReach {
+        cause: Box<orion_remote::Error>,
+        still_at_work: Box<orion_remote::Error>,
+    },
+    #[error("{key} does not answer; it may be suspended. To end it, keeping its work: kill -9 {pid}")]
+    DoesNotStop { key: TicketKey, pid: u32 },
+    #[error("the gate refused no command with that id in {key}. See the ids with: orion log {key} --denied --json")]
+    UnknownApproval { key: TicketKey },
+    #[error("{key}: {source}")]
+    Control {
+        key: TicketKey,
+        source: orion_control::ClientError,
+    },
+}

@@ -1,0 +1,102 @@
+//! The end of a run: hand its commits back, record how it ended, and let go of the ticket.
+
+use std::{
+    panic, thread,
+    time::{Duration, Instant},
+};
+
+use jiff::Timestamp;
+use orion_journal::{End, Kind, Status, Tally};
+use orion_run::{
+    ActiveRun, Hold,
+    ending::{self, EXIT_REFUSED},
+};
+use orion_workspace::{Change, Lock, RunEntry, Ticket};
+
+use crate::error::Result;
+
+/// After a command that took this long, walking every file costs little beside it.
+const WORTH_A_WALK: Duration = Duration::from_secs(1);
+
+pub struct Outcome {
+    pub run: String,
+    pub ticket: Ticket,
+    pub end: End,
+    pub elapsed: Duration,
+    pub tally: Tally,
+    /// None if Orion did not look, because that means walking every file.
+    pub uncommitted_changes: Option<Vec<Change>>,
+    /// The breaker holds the ticket until `orion reset`.
+    pub on_hold: bool,
+}
+
+#[derive(PartialEq, Eq)]
+pub enum Uncommitted {
+    AlwaysCount,
+    /// Only after a run that was slow or that committed.
+    CountIfCheap,
+}
+
+pub fn finish(
+    mut run: ActiveRun<'_>,
+    lock: Lock,
+    mut end: End,
+    began: Instant,
+    uncommitted: Uncommitted,
+) -> Result<Outcome> {
+    let context = run.context;
+    let _progress = (context.show_progress)("bringing the work back");
+    let mut should_count = uncommitted == Uncommitted::AlwaysCount || began.elapsed() > WORTH_A_WALK;
+
+    match run.ticket.hand_back(&context.git, run.boundary, &lock) {
+        Ok(None) => {}
+        Ok(Some(handback)) => {
+            run.journal.record(Kind::Handback(handback))?;
+            for concern in run.ticket.concerns(&context.git, &context.policy.filesystem)? {
+                run.warn(concern)?;
+            }
+            should_count = true;
+        }
+        // The first refusal stays the run's reason.
+        Err(error) if end.exit == Some(EXIT_REFUSED) => run.warn(error)?,
+        Err(error) => end = ending::refused(&error),
+    }
+
+    let mut uncommitted_changes = None;
+    if should_count {
+        // The count is only for the summary, and `orion review` reports a failure to make it.
+        uncommitted_changes = run.ticket.uncommitted_changes(run.boundary).ok();
+    }
+    record_end(&run, &end)?;
+    let on_hold = end.status == Status::Tripped && Hold::of(&run.ticket)?.is_some();
+    lock.release()?;
+
+    Ok(Outcome {
+        run: run.entry.id,
+        tally: run.journal.tally(),
+        ticket: run.ticket,
+        elapsed: began.elapsed(),
+        end,
+        uncommitted_changes,
+        on_hold,
+    })
+}
+
+fn record_end(run: &ActiveRun<'_>, end: &End) -> Result<()> {
+    let journal = &run.journal;
+    journal.record(Kind::End(end.clone()))?;
+    let entry = RunEntry {
+        status: end.status,
+        exit: end.exit,
+        ended: Some(Timestamp::now()),
+        ..run.entry.clone()
+    };
+
+    // Both wait for the disk, so they wait together.
+    thread::scope(|threads| {
+        let syncing = threads.spawn(|| journal.sync());
+        run.ticket.project.update_task(|task| task.record(entry))?;
+        let synced = syncing.join().unwrap_or_else(|payload| panic::resume_unwind(payload));
+        Ok(synced?)
+    })
+}

@@ -1,0 +1,82 @@
+//! How a project's runs stand, for listings. Nothing here writes.
+
+use std::{collections::HashMap, io};
+
+use orion_context::Context;
+use orion_journal::{RunRecord, Status, Tally};
+use orion_policy::TicketKey;
+use orion_remote::RemoteRun;
+use orion_run::boundary;
+use orion_workspace::{Change, Lock, Project, Ticket};
+
+use crate::error::Result;
+
+/// A run with no end on record is live only while its Orion holds the ticket, or an engine has it.
+pub fn status(project: &Project, run: &RunRecord) -> Status {
+    if let Some((_, end)) = &run.end {
+        return end.status;
+    }
+    let Ok(key) = run.key.parse() else {
+        return Status::Interrupted;
+    };
+    if !is_supervised_here(project, &key, &run.id) && !is_on_an_engine(project, &key, &run.id) {
+        return Status::Interrupted;
+    }
+    match &run.state {
+        Some(state) => state.status,
+        None => Status::Running,
+    }
+}
+
+/// The fold of a run's events. A run that was killed has recorded no end, but its questions have expired all the same.
+pub fn tally(project: &Project, run: &RunRecord) -> io::Result<Tally> {
+    let mut tally = Tally::of_run(&project.journal(), &run.id)?;
+    if !status(project, run).is_live() {
+        tally.questions.expire_all();
+    }
+    Ok(tally)
+}
+
+/// Whether a process on this machine holds the ticket for this run, and so serves its control socket.
+pub fn is_supervised_here(project: &Project, key: &TicketKey, run: &str) -> bool {
+    Lock::holder(project, key).is_some_and(|holder| holder.run.as_deref() == Some(run))
+}
+
+fn is_on_an_engine(project: &Project, key: &TicketKey, run: &str) -> bool {
+    let Ok(Some(ticket)) = project.ticket(key) else {
+        return false;
+    };
+    matches!(RemoteRun::of(&ticket), Ok(Some(remote)) if remote.run.id == run)
+}
+
+/// Refuses a ticket that a process here or an engine is working on.
+pub fn require_idle(ticket: &Ticket) -> Result<()> {
+    if let Some(holder) = Lock::holder(&ticket.project, ticket.key()) {
+        let key = ticket.key().clone();
+        return Err(orion_workspace::Error::Busy { key, holder }.into());
+    }
+    match RemoteRun::of(ticket)? {
+        Some(remote_run) => Err(remote_run.still_at_work(ticket).into()),
+        None => Ok(()),
+    }
+}
+
+/// Each ticket's latest run, by its key in lower case.
+pub fn latest_runs(project: &Project) -> io::Result<HashMap<String, RunRecord>> {
+    let runs = orion_journal::runs(&project.journal())?;
+    Ok(runs
+        .into_iter()
+        .map(|run| (run.key.to_ascii_lowercase(), run))
+        .collect())
+}
+
+/// Whether `--resume` would continue this run. A conversation on an engine does not come back.
+pub fn can_resume(run: &RunRecord) -> bool {
+    run.start.host.is_none()
+}
+
+/// As a sandbox sees them.
+pub fn uncommitted_changes(context: &Context, ticket: &Ticket) -> Result<Vec<Change>> {
+    let boundary = boundary::local(context)?;
+    Ok(ticket.uncommitted_changes(&*boundary)?)
+}

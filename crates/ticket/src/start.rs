@@ -1,0 +1,277 @@
+//! One run of a ticket, in order: check, lock, prepare, record the start, supervise, finish.
+
+use std::{ffi::OsString, path::Path, sync::Arc, time::Instant};
+
+use jiff::Timestamp;
+use orion_context::{Context, Scope};
+use orion_control::{ControlServer, ControlSocket};
+use orion_journal::{End, Journal, Kind, Observer, Stage, Start, Status};
+use orion_policy::{
+    TicketKey,
+    text::{one_line, shorten},
+};
+use orion_remote::{EngineChoice, LaunchOptions, RemoteLauncher, RemoteRun, SyncMode};
+use orion_run::{
+    ActiveRun, AgentRequest, Boundary, Detach, Hold, PreparedAgent, PreparedWork, RunControl, RunOptions,
+    boundary::{LocalBackend, operator_shell},
+    ending,
+    streams::Wiring,
+    supervise,
+};
+use orion_workspace::{RunEntry, Ticket};
+
+use crate::{
+    error::{Error, Result},
+    finish::{Outcome, Uncommitted, finish},
+    keys,
+    locking::{sign_for_run, take_over},
+    opt_ins::opt_ins,
+    prepare,
+    recovery::take_over_remote_run,
+};
+
+const MAX_ACTOR_LENGTH: usize = 40;
+const MAX_RECORDED_WORDS: usize = 64;
+const MAX_RECORDED_WORD_LENGTH: usize = 2000;
+
+#[derive(Clone)]
+pub enum RunKind {
+    Command(Vec<OsString>),
+    /// The operator's shell, with no time limit.
+    Shell,
+    Agent(AgentRequest),
+}
+
+pub struct RunRequest {
+    pub key: TicketKey,
+    pub kind: RunKind,
+    pub stage: Stage,
+    /// The name that listings show. By default it is the program's.
+    pub actor: Option<String>,
+    pub observer: Option<Observer>,
+    /// A command gets no input, and its output goes to stderr, because stdout is taken.
+    pub output_to_stderr: bool,
+    /// Called once every check has passed. The run then waits for its turn.
+    pub detach: Option<Detach>,
+    /// Where it runs, if not on this machine.
+    pub engine: Option<EngineChoice>,
+}
+
+impl RunRequest {
+    pub fn new(key: TicketKey, kind: RunKind) -> Self {
+        Self {
+            key,
+            kind,
+            stage: Stage::Implement,
+            actor: None,
+            observer: None,
+            output_to_stderr: false,
+            detach: None,
+            engine: None,
+        }
+    }
+}
+
+/// Whatever can be refused without making anything is refused first.
+pub fn run(context: &mut Context, scope: &Scope, mut request: RunRequest) -> Result<Outcome> {
+    let began = Instant::now();
+    let backend = LocalBackend::find(context)?;
+    if keys::is_reserved(&request.key) && scope.project.ticket(&request.key)?.is_none() {
+        return Err(Error::ReservedKey { key: request.key });
+    }
+    let work = prepare_work(context, scope, &request)?;
+    let mut start = start_event(context, &request);
+    let launcher = match request.engine.take() {
+        Some(choice) => Some(RemoteLauncher::connect(context, choice)?),
+        None => None,
+    };
+
+    let progress = (context.show_progress)("preparing the ticket");
+    let registries_were_asked = context.learn_registries(false)?;
+    let context = &*context;
+    let boundary = backend.open(context)?;
+    context.ensure_workspace(scope)?;
+    // An earlier run may have finished on its engine meanwhile.
+    if let Some(ticket) = scope.project.ticket(&request.key)? {
+        take_over_remote_run(context, &ticket, SyncMode::CatchUp)?;
+    }
+
+    let id = new_run_id();
+    let lock = take_over(context, &scope.project, &request.key)?;
+    let socket = sign_for_run(context, &lock, &start.actor, &id)?;
+    let (ticket, mut warnings) = prepare::open(context, &*boundary, scope, &request.key, &lock)?;
+    drop(progress);
+    if let Some(hold) = Hold::of(&ticket)?
+        && !matches!(request.kind, RunKind::Shell)
+    {
+        lock.release()?;
+        return Err(Error::OnHold {
+            key: ticket.key().clone(),
+            reason: hold.reason,
+        });
+    }
+
+    start.ticket = Some(ticket.origin());
+    let mut run = record_start(context, &*boundary, ticket, id, start, request.observer.take())?;
+    warnings.extend(settings_warnings(context, &*boundary, registries_were_asked));
+    for warning in warnings {
+        run.warn(warning)?;
+    }
+
+    let uncommitted = match request.kind {
+        RunKind::Agent(_) => Uncommitted::AlwaysCount,
+        _ => Uncommitted::CountIfCheap,
+    };
+    // The server stays until this function returns, so that subscribers get the run's end.
+    let (_server, ended) = match launcher {
+        Some(launcher) => run_on_engine(&run, socket, &launcher, work, request)?,
+        None => run_here(&mut run, socket, scope, work, request)?,
+    };
+    let end = match ended {
+        Ok(end) => end,
+        // The run goes on without this process, and a later one will end its record.
+        Err(error) if RemoteRun::of(&run.ticket)?.is_some() => return Err(error),
+        Err(error) => ending::refused(&error),
+    };
+    finish(run, lock, end, began, uncommitted)
+}
+
+fn prepare_work(context: &Context, scope: &Scope, request: &RunRequest) -> Result<PreparedWork> {
+    let directory = scope.subdirectory.clone();
+    Ok(match request.kind.clone() {
+        RunKind::Command(argv) => PreparedWork::Command { argv, directory },
+        RunKind::Shell => PreparedWork::Shell {
+            program: operator_shell(context),
+            directory,
+        },
+        RunKind::Agent(agent) => {
+            if request.engine.is_none() {
+                agent.require_installed(context)?;
+            }
+            let actor = request.actor.as_deref();
+            let prepared = PreparedAgent::new(context, scope, &request.key, agent, request.stage, actor)?;
+            PreparedWork::Agent(Box::new(prepared))
+        }
+    })
+}
+
+fn start_event(context: &Context, request: &RunRequest) -> Start {
+    let words: Vec<String> = match &request.kind {
+        RunKind::Command(argv) => argv.iter().map(|word| word.to_string_lossy().into_owned()).collect(),
+        RunKind::Shell => vec![operator_shell(context).to_string_lossy().into_owned()],
+        RunKind::Agent(agent) => [agent.agent.to_string()]
+            .into_iter()
+            .chain(agent.prompt.clone())
+            .collect(),
+    };
+    let program = words.first().and_then(|word| Path::new(word).file_name()?.to_str());
+    let actor = request.actor.as_deref().or(program).unwrap_or_default();
+
+    let recorded_words = words.iter().take(MAX_RECORDED_WORDS);
+    Start {
+        stage: request.stage,
+        actor: one_line(actor, MAX_ACTOR_LENGTH),
+        command: recorded_words
+            .map(|word| shorten(word, MAX_RECORDED_WORD_LENGTH))
+            .collect(),
+        host: request.engine.as_ref().map(|engine| engine.host.to_string()),
+        ticket: None,
+    }
+}
+
+/// Ids sort by time, and the random part keeps apart the runs of one second.
+fn new_run_id() -> String {
+    let time = Timestamp::now().strftime("%Y%m%d-%H%M%S");
+    format!("{time}-{:06x}", fastrand::u32(..1 << 24))
+}
+
+fn record_start<'a>(
+    context: &'a Context,
+    boundary: &'a dyn Boundary,
+    ticket: Ticket,
+    id: String,
+    start: Start,
+    observer: Option<Observer>,
+) -> Result<ActiveRun<'a>> {
+    let journal = Journal::create(&ticket.project.journal(), &id, ticket.key().as_str(), observer)?;
+    let entry = RunEntry {
+        id,
+        key: ticket.key().clone(),
+        stage: start.stage,
+        actor: start.actor.clone(),
+        status: Status::Running,
+        started: Timestamp::now(),
+        ended: None,
+        exit: None,
+    };
+    journal.record(Kind::Start(start))?;
+    for what in opt_ins(&context.policy) {
+        journal.record(Kind::OptIn { what })?;
+    }
+    Ok(ActiveRun {
+        context,
+        boundary,
+        ticket,
+        entry,
+        journal,
+    })
+}
+
+fn settings_warnings(context: &Context, boundary: &dyn Boundary, registries_were_asked: bool) -> Vec<String> {
+    let mut warnings = Vec::new();
+    warnings.extend(context.trust_warning());
+    // These are cached with the registries, and are said only the first time.
+    if registries_were_asked {
+        warnings.extend(context.registries.warnings.iter().cloned());
+    }
+    for path in boundary.missing_paths() {
+        warnings.push(format!(
+            "{} does not exist, so the sandbox goes without it",
+            path.display()
+        ));
+    }
+    warnings
+}
+
+/// A run's control server, and how its work went.
+type Supervised = (ControlServer, Result<End>);
+
+fn run_here(
+    run: &mut ActiveRun<'_>,
+    socket: ControlSocket,
+    scope: &Scope,
+    work: PreparedWork,
+    request: RunRequest,
+) -> Result<Supervised> {
+    let control = Arc::new(RunControl::new(run));
+    let server = socket.serve(control.clone())?;
+    let options = RunOptions {
+        command_wiring: if request.output_to_stderr {
+            Wiring::Stderr
+        } else {
+            Wiring::Operator
+        },
+        setup_wiring: Wiring::Stderr,
+        scope: Some(scope),
+        detach: request.detach,
+    };
+    let ended = supervise(run, control, work, options);
+    Ok((server, ended.map_err(Error::from)))
+}
+
+fn run_on_engine(
+    run: &ActiveRun<'_>,
+    socket: ControlSocket,
+    launcher: &RemoteLauncher,
+    work: PreparedWork,
+    request: RunRequest,
+) -> Result<Supervised> {
+    let control = launcher.control(run);
+    let server = socket.serve(control.clone())?;
+    let options = LaunchOptions {
+        output_to_stderr: request.output_to_stderr,
+        detach: request.detach,
+    };
+    let ended = launcher.launch(run, &control, work, options);
+    Ok((server, ended.map_err(Error::from)))
+}

@@ -1,0 +1,128 @@
+//! Stops a ticket's run, approves its commands and grants it hosts, from another process. These are clients of its
+//! control socket.
+
+use std::{
+    thread,
+    time::{Duration, Instant},
+};
+
+use orion_context::Context;
+use orion_control::{Client, ClientError, ControlRequest};
+use orion_journal::questions::Subject;
+use orion_policy::HostPattern;
+use orion_remote::SyncMode;
+use orion_run::{Approvals, RunStatus, control_socket_path, find_question};
+use orion_workspace::{Lock, Project, Ticket, write_atomically};
+
+use crate::{
+    error::{Error, Result},
+    history::is_supervised_here,
+    recovery::take_over_remote_run,
+};
+
+/// Enough for a request to be carried to an engine.
+const ANSWER_TIMEOUT: Duration = Duration::from_secs(10);
+const STOP_TIMEOUT: Duration = Duration::from_secs(120);
+const STOP_CHECK_INTERVAL: Duration = Duration::from_millis(50);
+
+/// A run that a process on this machine supervises or follows.
+struct LiveRun {
+    id: String,
+    pid: u32,
+}
+
+impl LiveRun {
+    fn of(ticket: &Ticket) -> Option<Self> {
+        let holder = Lock::holder(&ticket.project, ticket.key())?;
+        Some(Self {
+            id: holder.run?,
+            pid: holder.pid,
+        })
+    }
+
+    fn request(&self, context: &Context, request: &ControlRequest) -> Result<RunStatus, ClientError> {
+        let socket = control_socket_path(&context.operator.orion_home, &self.id);
+        Client::connect(&socket)?.request(request, ANSWER_TIMEOUT)
+    }
+}
+
+/// Ends the ticket's run and waits until its work is back. False if nothing was running.
+pub fn stop(context: &Context, ticket: &Ticket) -> Result<bool> {
+    let live_run = LiveRun::of(ticket);
+    if let Some(run) = &live_run {
+        request_stop(context, ticket, run)?;
+        wait_until_released(ticket, run)?;
+    }
+    // A run on an engine may have no process here, or one that only looked in.
+    let was_on_an_engine = take_over_remote_run(context, ticket, SyncMode::Stop)?;
+    Ok(live_run.is_some() || was_on_an_engine)
+}
+
+fn request_stop(context: &Context, ticket: &Ticket, run: &LiveRun) -> Result<()> {
+    match run.request(context, &ControlRequest::Stop) {
+        // In both cases the request is kept, and takes effect as soon as it can.
+        Ok(_) | Err(ClientError::NoAnswer | ClientError::Rejected { .. }) => Ok(()),
+        // A run that the first release started has no socket, and watches this file instead.
+        Err(ClientError::NotRunning) => Ok(write_atomically(&ticket.dir().join("stop"), run.id.as_bytes())?),
+        Err(source) => Err(control_error(ticket, source)),
+    }
+}
+
+fn wait_until_released(ticket: &Ticket, run: &LiveRun) -> Result<()> {
+    let began = Instant::now();
+    while is_supervised_here(&ticket.project, ticket.key(), &run.id) {
+        if began.elapsed() > STOP_TIMEOUT {
+            return Err(Error::DoesNotStop {
+                key: ticket.key().clone(),
+                pid: run.pid,
+            });
+        }
+        thread::sleep(STOP_CHECK_INTERVAL);
+    }
+    Ok(())
+}
+
+/// Permits, once, the command that the gate refused under this id. Returns that command.
+pub fn approve(context: &Context, ticket: &Ticket, id: &str) -> Result<String> {
+    let subject = find_question(ticket, id)?.map(|question| question.subject);
+    let Some(Subject::Command { command, .. }) = subject else {
+        return Err(Error::UnknownApproval {
+            key: ticket.key().clone(),
+        });
+    };
+
+    let request = ControlRequest::Answer {
+        question: id.to_owned(),
+    };
+    let answered = match LiveRun::of(ticket) {
+        Some(run) => run.request(context, &request),
+        None => Err(ClientError::NotRunning),
+    };
+    match answered {
+        Ok(_) => {}
+        Err(ClientError::NotRunning) => Approvals::of(ticket).add(id)?,
+        Err(source @ ClientError::NoAnswer) => context.warn(control_error(ticket, source)),
+        Err(source) => return Err(control_error(ticket, source)),
+    }
+    Ok(command)
+}
+
+/// Tells a project's live runs of new grants. Store them in its consent first: a run that starts meanwhile reads that.
+pub fn announce_grants(context: &Context, project: &Project, hosts: &[HostPattern]) -> Result<()> {
+    let request = ControlRequest::Grant { hosts: hosts.to_vec() };
+    for ticket in project.tickets()? {
+        let Some(run) = LiveRun::of(&ticket) else { continue };
+        match run.request(context, &request) {
+            Ok(_) | Err(ClientError::NotRunning) => {}
+            Err(source) => context.warn(control_error(&ticket, source)),
+        }
+    }
+    Ok(())
+}
+
+fn control_error(ticket: &Ticket, source: ClientError) -> Error {
+    Error::Control {
+        key: ticket.key().clone(),
+        source,
+    }
+}

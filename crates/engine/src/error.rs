@@ -45,10 +45,6 @@ pub enum Error {
         failed_checks: Vec<String>,
     },
 
-    /// A complete message from a caller that has no error type of its own.
-    #[error("{0}")]
-    Refused(String),
-
     /// The engine has no room now, and may have later. It holds the reason.
     #[error("{0}")]
     Full(String),

@@ -20,6 +20,9 @@ pub enum Error {
     Key(#[from] orion_policy::key::BadKey),
     #[error(transparent)]
     Login(#[from] orion_host::logins::LoginError),
+    /// The typed errors of `orion mission`, which converts them itself.
+    #[error(transparent)]
+    Mission(Box<dyn std::error::Error + Send + Sync>),
     #[error(transparent)]
     Mount(#[from] orion_policy::mounts::BadMount),
     #[error(transparent)]

@@ -1,13 +1,15 @@
 //! A mission's record in words. Each line says whether the gateway saw it or the agent claims it.
 
 use orion_mission::{
-    record::{ClaimKind, Entry, MAIN_TASK, OutgoingRequest, Record, TurnEnd, TurnOutcome},
+    receipt::Receipt,
+    record::{ClaimKind, Entry, Evidence, MAIN_TASK, Record, TurnEnd, TurnOutcome},
     status::Status,
 };
 use orion_policy::{text::printable_lines, word_enum};
 
 use crate::output::local_time;
 
+pub const TIME_FORMAT: &str = "%b %d %H:%M:%S";
 /// Lines of a tool's output that are shown. `--json` has all that was stored.
 const OUTPUT_LINES: usize = 8;
 
@@ -15,175 +17,172 @@ word_enum! {
     Source { Gateway = "gateway", Operator = "operator", Agent = "agent" }
 }
 
-pub fn describe(entry: &Entry) -> Option<(Source, &'static str, String)> {
-    use Source::*;
-    let by = |task: &str, text: &str| {
-        if task == MAIN_TASK {
-            text.to_owned()
-        } else {
-            format!("({task}) {text}")
+pub struct Description {
+    pub source: Source,
+    pub label: &'static str,
+    pub text: String,
+}
+
+impl Source {
+    fn says(self, label: &'static str, text: impl Into<String>) -> Description {
+        Description {
+            source: self,
+            label,
+            text: text.into(),
         }
-    };
+    }
+}
+
+impl Description {
+    /// A delegate's lines begin with its id. The main task's are left as they are.
+    fn of_task(mut self, task: &str) -> Self {
+        if task != MAIN_TASK {
+            self.text = format!("({task}) {}", self.text);
+        }
+        self
+    }
+}
+
+/// None for an entry that is only bookkeeping.
+pub fn describe(entry: &Entry) -> Option<Description> {
+    use Source::{Agent, Gateway, Operator};
     Some(match entry {
-        Entry::Created(charter) => (Operator, "goal", charter.goal.clone()),
-        Entry::Started { limits, model } => (
-            Operator,
-            "start",
-            format!(
+        Entry::Created(spec) => Operator.says("goal", &spec.goal),
+        Entry::Started { limits, model } => {
+            let text = format!(
                 "{model}, for at most {} and {} tokens",
                 limits.timeout, limits.max_tokens
-            ),
-        ),
-        Entry::Stopped => (Operator, "stop", String::new()),
-        Entry::Accepted => (Operator, "accept", "the reply was accepted".to_owned()),
-        Entry::Message { text } => (Operator, "message", text.clone()),
-        Entry::Halted { phase, reason } => (Gateway, "end", format!("{phase}: {reason}")),
-        Entry::Concluded(evidence) if evidence.doubts.is_empty() => {
-            (Gateway, "end", format!("completed: {}", evidence.citation.quote))
+            );
+            Operator.says("start", text)
         }
-        Entry::Concluded(evidence) => (
-            Gateway,
-            "end",
-            format!("reply unconfirmed: {}", evidence.doubts.join("; ")),
-        ),
-        Entry::Rejected { reason } => (Gateway, "no reply", reason.clone()),
-        Entry::Wake { id, task, until, .. } => (Gateway, "wait", by(task, &format!("{id}: for {}", until.describe()))),
-        Entry::Woke { id, cause, .. } => (Gateway, "wake", format!("{id}: {cause}")),
-        Entry::Delegated { id, parent, prompt } => (Gateway, "delegate", by(parent, &format!("{id}: {prompt}"))),
-        Entry::Request(OutgoingRequest {
-            id, task, method, url, ..
-        }) => (Gateway, "request", by(task, &format!("{id}: {method} {url}"))),
-        Entry::Response { id, served } => (
-            Gateway,
-            "receipt",
-            format!(
+        Entry::Stopped => Operator.says("stop", ""),
+        Entry::Accepted => Operator.says("accept", "the reply was accepted"),
+        Entry::Message { text } => Operator.says("message", text),
+
+        Entry::Halted { phase, reason } => Gateway.says("end", format!("{phase}: {reason}")),
+        Entry::Concluded(evidence) => Gateway.says("end", conclusion(evidence)),
+        Entry::Rejected { reason } => Gateway.says("no reply", reason),
+        Entry::Wake { id, task, until, .. } => {
+            let text = format!("{id}: for {}", until.describe());
+            Gateway.says("wait", text).of_task(task)
+        }
+        Entry::Woke { id, cause, .. } => Gateway.says("wake", format!("{id}: {cause}")),
+        Entry::Delegated { id, parent, prompt } => Gateway.says("delegate", format!("{id}: {prompt}")).of_task(parent),
+        Entry::Request(request) => {
+            let text = format!("{}: {} {}", request.id, request.method, request.url);
+            Gateway.says("request", text).of_task(&request.task)
+        }
+        Entry::Response { id, served } => {
+            let text = format!(
                 "{id}: {} from {}, {} bytes",
                 served.status, served.address, served.body.size
-            ),
-        ),
-        Entry::NoResponse { id, reason } => (Gateway, "receipt", format!("{id}: {reason}")),
-        Entry::Recovered { task, reason, .. } => (
-            Gateway,
-            "recover",
-            by(task, &format!("a fresh conversation, as {reason}")),
-        ),
-        Entry::Notified { channel, failure } => (
-            Gateway,
-            "notify",
-            failure
-                .as_ref()
-                .map_or_else(|| channel.clone(), |why| format!("{channel} was not told: {why}")),
-        ),
-        Entry::TurnEnded(TurnEnd {
-            outcome: TurnOutcome::Waiting,
-            ..
-        }) => return None,
-        Entry::TurnEnded(TurnEnd {
-            task,
-            outcome,
-            detail,
-            pause_until,
-            ..
-        }) => {
-            let again = pause_until
-                .map(|time| format!(", going on at {}", local_time(time, "%H:%M:%S")))
-                .unwrap_or_default();
-            (
-                Agent,
-                "turn",
-                by(task, format!("{outcome}{again}. {detail}").trim_end()),
-            )
+            );
+            Gateway.says("receipt", text)
         }
-        Entry::Finished { task, result } => (Agent, "result", by(task, result)),
-        Entry::Claim {
-            task,
-            what: ClaimKind::Output,
-            text,
-        } => {
-            let more = text
-                .lines()
-                .count()
-                .checked_sub(OUTPUT_LINES)
-                .filter(|more| *more > 0)
-                .map(|more| format!("({more} more)"));
-            (
-                Agent,
-                "output",
-                by(
-                    task,
-                    &text
-                        .lines()
-                        .take(OUTPUT_LINES)
-                        .chain(more.as_deref())
-                        .collect::<Vec<_>>()
-                        .join("\n"),
-                ),
-            )
+        Entry::NoResponse { id, reason } => Gateway.says("receipt", format!("{id}: {reason}")),
+        Entry::Recovered { task, reason, .. } => {
+            let text = format!("a fresh conversation, as {reason}");
+            Gateway.says("recover", text).of_task(task)
         }
-        Entry::Claim { task, what, text } => (Agent, what.as_str(), by(task, text)),
+        Entry::Notified { channel, failure } => match failure {
+            None => Gateway.says("notify", channel),
+            Some(error) => Gateway.says("notify", format!("{channel} was not told: {error}")),
+        },
+
+        // The line of the wake or the delegate has said what the task waits for.
+        Entry::TurnEnded(end) if end.outcome == TurnOutcome::Waiting => return None,
+        Entry::TurnEnded(end) => Agent.says("turn", turn_end(end)).of_task(&end.task),
+        Entry::Finished { task, result } => Agent.says("result", result).of_task(task),
+        Entry::Claim { task, what, text } => match what {
+            ClaimKind::Output => Agent.says(what.as_str(), first_lines(text)).of_task(task),
+            ClaimKind::Said | ClaimKind::Call => Agent.says(what.as_str(), text).of_task(task),
+        },
+
         Entry::TurnBegan { .. } | Entry::Spent(_) | Entry::Unknown => return None,
     })
 }
 
-/// Further lines of a text are marked, so that an agent's cannot pass for the gateway's.
-pub fn line(record: &Record) -> Option<String> {
-    let (source, word, text) = describe(&record.entry)?;
-    let head = format!("{} {source:<8} {word:<8} ", local_time(record.at, "%b %d %H:%M:%S"));
-    let indent = format!("\n{:>width$}", "| ", width = head.chars().count());
-    Some(
-        (head + &printable_lines(text.trim_end()).replace('\n', &indent))
-            .trim_end()
-            .to_owned(),
-    )
+fn conclusion(evidence: &Evidence) -> String {
+    if evidence.doubts.is_empty() {
+        format!("completed: {}", evidence.citation.quote)
+    } else {
+        format!("reply unconfirmed: {}", evidence.doubts.join("; "))
+    }
 }
 
-/// What the gateway saw of the receipts that the evidence names, as labels and texts.
-pub fn evidence_rows(status: &Status) -> Vec<(&'static str, String)> {
+fn turn_end(end: &TurnEnd) -> String {
+    let pause = match end.pause_until {
+        Some(time) => format!(", going on at {}", local_time(time, "%H:%M:%S")),
+        None => String::new(),
+    };
+    let text = format!("{}{pause}. {}", end.outcome, end.detail);
+    text.trim_end().to_owned()
+}
+
+fn first_lines(output: &str) -> String {
+    let lines: Vec<&str> = output.lines().collect();
+    if lines.len() <= OUTPUT_LINES {
+        return lines.join("\n");
+    }
+    let left_out = lines.len() - OUTPUT_LINES;
+    format!("{}\n({left_out} more)", lines[..OUTPUT_LINES].join("\n"))
+}
+
+/// A text's further lines are marked, so that an agent's cannot pass for the gateway's.
+pub fn line(record: &Record) -> Option<String> {
+    let Description { source, label, text } = describe(&record.entry)?;
+    let head = format!("{} {source:<8} {label:<8} ", local_time(record.at, TIME_FORMAT));
+    let continuation = format!("\n{:>width$}", "| ", width = head.chars().count());
+    let body = printable_lines(text.trim_end()).replace('\n', &continuation);
+    Some(format!("{head}{body}").trim_end().to_owned())
+}
+
+pub struct EvidenceRow {
+    pub label: &'static str,
+    pub text: String,
+}
+
+/// What the gateway saw of the receipts that the evidence names.
+pub fn evidence_rows(status: &Status) -> Vec<EvidenceRow> {
     let Some(evidence) = &status.evidence else {
         return Vec::new();
     };
-    let (citation, mut rows) = (&evidence.citation, Vec::new());
-    for (label, id) in [
-        ("message", citation.message_receipt.as_ref()),
-        ("before", evidence.baseline.as_ref()),
-        ("reply", Some(&citation.reply_receipt)),
-    ] {
-        let Some(receipt) = status
-            .cited
-            .iter()
-            .find(|receipt| id.is_some_and(|id| receipt.id == id.trim()))
-        else {
-            continue;
-        };
-        let answer = receipt.response.as_ref().map_or("no answer".to_owned(), |served| {
-            format!("{} from {}", served.status, served.address)
-        });
-        rows.push((
-            label,
-            format!(
-                "{}: {} {}, {answer}, {:.0}",
-                receipt.id, receipt.method, receipt.url, receipt.sent_at
-            ),
-        ));
-        if let Some(served) = receipt.response.as_ref().filter(|_| label == "reply") {
-            rows.push((
+    let cited = |id: &str| status.cited.iter().find(|receipt| receipt.id == id.trim());
+    let mut rows = Vec::new();
+    let mut add = |label, text| rows.push(EvidenceRow { label, text });
+
+    if let Some(message) = evidence.citation.message_receipt.as_deref().and_then(cited) {
+        add("message", summarize(message));
+    }
+    if let Some(baseline) = evidence.baseline.as_deref().and_then(cited) {
+        add("before", summarize(baseline));
+    }
+    if let Some(reply) = cited(&evidence.citation.reply_receipt) {
+        add("reply", summarize(reply));
+        if let Some(response) = &reply.response {
+            add(
                 "body",
-                format!("{} bytes, SHA-256 {}", served.body.size, served.body.sha256),
-            ));
-            rows.extend(
-                served
-                    .certificates
-                    .first()
-                    .map(|own| ("server", format!("certificate with SHA-256 {}", own.sha256))),
+                format!("{} bytes, SHA-256 {}", response.body.size, response.body.sha256),
             );
+            if let Some(certificate) = response.certificates.first() {
+                add("server", format!("certificate with SHA-256 {}", certificate.sha256));
+            }
         }
     }
-    rows.extend(evidence.doubts.iter().map(|doubt| ("doubt", doubt.clone())));
-    rows.extend(
-        status
-            .record_hash
-            .clone()
-            .map(|hash| ("record", format!("SHA-256 {hash}"))),
-    );
+    for doubt in &evidence.doubts {
+        add("doubt", doubt.clone());
+    }
+    if let Some(hash) = &status.record_hash {
+        add("record", format!("SHA-256 {hash}"));
+    }
     rows
+}
+
+fn summarize(receipt: &Receipt) -> String {
+    let Receipt { id, method, url, .. } = receipt;
+    let answer = match &receipt.response {
+        Some(response) => format!("{} from {}", response.status, response.address),
+        None => "no answer".to_owned(),
+    };
+    format!("{id}: {method} {url}, {answer}, {:.0}", receipt.sent_at)
 }

@@ -38,7 +38,7 @@ pub fn preflight(
         let cell = cell::plan(missions, id, policy, &images, CellContents::default())?;
 
         (missions.say)("starting the containers and trying the ways out");
-        engine.start(&cell, &mut orion_engine::telling(missions.say))?;
+        engine.start(&cell, &mut orion_engine::say_once_if_full(missions.say))?;
         proof::prove(engine, &cell, &images.bundle, Some(outside))
     })?;
     Ok(findings)

@@ -167,7 +167,7 @@ impl Start<'_> {
             engine.stop(&cell_id(name))?;
         }
         index::save(missions.operator, &prepared.index_entry)?;
-        engine.start(&prepared.cell, &mut orion_engine::telling(missions.say))?;
+        engine.start(&prepared.cell, &mut orion_engine::say_once_if_full(missions.say))?;
 
         // The spec is checked again because a mission of which only volumes were left could not be asked before.
         let current = missions.request(name, MissionRequest::Open)?;

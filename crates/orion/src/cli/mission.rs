@@ -3,9 +3,10 @@
 use std::{num::NonZeroU64, path::PathBuf};
 
 use clap::{Args, Subcommand};
-use orion_policy::provider::Api;
 use orion_policy::{
     HostPattern,
+    config::{MissionConfig, MissionLimitsConfig},
+    provider::Api,
     route::Upstream,
     target::{ImageName, Name, Target},
     units::Span,
@@ -13,20 +14,28 @@ use orion_policy::{
 
 use super::{Format, not_blank};
 
+const INIT_EXAMPLES: &str = "Examples:
+  orion mission init --host ssh://deploy@vps.example.com
+  pass show anthropic | orion mission init --model anthropic/claude-sonnet-5";
+
+const START_EXAMPLES: &str = r#"Examples:
+  orion mission start venue "Find a hall for 80 people and get its price"
+  orion mission start venue --max-tokens 80000000"#;
+
+const EVIDENCE_EXAMPLES: &str = "Examples:
+  orion mission evidence venue
+  orion mission evidence --verify venue.tar.gz";
+
 #[derive(Subcommand)]
 pub enum Command {
     /// Store a model and its key for missions, and choose their host
-    #[command(
-        after_help = "Examples:\n  orion mission init --host ssh://deploy@vps.example.com\n  pass show anthropic | orion mission init --model anthropic/claude-sonnet-5"
-    )]
+    #[command(after_help = INIT_EXAMPLES)]
     Init(Box<Init>),
     /// Prove the container's boundary on the engine. It needs no credential, and leaves nothing
     #[command(after_help = "Example:\n  orion mission preflight --host ssh://deploy@vps.example.com")]
     Preflight(Preflight),
     /// Start a mission, or go on with one that was stopped, parked or unfinished
-    #[command(
-        after_help = "Examples:\n  orion mission start venue \"Find a hall for 80 people and get its price\"\n  orion mission start venue --max-tokens 80000000"
-    )]
+    #[command(after_help = START_EXAMPLES)]
     Start(Box<Start>),
     /// List the engine's missions
     #[command(after_help = "Example:\n  orion mission list")]
@@ -47,7 +56,7 @@ pub enum Command {
     #[command(after_help = "Example:\n  orion mission recover venue")]
     Recover(Named),
     /// Show, check or accept the reply that ended a mission
-    #[command(after_help = "Examples:\n  orion mission evidence venue\n  orion mission evidence --verify venue.tar.gz")]
+    #[command(after_help = EVIDENCE_EXAMPLES)]
     Evidence(Evidence),
     /// Write the workspace, conversations, record and receipts to one archive
     #[command(after_help = "Example:\n  orion mission export venue -o venue.tar.gz")]
@@ -71,8 +80,13 @@ pub struct Place {
 }
 
 impl Place {
+    /// None if neither flag was given.
     pub fn target(&self) -> Option<Target> {
-        self.host.clone().or(self.local.then_some(Target::Local))
+        if self.local {
+            Some(Target::Local)
+        } else {
+            self.host.clone()
+        }
     }
 }
 
@@ -98,6 +112,17 @@ pub struct Images {
     pub linux_binary: Option<PathBuf>,
 }
 
+impl Images {
+    /// The settings that these flags override.
+    pub fn as_settings(&self) -> MissionConfig {
+        MissionConfig {
+            image: self.image.clone(),
+            base_image: self.base_image.clone(),
+            ..MissionConfig::default()
+        }
+    }
+}
+
 #[derive(Args)]
 pub struct Init {
     #[command(flatten)]
@@ -121,7 +146,7 @@ pub struct Preflight {
     #[command(flatten)]
     pub place: Place,
     /// A public HTTPS page to fetch
-    #[arg(long, value_name = "URL", default_value = "https://example.com/", value_parser = https)]
+    #[arg(long, value_name = "URL", default_value = "https://example.com/", value_parser = https_url)]
     pub probe_url: Upstream,
     /// A package to install with apt-get
     #[arg(long, value_name = "NAME", default_value = "hello", value_parser = not_blank)]
@@ -138,11 +163,15 @@ pub struct Preflight {
     pub images: Images,
 }
 
-fn https(text: &str) -> Result<Upstream, &'static str> {
-    text.parse()
-        .ok()
-        .filter(|url: &Upstream| url.0.scheme() == "https")
-        .ok_or("write an https:// URL with no login or query")
+#[derive(Debug, thiserror::Error)]
+#[error("write an https:// URL with no login or query")]
+struct NotHttpsUrl;
+
+fn https_url(text: &str) -> Result<Upstream, NotHttpsUrl> {
+    match text.parse::<Upstream>() {
+        Ok(url) if url.0.scheme() == "https" => Ok(url),
+        _ => Err(NotHttpsUrl),
+    }
 }
 
 #[derive(Args)]
@@ -180,6 +209,21 @@ pub struct Start {
     pub format: Format,
     #[command(flatten)]
     pub images: Images,
+}
+
+impl Start {
+    /// The settings that these flags override.
+    pub fn as_settings(&self) -> MissionConfig {
+        let limits = MissionLimitsConfig {
+            timeout: self.timeout,
+            max_tokens: self.max_tokens,
+            ..MissionLimitsConfig::default()
+        };
+        MissionConfig {
+            limits,
+            ..self.images.as_settings()
+        }
+    }
 }
 
 #[derive(Args)]

@@ -1,178 +1,73 @@
-//! `orion mission logs` and `orion mission attach`.
+//! `orion mission logs`.
 
-use std::{
-    io::{self, IsTerminal, Write},
-    sync::mpsc,
-    time::Duration,
-};
+use std::io::{self, Write};
 
-use crate::error::Error;
-use crate::error::Result;
 use orion_journal::{Event, Kind};
 use orion_mission::{
-    control::{LogKind, MissionRequest, TailMode},
-    operator::{Missions, Tail},
+    control::{LogKind, TailMode},
+    operator::Missions,
     record::{Entry, Phase, Record},
 };
 use orion_policy::{target::Name, text::printable};
-use rustyline::{DefaultEditor, ExternalPrinter};
 
 use crate::{
     cli::mission::Logs,
+    error::Result,
     live,
-    output::{local_time, say, terminal_safe_json},
+    output::{local_time, terminal_safe_json},
     scrollback,
 };
 
-pub fn logs(
-    missions: &Missions<'_>,
-    Logs {
-        mission,
-        follow,
-        network,
-        format,
-    }: &Logs,
-) -> Result<()> {
-    let began = follow
-        .then(|| missions.status(&mission.name))
-        .transpose()
-        .map_err(super::lift)?
-        .filter(|status| status.status == Phase::Running);
-    let mut show = |raw: &[u8]| {
-        let record = serde_json::from_slice::<Record>(raw).ok().filter(|_| !network);
-        let connection = || {
-            let event = serde_json::from_slice::<Event>(raw)
-                .ok()
-                .filter(|event| matches!(event.kind, Kind::Network(_) | Kind::State(_)))?;
-            let (word, text) = live::describe(&event);
-            Some(printable(&format!(
-                "{} {word:<8} {text}",
-                local_time(event.at, "%b %d %H:%M:%S")
-            )))
-        };
-        let line = if format.json {
-            Some(terminal_safe_json(&String::from_utf8_lossy(raw)))
-        } else {
-            record.as_ref().map_or_else(connection, scrollback::line)
-        };
-        line.map(|line| writeln!(io::stdout(), "{line}")).transpose()?;
-        let is_an_end = |record: &Record| {
-            matches!(
-                record.entry,
-                Entry::Stopped | Entry::Halted { .. } | Entry::Concluded(_)
-            )
-        };
-        Ok(!record.is_some_and(|record| {
-            is_an_end(&record) && began.as_ref().is_some_and(|status| record.seq >= status.records)
-        }))
-    };
-    let kind = if *network { LogKind::Network } else { LogKind::Record };
-    let mode = if began.is_some() {
-        TailMode::Follow
+pub fn command(missions: &Missions<'_>, name: &Name, arguments: &Logs) -> Result<()> {
+    let kind = if arguments.network {
+        LogKind::Network
     } else {
-        TailMode::Once
+        LogKind::Record
     };
-    each(
-        missions.tail(&mission.name, kind, mode).map_err(super::lift)?,
-        &mut show,
-    )
-}
 
-/// Passes `show` the lines until it returns false.
-fn each(mut tail: Tail, mut show: impl FnMut(&[u8]) -> io::Result<bool>) -> Result<()> {
-    while let Some(line) = tail.next_line().map_err(super::lift)? {
-        if !show(&line)? {
+    // Only a running mission is followed. Its record may hold the ends of earlier starts, which end nothing here.
+    let mut mode = TailMode::Once;
+    let mut first_new_seq = u64::MAX;
+    if arguments.follow {
+        let status = missions.status(name)?;
+        if status.status == Phase::Running {
+            mode = TailMode::Follow;
+            first_new_seq = status.records;
+        }
+    }
+
+    let mut tail = missions.tail(name, kind, mode)?;
+    while let Some(line) = tail.next_line()? {
+        let record: Option<Record> = match kind {
+            LogKind::Record => serde_json::from_slice(&line).ok(),
+            LogKind::Network => None,
+        };
+        let shown = match &record {
+            _ if arguments.format.json => Some(terminal_safe_json(&String::from_utf8_lossy(&line))),
+            Some(record) => scrollback::line(record),
+            None => connection_line(&line),
+        };
+        if let Some(shown) = shown {
+            writeln!(io::stdout(), "{shown}")?;
+        }
+        if record.is_some_and(|record| record.seq >= first_new_seq && ends_the_mission(&record.entry)) {
             break;
         }
     }
-    tail.finish().map_err(super::lift)
+    Ok(tail.finish()?)
 }
 
-enum Happened {
-    Typed(String),
-    Left,
-    Lost(u64),
+fn ends_the_mission(entry: &Entry) -> bool {
+    matches!(entry, Entry::Stopped | Entry::Halted { .. } | Entry::Concluded(_))
 }
 
-pub fn attach(missions: &Missions<'_>, name: &Name) -> Result<()> {
-    if !io::stdin().is_terminal() || !io::stdout().is_terminal() {
-        return Err(Error::Refused(format!(
-            "attach needs a terminal. Without one, use: orion mission logs {name} --follow"
-        )));
+/// Of the journal, only the connections are shown, and the marks around a proof of the boundary.
+fn connection_line(line: &[u8]) -> Option<String> {
+    let event: Event = serde_json::from_slice(line).ok()?;
+    if !matches!(event.kind, Kind::Network(_) | Kind::State(_)) {
+        return None;
     }
-    let mut shown = 0;
-    each(
-        missions
-            .tail(name, LogKind::Record, TailMode::Once)
-            .map_err(super::lift)?,
-        |raw| {
-            let Ok(record) = serde_json::from_slice::<Record>(raw) else {
-                return Ok(true);
-            };
-            shown = record.seq + 1;
-            scrollback::line(&record)
-                .map_or(Ok(()), |line| writeln!(io::stdout(), "{line}"))
-                .map(|()| true)
-        },
-    )?;
-    say("attached. Enter sends what you type, and Ctrl-D leaves the mission running");
-
-    let mut editor = DefaultEditor::new().map_err(io::Error::other)?;
-    let (mut printer, (to_screen, lines), (report, events)) = (
-        editor.create_external_printer().map_err(io::Error::other)?,
-        mpsc::channel(),
-        mpsc::channel(),
-    );
-    std::thread::spawn(move || {
-        lines
-            .into_iter()
-            .try_for_each(|line: String| printer.print(line + "\n"))
-    });
-    let typed = report.clone();
-    std::thread::spawn(move || {
-        while let Ok(line) = editor.readline("> ") {
-            let _ = typed.send(Happened::Typed(line));
-        }
-        let _ = typed.send(Happened::Left);
-    });
-    let follow = |mut shown: u64| {
-        let (tail, to_screen, report) = (
-            missions.tail(name, LogKind::Record, TailMode::Follow),
-            to_screen.clone(),
-            report.clone(),
-        );
-        std::thread::spawn(move || {
-            let show = |raw: &[u8]| {
-                if let Some(record) = serde_json::from_slice::<Record>(raw)
-                    .ok()
-                    .filter(|record| record.seq >= shown)
-                {
-                    shown = record.seq + 1;
-                    let _ = scrollback::line(&record).map(|line| to_screen.send(line));
-                }
-                Ok(true)
-            };
-            let _ = tail.map(|tail| each(tail, show));
-            // The gateway may be restarting, or the laptop may have slept.
-            std::thread::sleep(Duration::from_secs(2));
-            let _ = report.send(Happened::Lost(shown));
-        });
-    };
-    follow(shown);
-    for event in &events {
-        match event {
-            Happened::Typed(line) if line.trim().is_empty() => {}
-            Happened::Typed(line) => {
-                _ = missions
-                    .request(name, MissionRequest::Send(line))
-                    .map_err(|error| to_screen.send(printable(&format!("orion: not sent: {error}"))))
-            }
-            Happened::Lost(shown) => follow(shown),
-            Happened::Left => break,
-        }
-    }
-    say(&format!(
-        "detached. Nothing was stopped; see: orion mission status {name}"
-    ));
-    Ok(())
+    let time = local_time(event.at, scrollback::TIME_FORMAT);
+    let (label, text) = live::describe(&event);
+    Some(printable(&format!("{time} {label:<8} {text}")))
 }

@@ -1,140 +1,84 @@
-//! `orion mission preflight` and `orion mission start`.
+//! `orion mission start`.
 
-use std::io::{self, IsTerminal, Read};
+use std::io::{self, IsTerminal};
 
-use crate::error::Error;
-use crate::error::Result;
-use orion_cell::proof::Outside;
 use orion_engine::interrupt;
 use orion_mission::{
-    operator::{self, ImageSources, PreflightImages, StartOptions},
+    operator::{self, ImageSources, Missions, StartOptions},
     record::MissionSpec,
 };
-use orion_policy::config::{MissionConfig, MissionLimitsConfig};
 
-use super::{connect, lift, load, show};
-use crate::{
-    cli::mission::{Images, Preflight, Start},
-    commands::doctor,
-    output::print_json,
-    progress,
+use super::{
+    connect::{connect, load_context_with},
+    error::MissionCommandError,
+    input::read_text,
+    row::Row,
+    show,
 };
+use crate::{cli::mission::Start, error::Result, output::print_json, progress};
 
-/// More than any text may have, so that one which is too long is refused rather than cut.
-const MAX_READ: u64 = 1 << 20;
+pub fn command(project: Option<&str>, arguments: &Start) -> Result<u8> {
+    let context = load_context_with(project, &arguments.mission.place, arguments.as_settings())?;
+    let missions = connect(&context)?;
+    let name = &arguments.mission.name;
+    let linux_binary = arguments.images.linux_binary.clone();
 
-fn flags(images: &Images) -> MissionConfig {
-    MissionConfig {
-        image: images.image.clone(),
-        base_image: images.base_image.clone(),
-        ..MissionConfig::default()
-    }
-}
-
-pub fn preflight(project: Option<&str>, arguments: Preflight) -> Result<u8> {
-    let context = load(project, &arguments.place, flags(&arguments.images))?;
-    interrupt::catch()?;
-    let outside = Outside {
-        url: arguments.probe_url.to_string(),
-        package: arguments.probe_package,
-    };
-    let build = ImageSources::new(&context.policy, arguments.images.linux_binary.as_deref())?;
     if arguments.print_manifests {
-        let name = "example".parse().map_err(std::io::Error::other)?;
-        return print_json(&operator::manifests(&connect(&context)?, &context.policy, &build, &name).map_err(lift)?)
-            .map(|()| 0);
+        let sources = ImageSources::new(&context.policy, linux_binary.as_deref())?;
+        print_json(&operator::manifests(&missions, &context.policy, &sources, name)?)?;
+        return Ok(0);
     }
-    let (missions, _shown) = (connect(&context)?, progress::show("proving the boundary"));
-    doctor::show(
-        &operator::preflight(
-            &missions,
-            &context.policy,
-            &build,
-            &outside,
-            if arguments.keep_images {
-                PreflightImages::Keep
-            } else {
-                PreflightImages::Remove
-            },
-        )
-        .map_err(lift)?,
-        &arguments.format,
-    )
-}
 
-pub fn read_text(from: impl Read) -> Result<String> {
-    let mut bytes = Vec::new();
-    from.take(MAX_READ).read_to_end(&mut bytes)?;
-    let text =
-        String::from_utf8(bytes).map_err(|_| Error::Refused("the text is not UTF-8. Save it as UTF-8".to_owned()))?;
-    Ok(text.trim_start_matches('\u{feff}').to_owned())
-}
-
-pub fn start(project: Option<&str>, arguments: Start) -> Result<u8> {
-    let Start {
-        mission,
-        goal,
-        goal_file,
-        expect_host,
-        expect,
-        timeout,
-        max_tokens,
-        agent_dir,
-        pass_login,
-        print_manifests,
-        format,
-        images,
-    } = arguments;
-    let limits = MissionLimitsConfig {
-        timeout,
-        max_tokens,
-        ..MissionLimitsConfig::default()
-    };
-    let context = load(
-        project,
-        &mission.place,
-        MissionConfig {
-            limits,
-            ..flags(&images)
-        },
-    )?;
-    let (missions, name) = (connect(&context)?, mission.name);
-    if print_manifests {
-        let build = ImageSources::new(&context.policy, images.linux_binary.as_deref())?;
-        return print_json(&operator::manifests(&missions, &context.policy, &build, &name).map_err(lift)?).map(|()| 0);
-    }
-    let goal = match goal_file {
-        Some(path) if path.as_os_str() == "-" => Some(read_text(io::stdin())?),
-        Some(path) => Some(read_text(fs_err::File::open(path)?)?),
-        None if goal.is_none() && !io::stdin().is_terminal() && missions.find(&name).map_err(lift)?.is_none() => {
-            Some(read_text(io::stdin())?).filter(|text| !text.is_empty())
-        }
-        None => goal,
-    };
-    if goal.is_none() && (expect.is_some() || !expect_host.is_empty()) {
-        return Err(Error::Refused(
-            "--expect and --expect-host are part of a new mission's goal. Give the goal too".to_owned(),
-        ));
-    }
-    let charter = goal.map(|goal| MissionSpec {
+    let options = StartOptions {
         name: name.clone(),
-        goal,
-        expect_hosts: expect_host,
-        expect,
-    });
+        spec: read_spec(&missions, arguments)?,
+        agent_dir: arguments.agent_dir.clone(),
+        pass_login: arguments.pass_login,
+        linux_binary,
+    };
+    // Only after the goal has been read, so that Ctrl-C can still end a wait for stdin.
     interrupt::catch()?;
-    let _shown = progress::show("starting the mission");
-    let status = operator::start(
-        &missions,
-        &context.policy,
-        &StartOptions {
-            name,
-            spec: charter,
-            agent_dir,
-            pass_login,
-            linux_binary: images.linux_binary,
-        },
-    )
-    .map_err(lift)?;
-    show::one(&show::Row::new(&missions, status, true), &format).map(|()| 0)
+    let _progress = progress::show("starting the mission");
+    let status = operator::start(&missions, &context.policy, &options)?;
+
+    let gateway_is_running = true;
+    show::print_row(&Row::new(&missions, status, gateway_is_running), &arguments.format)?;
+    Ok(0)
+}
+
+/// None if no goal was given, as for a mission that goes on.
+fn read_spec(missions: &Missions<'_>, arguments: &Start) -> Result<Option<MissionSpec>> {
+    let Some(goal) = read_goal(missions, arguments)? else {
+        if arguments.expect.is_some() || !arguments.expect_host.is_empty() {
+            return Err(MissionCommandError::ExpectWithoutGoal.into());
+        }
+        return Ok(None);
+    };
+    Ok(Some(MissionSpec {
+        name: arguments.mission.name.clone(),
+        goal,
+        expect_hosts: arguments.expect_host.clone(),
+        expect: arguments.expect.clone(),
+    }))
+}
+
+fn read_goal(missions: &Missions<'_>, arguments: &Start) -> Result<Option<String>> {
+    if let Some(goal) = &arguments.goal {
+        return Ok(Some(goal.clone()));
+    }
+    if let Some(path) = &arguments.goal_file {
+        let goal = if path.as_os_str() == "-" {
+            read_text(io::stdin())?
+        } else {
+            read_text(fs_err::File::open(path)?)?
+        };
+        return Ok(Some(goal));
+    }
+
+    // A mission that exists has its goal, so a script that starts it again is not held up by an open stdin.
+    if io::stdin().is_terminal() || missions.find(&arguments.mission.name)?.is_some() {
+        return Ok(None);
+    }
+    let piped = read_text(io::stdin())?;
+    Ok(if piped.is_empty() { None } else { Some(piped) })
 }

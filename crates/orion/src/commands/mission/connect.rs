@@ -1,0 +1,67 @@
+//! The steps with which every mission command begins: read the settings, and reach the engine.
+
+use orion_context::{Context, Scope};
+use orion_host::Operator;
+use orion_mission::operator::Missions;
+use orion_policy::{
+    config::{Config, MissionConfig},
+    target::Name,
+};
+
+use crate::{
+    cli::mission::{Named, Place},
+    error::Result,
+    output::{say, talk},
+};
+
+pub fn load_context(project: Option<&str>, place: &Place) -> Result<Context> {
+    load_context_with(project, place, MissionConfig::default())
+}
+
+/// The settings, with `flags` and `place` laid over them.
+pub fn load_context_with(project: Option<&str>, place: &Place, flags: MissionConfig) -> Result<Context> {
+    let operator = Operator::current()?;
+    let scope = Scope::chosen(&operator, project)?;
+    let overrides = Config {
+        mission: MissionConfig {
+            host: place.target(),
+            ..flags
+        },
+        ..Config::default()
+    };
+    let context = Context::load(operator, scope.as_ref(), overrides, talk())?;
+
+    // Settings that wait for the operator's trust are worth a warning here only if they concern missions.
+    let widens_missions = context
+        .widening
+        .settings()
+        .any(|setting| setting.key.starts_with("mission."));
+    if widens_missions && let Some(warning) = context.trust_warning() {
+        say(&format!("warning: {warning}"));
+    }
+    Ok(context)
+}
+
+/// Reaches the engine that the settings name, and says which that is.
+pub fn connect(context: &Context) -> Result<Missions<'_>> {
+    let target = &context.policy.mission.host.value;
+    say(&format!("on {}", target.describe()));
+    Ok(Missions {
+        engine: context.engine(target)?,
+        operator: &context.operator,
+        say: &say,
+    })
+}
+
+/// Runs a command on a mission that has to exist, and returns the exit status.
+pub fn with_mission(
+    project: Option<&str>,
+    mission: &Named,
+    command: impl FnOnce(&Missions<'_>, &Name) -> Result<()>,
+) -> Result<u8> {
+    let context = load_context(project, &mission.place)?;
+    let missions = connect(&context)?;
+    missions.get(&mission.name)?;
+    command(&missions, &mission.name)?;
+    Ok(0)
+}

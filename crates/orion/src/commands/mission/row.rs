@@ -1,0 +1,133 @@
+//! A mission as the listings show it: its status, and what its engine says of its containers.
+
+use std::collections::BTreeSet;
+
+use jiff::{SignedDuration, Timestamp};
+use orion_context::Context;
+use orion_host::Operator;
+use orion_mission::{
+    operator::{Missions, index},
+    record::Phase,
+    status::Status,
+};
+use orion_policy::{target::Target, text::one_line};
+use serde::Serialize;
+
+use crate::{
+    error::Result,
+    output::{Card, say, talk},
+};
+
+/// The runner asks for work at least every half minute, so after this long its container is down.
+const MAX_RUNNER_SILENCE: SignedDuration = SignedDuration::from_secs(90);
+
+/// What a card shows: the characters of the goal and of the agent's texts, and the number of waits.
+const GOAL_LENGTH: usize = 200;
+const QUOTE_LENGTH: usize = 240;
+const LISTED_WAITS: usize = 10;
+
+#[derive(Serialize)]
+pub struct Row {
+    pub host: Target,
+    /// Whether its gateway's container runs.
+    pub running: bool,
+    pub needs_attention: bool,
+    /// The command that the operator most likely wants.
+    pub next: String,
+    #[serde(flatten)]
+    pub status: Status,
+}
+
+impl Row {
+    pub fn new(missions: &Missions<'_>, mut status: Status, gateway_is_running: bool) -> Self {
+        let is_overdue = |seen| Timestamp::now().duration_since(seen) > MAX_RUNNER_SILENCE;
+        let runner_is_silent = status.runner_seen.is_some_and(is_overdue);
+        let is_down = status.status == Phase::Running && (!gateway_is_running || runner_is_silent);
+        if is_down {
+            status.status = Phase::Stopped;
+            status.working.clear();
+            status.reason = Some("a container of it is not running, although Orion did not stop it".to_owned());
+        }
+
+        let waits_for_operator = match status.status {
+            Phase::New | Phase::Parked | Phase::Unfinished | Phase::Unconfirmed => true,
+            Phase::Running | Phase::Stopped | Phase::Completed => false,
+        };
+        Self {
+            host: missions.engine.target().clone(),
+            running: gateway_is_running,
+            needs_attention: is_down || waits_for_operator,
+            next: status.next_command(),
+            status,
+        }
+    }
+
+    pub fn card(&self) -> Card {
+        let status = &self.status;
+        let host = self.host.describe();
+        let mut card = Card::new(format!("{} {} (mission on {host})", status.name, status.headline()));
+        if let Some(reason) = &status.reason {
+            card.row("reason", reason);
+        }
+        card.row("goal", one_line(&status.goal, GOAL_LENGTH));
+        card.rows("waits for", status.waiting_for.iter(), LISTED_WAITS);
+        if let Some(evidence) = &status.evidence {
+            card.row("reply", one_line(&evidence.citation.quote, QUOTE_LENGTH));
+        }
+        if let Some(words) = &status.last_words {
+            card.row("claims", one_line(words, QUOTE_LENGTH));
+        }
+        card
+    }
+}
+
+/// The missions of one engine.
+pub fn all(missions: &Missions<'_>) -> Result<Vec<Row>> {
+    let mut rows = Vec::new();
+    for cell in missions.all()? {
+        let name = &cell.id.name;
+        // One damaged mission must not hide the others, so it is shown as parked, with the error as its reason.
+        let status = missions.status(name).unwrap_or_else(|error| Status {
+            name: name.to_string(),
+            status: Phase::Parked,
+            reason: Some(error.to_string()),
+            ..Status::default()
+        });
+        rows.push(Row::new(missions, status, cell.running));
+    }
+    Ok(rows)
+}
+
+/// The missions of each engine on which this machine has started one.
+pub fn everywhere(operator: Operator) -> Vec<Row> {
+    let hosts: BTreeSet<Target> = index::all(&operator).into_iter().map(|entry| entry.host).collect();
+    if hosts.is_empty() {
+        return Vec::new();
+    }
+
+    let context = Context::unconfigured(operator, None, talk());
+    let mut rows = Vec::new();
+    for host in &hosts {
+        match on_host(&context, host) {
+            Ok(found) => rows.extend(found),
+            Err(error) => say(&format!(
+                "warning: the missions on {} are not shown: {error}",
+                host.describe()
+            )),
+        }
+    }
+    rows
+}
+
+fn on_host(context: &Context, host: &Target) -> Result<Vec<Row>> {
+    let missions = Missions {
+        engine: context.engine(host)?,
+        operator: &context.operator,
+        say: &say,
+    };
+    let mut rows = all(&missions)?;
+    for row in &mut rows {
+        row.next = format!("{} --host {}", row.next, row.host);
+    }
+    Ok(rows)
+}

@@ -3,27 +3,45 @@ import { spawn } from "node:child_process";
 import type { ExtensionAPI, ToolCallEvent, ToolResultEvent } from "@earendil-works/pi-coding-agent";
 
 // Orion fills in the path of its binary.
-const HOOK = "@ORION@";
+const ORION = "@ORION@";
 
-/** Resolves to the reason for a refusal, or to undefined. Any failure is a refusal. */
-function ask(name: string, event: ToolCallEvent | ToolResultEvent, cwd: string): Promise<string | undefined> {
-  const payload = {
+type HookEventName = "PreToolUse" | "PostToolUse" | "PostToolUseFailure";
+type Verdict = { allowed: true } | { allowed: false; reason: string };
+
+function hookPayload(name: HookEventName, event: ToolCallEvent | ToolResultEvent, cwd: string): object {
+  return {
     hook_event_name: name,
     tool_name: event.toolName,
     tool_input: event.input,
     tool_response: "content" in event ? event.content : undefined,
     cwd,
   };
+}
+
+/** Runs Orion's hook command. Any failure to run it is a refusal. */
+function runHook(payload: object): Promise<Verdict> {
   return new Promise((resolve) => {
-    const hook = spawn(HOOK, ["__hook"], { stdio: ["pipe", "ignore", "pipe"] });
-    let said = "";
-    const fail = (error: Error): void => {
-      said ||= `orion: the hook failed: ${error.message}`;
+    const hook = spawn(ORION, ["__hook"], { stdio: ["pipe", "ignore", "pipe"] });
+
+    let reason = "";
+    const noteFailure = (error: Error): void => {
+      // What the hook itself has said is the better reason.
+      if (reason === "") {
+        reason = `orion: the hook failed: ${error.message}`;
+      }
     };
-    hook.stderr.on("data", (data: Buffer) => (said += data.toString()));
-    hook.on("error", fail).stdin.on("error", fail);
+    hook.on("error", noteFailure);
+    hook.stdin.on("error", noteFailure);
+    hook.stderr.on("data", (data: Buffer) => {
+      reason += data.toString();
+    });
+
     hook.on("close", (status) => {
-      resolve(status === 0 ? undefined : said.trim() || "orion: the hook failed");
+      if (status === 0) {
+        resolve({ allowed: true });
+      } else {
+        resolve({ allowed: false, reason: reason.trim() || "orion: the hook failed" });
+      }
     });
     hook.stdin.end(JSON.stringify(payload));
   });
@@ -31,10 +49,13 @@ function ask(name: string, event: ToolCallEvent | ToolResultEvent, cwd: string):
 
 export default function (pi: ExtensionAPI): void {
   pi.on("tool_call", async (event, context) => {
-    const reason = await ask("PreToolUse", event, context.cwd);
-    return reason === undefined ? undefined : { block: true, reason };
+    const verdict = await runHook(hookPayload("PreToolUse", event, context.cwd));
+    return verdict.allowed ? undefined : { block: true, reason: verdict.reason };
   });
+
   pi.on("tool_result", async (event, context) => {
-    await ask(event.isError ? "PostToolUseFailure" : "PostToolUse", event, context.cwd);
+    const name = event.isError ? "PostToolUseFailure" : "PostToolUse";
+    // The verdict is ignored, because the call has already run.
+    await runHook(hookPayload(name, event, context.cwd));
   });
 }

@@ -1,4 +1,6 @@
-//! The breaker: stops an agent that goes round in circles or runs away. The supervisor adds the limits on time and tokens.
+//! The breaker stops an agent that goes round in circles or runs away.
+//!
+//! The supervisor adds the limits on time and tokens.
 
 use std::{
     collections::{HashMap, HashSet},
@@ -8,7 +10,11 @@ use std::{
 use orion_policy::Policy;
 use serde::{Deserialize, Serialize};
 
-use super::{Block, Call, call::hash, effects::Effects};
+use super::{
+    block::{Block, BreakerRule},
+    call::{Call, fingerprint},
+    effects::Effects,
+};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Counters {
@@ -23,125 +29,211 @@ pub struct Counters {
 struct Repeats {
     calls: u64,
     failures: u64,
+    /// The fingerprint of the latest output.
     output: Option<u64>,
 }
 
 pub struct Breaker {
     limits: orion_policy::Breaker,
     max_tool_calls: u64,
+    /// By the calls' fingerprints.
     repeats: HashMap<u64, Repeats>,
-    /// Calls that may have changed something. The same one again is taken to change nothing.
-    tried: HashSet<u64>,
-    files: HashSet<PathBuf>,
-    pub counters: Counters,
-    pub tripped: Option<Block>,
+    /// The fingerprints of calls that may have changed something. The same call again is taken to change nothing.
+    changing_calls: HashSet<u64>,
+    edited_files: HashSet<PathBuf>,
+    counters: Counters,
+    tripped: Option<Block>,
 }
 
 impl Breaker {
     pub fn new(policy: &Policy) -> Self {
-        let (limits, max_tool_calls) = (policy.breaker.clone(), policy.limits.max_tool_calls.value.get());
         Self {
-            limits,
-            max_tool_calls,
+            limits: policy.breaker.clone(),
+            max_tool_calls: policy.limits.max_tool_calls.value.get(),
             repeats: HashMap::new(),
-            tried: HashSet::new(),
-            files: HashSet::new(),
+            changing_calls: HashSet::new(),
+            edited_files: HashSet::new(),
             counters: Counters::default(),
             tripped: None,
         }
     }
 
-    fn trip(&mut self, when: bool, rule: &'static str, what: impl FnOnce() -> String) {
-        if when && self.tripped.is_none() {
-            self.tripped = Some(Block::new(rule, what()));
+    pub fn counters(&self) -> Counters {
+        self.counters
+    }
+
+    pub fn tripped(&self) -> Option<&Block> {
+        self.tripped.as_ref()
+    }
+
+    /// Counts a call that is about to run, and blocks it if that passes a limit.
+    pub fn before(&mut self, call: &Call, effects: &Effects) -> Result<(), Block> {
+        self.block_if_tripped()?;
+
+        self.count_tool_call();
+        self.count_identical_call(call, effects);
+        self.count_edited_files(call);
+        self.block_if_tripped()?;
+
+        self.remind_to_check(call, effects)
+    }
+
+    /// Counts the result of a call. A trip here blocks the next call.
+    pub fn after(&mut self, call: &Call, effects: &Effects, failed: bool) {
+        // Polling a background job may fail many times before the job is done.
+        if effects.waits && !effects.runs_check {
+            return;
+        }
+
+        let mut repeats = self.repeats.remove(&call.identity).unwrap_or_default();
+        repeats.note_output(output_fingerprint(call, effects));
+        if failed && call.command.is_some() {
+            repeats.failures += 1;
+        } else {
+            repeats.failures = 0;
+        }
+        self.check_command_failures(repeats.failures);
+        self.count_failure_in_a_row(failed);
+
+        if may_have_changed_something(call, effects, failed) {
+            self.note_change(call);
+        }
+        // A call's own change does not restart its own counts.
+        self.repeats.insert(call.identity, repeats);
+    }
+
+    fn block_if_tripped(&self) -> Result<(), Block> {
+        match &self.tripped {
+            Some(block) => Err(block.clone()),
+            None => Ok(()),
         }
     }
 
-    pub fn before(&mut self, call: &Call, effects: &Effects) -> Result<(), Block> {
-        self.tripped.clone().map_or(Ok(()), Err)?;
+    /// The first reason is the one that is kept.
+    fn trip(&mut self, rule: BreakerRule, message: String) {
+        if self.tripped.is_none() {
+            self.tripped = Some(Block::breaker(rule, message));
+        }
+    }
+
+    fn count_tool_call(&mut self) {
         self.counters.tool_calls += 1;
+
         let limit = self.max_tool_calls;
-        self.trip(self.counters.tool_calls > limit, "breaker.tool-calls", || {
-            format!("the agent made {limit} tool calls (limits.max_tool_calls)")
-        });
+        if self.counters.tool_calls > limit {
+            let message = format!("the agent made {limit} tool calls (limits.max_tool_calls)");
+            self.trip(BreakerRule::ToolCalls, message);
+        }
+    }
 
+    fn count_identical_call(&mut self, call: &Call, effects: &Effects) {
         let repeats = self.repeats.entry(call.identity).or_default();
-        repeats.calls += u64::from(!effects.waits);
+        if !effects.waits {
+            repeats.calls += 1;
+        }
+
         let calls = repeats.calls;
-        self.trip(calls >= self.limits.identical_calls.value.get(), "breaker.identical-calls", || {
-            format!(
+        if calls >= self.limits.identical_calls.value.get() {
+            let message = format!(
                 "the agent made the same call {calls} times with nothing changed between them (breaker.identical_calls)"
-            )
-        });
+            );
+            self.trip(BreakerRule::IdenticalCalls, message);
+        }
+    }
 
-        self.files.extend(call.writes.iter().map(|path| call.cwd.join(path)));
-        self.counters.files_touched = self.files.len() as u64;
+    fn count_edited_files(&mut self, call: &Call) {
+        for path in &call.writes {
+            self.edited_files.insert(call.cwd.join(path));
+        }
+        self.counters.files_touched = self.edited_files.len() as u64;
+
         let limit = self.limits.files_touched.value.get();
-        self.trip(self.counters.files_touched > limit, "breaker.files-touched", || {
-            format!("the agent edited {limit} files (breaker.files_touched)")
-        });
-        self.tripped.clone().map_or(Ok(()), Err)?;
+        if self.counters.files_touched > limit {
+            let message = format!("the agent edited {limit} files (breaker.files_touched)");
+            self.trip(BreakerRule::FilesTouched, message);
+        }
+    }
 
+    /// Refuses one edit after too many without a test or build. This does not trip the breaker.
+    fn remind_to_check(&mut self, call: &Call, effects: &Effects) -> Result<(), Block> {
         let edits = self.counters.edits_without_check;
-        let reminds = !call.writes.is_empty() && edits >= self.limits.edits_without_check.value.get();
-        self.counters.edits_without_check = if effects.checks || reminds {
-            0
-        } else {
-            edits + u64::from(!call.writes.is_empty())
-        };
-        if reminds {
-            return Err(Block::new(
-                "breaker.reminder",
-                format!("that makes {edits} edits without a test or build. Run one, then repeat this edit"),
-            ));
+        if call.is_edit() && edits >= self.limits.edits_without_check.value.get() {
+            self.counters.edits_without_check = 0;
+            let message = format!("that makes {edits} edits without a test or build. Run one, then repeat this edit");
+            return Err(Block::breaker(BreakerRule::Reminder, message));
+        }
+
+        if effects.runs_check {
+            self.counters.edits_without_check = 0;
+        } else if call.is_edit() {
+            self.counters.edits_without_check += 1;
         }
         Ok(())
     }
 
-    pub fn after(&mut self, call: &Call, effects: &Effects, failed: bool) {
-        if effects.waits && !effects.checks {
+    fn check_command_failures(&mut self, failures: u64) {
+        if failures >= self.limits.command_failures.value.get() {
+            let message =
+                format!("one command failed {failures} times with no edit between them (breaker.command_failures)");
+            self.trip(BreakerRule::CommandFailures, message);
+        }
+    }
+
+    fn count_failure_in_a_row(&mut self, failed: bool) {
+        if !failed {
+            self.counters.failures_in_a_row = 0;
             return;
         }
-        let mut repeats = self.repeats.remove(&call.identity).unwrap_or_default();
-        // A test prints other timings every time.
-        let output = call.output.as_ref().map(|text| {
-            if effects.checks {
-                hash(text.replace(|c: char| c.is_ascii_digit(), ""))
-            } else {
-                hash(text)
-            }
-        });
-        if repeats.output.is_some() && output != repeats.output {
-            repeats.calls = repeats.calls.min(1);
-        }
-        repeats.output = output;
-        repeats.failures = if failed && call.command.is_some() {
-            repeats.failures + 1
-        } else {
-            0
-        };
-        self.counters.failures_in_a_row = if failed { self.counters.failures_in_a_row + 1 } else { 0 };
+        self.counters.failures_in_a_row += 1;
 
-        let (failures, in_a_row) = (repeats.failures, self.counters.failures_in_a_row);
-        self.trip(
-            failures >= self.limits.command_failures.value.get(),
-            "breaker.command-failures",
-            || format!("one command failed {failures} times with no edit between them (breaker.command_failures)"),
-        );
-        self.trip(
-            in_a_row >= self.limits.failures_in_a_row.value.get(),
-            "breaker.failures-in-a-row",
-            || format!("{in_a_row} tool calls failed in a row (breaker.failures_in_a_row)"),
-        );
-
-        // A script that edits and then tests may have made its edit although it failed.
-        let may_have_changed =
-            (effects.is_opaque && !failed) || (!effects.writes.is_empty() && (!failed || call.command.is_some()));
-        if may_have_changed && self.tried.insert(call.identity) {
-            self.repeats.clear();
-            self.tried
-                .retain(|tried| call.writes.is_empty() || *tried == call.identity);
+        let failures = self.counters.failures_in_a_row;
+        if failures >= self.limits.failures_in_a_row.value.get() {
+            let message = format!("{failures} tool calls failed in a row (breaker.failures_in_a_row)");
+            self.trip(BreakerRule::FailuresInARow, message);
         }
-        self.repeats.insert(call.identity, repeats);
+    }
+
+    /// Restarts the counts of all other calls, unless this call has made its change before.
+    fn note_change(&mut self, call: &Call) {
+        let is_new = self.changing_calls.insert(call.identity);
+        if !is_new {
+            return;
+        }
+        self.repeats.clear();
+        // After an edit, each earlier call may have a new effect.
+        if call.is_edit() {
+            self.changing_calls.retain(|known| *known == call.identity);
+        }
     }
 }
+
+impl Repeats {
+    /// New output shows progress, so the call that gave it counts as the first of its kind.
+    fn note_output(&mut self, output: Option<u64>) {
+        if self.output.is_some() && output != self.output {
+            self.calls = self.calls.min(1);
+        }
+        self.output = output;
+    }
+}
+
+fn output_fingerprint(call: &Call, effects: &Effects) -> Option<u64> {
+    let output = call.output.as_ref()?;
+    if effects.runs_check {
+        // Digits are left out, because a test prints different timings every time.
+        return Some(fingerprint(output.replace(|c: char| c.is_ascii_digit(), "")));
+    }
+    Some(fingerprint(output))
+}
+
+fn may_have_changed_something(call: &Call, effects: &Effects, failed: bool) -> bool {
+    let writes_files = !effects.writes.is_empty();
+    if failed {
+        // A script that edits and then tests may have made its edit although it failed.
+        return writes_files && call.command.is_some();
+    }
+    writes_files || effects.has_unknown_effects
+}
+
+#[cfg(test)]
+mod tests;

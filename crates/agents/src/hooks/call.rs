@@ -5,14 +5,14 @@ use std::{
     path::PathBuf,
 };
 
-use orion_policy::text::one_line;
-use serde_json::Value;
+use orion_policy::text::shorten;
 
-/// Tool names are compared in lower case, since Pi's are.
-const EDITING: [&str; 5] = ["edit", "multiedit", "write", "notebookedit", "apply_patch"];
-const LISTING: [&str; 3] = ["glob", "ls", "find"];
-const WEB: [&str; 4] = ["webfetch", "websearch", "web_fetch", "web_search"];
-const WAITING: [&str; 8] = [
+/// How many characters of a call's subject are recorded.
+const MAX_SUBJECT: usize = 2000;
+
+// Tools' names are compared in lower case, because Pi's are in lower case and Claude Code's are not.
+const WEB_TOOLS: &[&str] = &["webfetch", "websearch", "web_fetch", "web_search"];
+const WAITING_TOOLS: &[&str] = &[
     "bashoutput",
     "taskoutput",
     "monitor",
@@ -22,131 +22,71 @@ const WAITING: [&str; 8] = [
     "sleep",
     "schedulewakeup",
 ];
-const PATCH_HEADERS: [&str; 4] = [
-    "*** Add File: ",
-    "*** Update File: ",
-    "*** Delete File: ",
-    "*** Move to: ",
-];
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Phase {
-    Before,
-    After { failed: bool },
-}
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Call {
-    /// The agent's own id for it, if it gives one.
+    /// The agent's own id for the call, if it gives one.
     pub id: Option<String>,
     pub tool: String,
     pub cwd: PathBuf,
     /// The script, for any tool that runs one.
     pub command: Option<String>,
+    /// The files that a file tool reads.
     pub reads: Vec<PathBuf>,
+    /// The files that a file tool changes.
     pub writes: Vec<PathBuf>,
-    /// The same for calls that would do the same.
+    /// A fingerprint that is equal for calls that would do the same.
     pub identity: u64,
-    /// What it returned, once it has run.
+    /// What the call returned, once it has run.
     pub output: Option<String>,
 }
 
-pub fn hash(value: impl Hash) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    value.hash(&mut hasher);
-    hasher.finish()
-}
-
-/// The files that a patch in Codex's format changes.
-pub fn patched_files(patch: &str) -> impl Iterator<Item = PathBuf> {
-    patch
-        .lines()
-        .filter_map(|line| PATCH_HEADERS.iter().find_map(|header| line.trim().strip_prefix(header)))
-        .map(|path| path.trim().into())
-}
-
 impl Call {
-    /// Reads a hook's payload.
-    pub fn parse(payload: &[u8]) -> Result<(Phase, Self), String> {
-        let payload: Value = serde_json::from_slice(payload).map_err(|error| format!("it is not JSON: {error}"))?;
-        let phase = match payload["hook_event_name"].as_str() {
-            Some("PreToolUse") => Phase::Before,
-            Some("PostToolUse") => Phase::After { failed: false },
-            Some("PostToolUseFailure") => Phase::After { failed: true },
-            _ => return Err("it names no known event".to_owned()),
-        };
-        let (tool, input) = (
-            payload["tool_name"].as_str().ok_or("it names no tool")?,
-            &payload["tool_input"],
-        );
-        let name = tool.to_ascii_lowercase();
-        let text = ["command", "cmd"]
-            .iter()
-            .map(|key| &input[key])
-            .find(|value| !value.is_null());
-        let text = text
-            .map(|value| value.as_str().ok_or("its command is not text"))
-            .transpose()?;
-        // Pi takes a leading @ off a path.
-        let named = ["file_path", "notebook_path", "path"]
-            .iter()
-            .filter_map(|key| input[key].as_str())
-            .map(|path| PathBuf::from(path.trim_start_matches('@')));
-
-        let mut call = Self {
-            identity: hash((&name, input.to_string())),
-            ..Self::default()
-        };
-        match text {
-            Some(patch) if name == "apply_patch" => call.writes.extend(patched_files(patch)),
-            Some(command) => call = Self::of_command(command),
-            None if name == "bash" => return Err("it has no command".to_owned()),
-            None if EDITING.contains(&name.as_str()) => call.writes.extend(named),
-            None if LISTING.contains(&name.as_str()) => {}
-            None => call.reads.extend(named),
-        }
-        if EDITING.contains(&name.as_str()) && call.writes.is_empty() {
-            return Err("it names no file".to_owned());
-        }
-        call.id = payload["tool_use_id"].as_str().map(|id| one_line(id, 100));
-        call.tool = one_line(tool, 60);
-        call.cwd = PathBuf::from(payload["cwd"].as_str().unwrap_or_default())
-            .join(input["workdir"].as_str().unwrap_or_default());
-        call.output = [&payload["tool_response"], &payload["error"]]
-            .into_iter()
-            .find(|value| !value.is_null())
-            .map(Value::to_string);
-        Ok((phase, call))
-    }
-
-    /// The command alone makes the identity: agents describe the same one differently each time.
+    /// Only the script goes into the fingerprint, because agents describe the same script differently each time.
     pub fn of_command(command: &str) -> Self {
         Self {
             tool: "Bash".to_owned(),
             command: Some(command.to_owned()),
-            identity: hash(command.trim()),
+            identity: fingerprint(command.trim()),
             ..Self::default()
         }
     }
 
-    pub fn is_web(&self) -> bool {
-        WEB.contains(&self.tool.to_ascii_lowercase().as_str())
+    pub(super) fn is_web(&self) -> bool {
+        self.is_one_of(WEB_TOOLS)
     }
 
-    pub fn is_waiting(&self) -> bool {
-        WAITING.contains(&self.tool.to_ascii_lowercase().as_str())
+    /// Whether the tool waits for a background job.
+    pub(super) fn is_waiting(&self) -> bool {
+        self.is_one_of(WAITING_TOOLS)
     }
 
-    /// The command or the paths, for the record.
+    /// Whether this is a file tool that changes a file. A script never counts as an edit.
+    pub(super) fn is_edit(&self) -> bool {
+        !self.writes.is_empty()
+    }
+
+    fn is_one_of(&self, tools: &[&str]) -> bool {
+        tools.iter().any(|tool| self.tool.eq_ignore_ascii_case(tool))
+    }
+
+    /// The script or the paths, for the record.
     pub fn subject(&self) -> String {
-        let paths = || {
-            self.reads
-                .iter()
-                .chain(&self.writes)
-                .map(|path| path.strip_prefix(&self.cwd).unwrap_or(path).to_string_lossy())
-                .collect::<Vec<_>>()
-                .join(" ")
-        };
-        orion_policy::text::shorten(&self.command.clone().unwrap_or_else(paths), 2000)
+        if let Some(script) = &self.command {
+            return shorten(script, MAX_SUBJECT);
+        }
+        let mut paths = Vec::new();
+        for path in self.reads.iter().chain(&self.writes) {
+            let relative = path.strip_prefix(&self.cwd).unwrap_or(path);
+            paths.push(relative.to_string_lossy());
+        }
+        shorten(&paths.join(" "), MAX_SUBJECT)
     }
+}
+
+/// A hash that is compared only within one process.
+pub fn fingerprint(value: impl Hash) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    value.hash(&mut hasher);
+    hasher.finish()
 }

@@ -2,7 +2,7 @@
 
 use std::{
     io::{self, Read, Write},
-    net::{Ipv4Addr, Shutdown, SocketAddrV4, TcpStream},
+    net::{Ipv4Addr, Shutdown, SocketAddr, TcpStream},
     process::ExitCode,
     time::Duration,
 };
@@ -15,12 +15,25 @@ pub const MAX_PAYLOAD: u64 = 8 << 20;
 /// The supervisor's whole answer when a call may run. Anything else is the reason why not.
 pub const ALLOW: &str = "allow";
 
-const PATIENCE: Duration = Duration::from_secs(10);
-/// The status by which a hook blocks a call.
-const BLOCK: u8 = 2;
+const MAX_ANSWER: u64 = 64 << 10;
+/// Applies to connecting, to each write and to each read.
+const TIMEOUT: Duration = Duration::from_secs(10);
+/// The exit status by which a hook blocks a call.
+const BLOCK_STATUS: u8 = 2;
+
+/// Why the supervisor could not be asked.
+#[derive(Debug, thiserror::Error)]
+enum AskError {
+    #[error("it is larger than {} MiB", MAX_PAYLOAD >> 20)]
+    PayloadTooLarge,
+    #[error("{VARIABLE} is not set")]
+    NoAddress,
+    #[error(transparent)]
+    Io(#[from] io::Error),
+}
 
 pub fn main() -> ExitCode {
-    let reason = match ask() {
+    let reason = match ask_supervisor() {
         Ok(answer) if answer == ALLOW => return ExitCode::SUCCESS,
         Ok(answer) if !answer.is_empty() => answer,
         Ok(_) => "the supervisor gave no answer, so the call is blocked. Try it again".to_owned(),
@@ -28,29 +41,42 @@ pub fn main() -> ExitCode {
             format!("the call could not be checked ({error}), so it is blocked. Try it again, or in smaller steps")
         }
     };
+    // Ignore write errors: the exit status blocks the call even if the reason is lost.
     let _ = writeln!(io::stderr(), "orion: {reason}");
-    ExitCode::from(BLOCK)
+    ExitCode::from(BLOCK_STATUS)
 }
 
-fn ask() -> io::Result<String> {
-    let mut payload = Vec::new();
-    if io::stdin().take(MAX_PAYLOAD + 1).read_to_end(&mut payload)? as u64 > MAX_PAYLOAD {
-        // An agent whose write fails might take that for a broken hook rather than a refusal.
-        io::copy(&mut io::stdin(), &mut io::sink())?;
-        return Err(io::Error::other("it is larger than 8 MiB"));
-    }
-    let setting = std::env::var(VARIABLE).unwrap_or_default();
-    let (port, secret) = setting
-        .split_once(':')
-        .and_then(|(port, secret)| Some((port.parse().ok()?, secret)))
-        .ok_or_else(|| io::Error::other(format!("{VARIABLE} is not set")))?;
-    let mut supervisor = TcpStream::connect_timeout(&SocketAddrV4::new(Ipv4Addr::LOCALHOST, port).into(), PATIENCE)?;
-    supervisor.set_write_timeout(Some(PATIENCE))?;
-    supervisor.set_read_timeout(Some(PATIENCE))?;
-    supervisor
-        .write_all(secret.as_bytes())
-        .and_then(|()| supervisor.write_all(&payload))?;
+fn ask_supervisor() -> Result<String, AskError> {
+    let payload = read_payload()?;
+    let variable = std::env::var(VARIABLE).unwrap_or_default();
+    let (port, secret) = variable.split_once(':').ok_or(AskError::NoAddress)?;
+    let port = port.parse().map_err(|_| AskError::NoAddress)?;
+
+    let mut supervisor = connect(port)?;
+    supervisor.write_all(secret.as_bytes())?;
+    supervisor.write_all(&payload)?;
     supervisor.shutdown(Shutdown::Write)?;
+
     let mut answer = String::new();
-    supervisor.take(1 << 16).read_to_string(&mut answer).map(|_| answer)
+    supervisor.take(MAX_ANSWER).read_to_string(&mut answer)?;
+    Ok(answer)
+}
+
+fn read_payload() -> Result<Vec<u8>, AskError> {
+    let mut payload = Vec::new();
+    io::stdin().take(MAX_PAYLOAD + 1).read_to_end(&mut payload)?;
+    if payload.len() as u64 > MAX_PAYLOAD {
+        // Read the rest too. An agent whose write fails might take that for a broken hook rather than a refusal.
+        io::copy(&mut io::stdin(), &mut io::sink())?;
+        return Err(AskError::PayloadTooLarge);
+    }
+    Ok(payload)
+}
+
+fn connect(port: u16) -> io::Result<TcpStream> {
+    let address = SocketAddr::from((Ipv4Addr::LOCALHOST, port));
+    let stream = TcpStream::connect_timeout(&address, TIMEOUT)?;
+    stream.set_write_timeout(Some(TIMEOUT))?;
+    stream.set_read_timeout(Some(TIMEOUT))?;
+    Ok(stream)
 }

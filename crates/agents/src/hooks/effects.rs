@@ -2,146 +2,163 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{Call, call::patched_files, shell::Command};
-
-/// Programs that show the content of the files that they are given.
-const READERS: &str =
-    "cat tac head tail less more bat nl od xxd hexdump strings base64 cut sort uniq diff cmp source . tar zip";
-/// The same, but their first operand is a pattern or a program.
-const SEARCHERS: &str = "grep egrep fgrep rg ag sed awk jq yq";
-const REMOVERS: &str = "rm rmdir unlink shred touch truncate tee chmod";
-const COPIERS: &str = "cp install ln rsync";
-/// Programs that change nothing, beside the readers.
-const LOOKERS: &str = "ls pwd cd echo printf find wc stat file tree which type true false test [ date du df env";
-const GIT_LOOKERS: &str = "status diff log show branch rev-parse ls-files grep blame";
-const WAITERS: &str = "sleep wait jobs pgrep ps inotifywait";
-/// Programs that are a test or a build whatever their arguments.
-const CHECKERS: &str = "make cmake ninja pytest unittest tox nox jest vitest mocha tsc eslint ruff mypy rspec mvn mvnw gradle gradlew \
-    bazel ctest phpunit gcc cc clang rustc javac";
-const CHECK_WORDS: [&str; 8] = ["test", "build", "check", "lint", "clippy", "verify", "vet", "compile"];
-
-fn among(list: &str, word: &str) -> bool {
-    list.split_whitespace().any(|listed| listed == word)
-}
+use super::{
+    call::Call,
+    patch::patched_files,
+    programs::{self, ProgramKind},
+    shell::Command,
+};
 
 #[derive(Debug, Default)]
 pub struct Effects {
     pub reads: Vec<PathBuf>,
     pub writes: Vec<PathBuf>,
-    /// It runs a test or a build.
-    pub checks: bool,
-    /// It waits for a background job.
+    /// The call runs a test or a build.
+    pub runs_check: bool,
+    /// The call waits for a background job.
     pub waits: bool,
-    /// It runs a program that may change things in ways that cannot be seen from here.
-    pub is_opaque: bool,
+    /// The call runs a program that may change things in ways that its text does not show.
+    pub has_unknown_effects: bool,
 }
 
 impl Effects {
+    /// `commands` are those of the call's script, if it has one.
     pub fn of(call: &Call, commands: &[Command], home: &Path) -> Self {
-        let mut cwd = call.cwd.clone();
-        let place = |cwd: &Path, path: &Path| {
-            path.strip_prefix("~")
-                .map_or_else(|_| cwd.join(path), |rest| home.join(rest))
+        let mut directories = Directories {
+            cwd: call.cwd.clone(),
+            home,
         };
         let mut effects = Self {
+            reads: call.reads.iter().map(|path| directories.expand(path)).collect(),
+            writes: call.writes.iter().map(|path| directories.expand(path)).collect(),
             waits: call.is_waiting(),
             ..Self::default()
         };
-        effects.reads.extend(call.reads.iter().map(|path| place(&cwd, path)));
-        effects.writes.extend(call.writes.iter().map(|path| place(&cwd, path)));
         for command in commands {
-            let (reads, writes) = files(command);
-            effects.reads.extend(reads.iter().map(|path| place(&cwd, path)));
-            effects.writes.extend(
-                writes
-                    .iter()
-                    .map(|path| place(&cwd, path))
-                    .filter(|path| !path.starts_with("/dev")),
-            );
-            let (program, first) = (command.program(), command.operands().next().unwrap_or_default());
-            if matches!(program, "cd" | "pushd") {
-                cwd = place(&cwd, Path::new(first));
+            effects.add(command, &directories);
+            if matches!(command.program(), "cd" | "pushd") {
+                directories.cwd = directories.expand(Path::new(command.first_operand()));
             }
-            let looks = [READERS, SEARCHERS, LOOKERS, WAITERS]
-                .iter()
-                .any(|list| among(list, program))
-                || program.is_empty();
-            let is_plain = looks
-                || [REMOVERS, COPIERS, "git mv mkdir"]
-                    .iter()
-                    .any(|list| among(list, program));
-            let names_a_check = [program]
-                .into_iter()
-                .chain(command.operands().take(2))
-                .any(|word| CHECK_WORDS.iter().any(|check| word.contains(check)));
-            let checks = among(CHECKERS, program) || (!is_plain && names_a_check);
-            effects.checks |= checks;
-            effects.waits |= among(WAITERS, program) || (program == "kill" && command.has_option('0', ""));
-            effects.is_opaque |= !(looks || checks || (program == "git" && among(GIT_LOOKERS, first)));
         }
         effects
     }
+
+    fn add(&mut self, command: &Command, directories: &Directories<'_>) {
+        let files = Files::of(command);
+        for path in &files.reads {
+            self.reads.push(directories.expand(path));
+        }
+        for path in &files.writes {
+            let path = directories.expand(path);
+            // Writing to a device such as /dev/null changes no file.
+            if !path.starts_with("/dev") {
+                self.writes.push(path);
+            }
+        }
+
+        self.runs_check |= programs::is_check(command);
+        self.waits |= programs::is_waiting(command);
+        self.has_unknown_effects |= programs::has_unknown_effects(command);
+    }
 }
 
-fn files(command: &Command) -> (Vec<PathBuf>, Vec<PathBuf>) {
-    let (program, operands) = (
-        command.program(),
-        command.operands().map(PathBuf::from).collect::<Vec<_>>(),
-    );
-    let mut reads: Vec<PathBuf> = command.reads.iter().map(Into::into).collect();
-    let mut writes: Vec<PathBuf> = command.writes.iter().map(Into::into).collect();
-    // The last operand may be a directory, which takes the others' names.
-    let destinations = |operands: &[PathBuf]| match operands {
-        [sources @ .., target] => sources
-            .iter()
-            .filter_map(|source| Some(target.join(source.file_name()?)))
-            .chain([target.clone()])
-            .collect(),
-        [] => Vec::new(),
-    };
-    let sources = || operands.iter().rev().skip(1).cloned();
-    match program {
-        "sed" | "perl" if command.has_option('i', "in-place") => writes.extend(operands.into_iter().skip(1)),
-        "apply_patch" => writes.extend(
-            command
-                .input
-                .iter()
-                .chain(command.arguments())
-                .flat_map(|patch| patched_files(patch)),
-        ),
-        "git"
-            if operands
-                .first()
-                .is_some_and(|verb| verb == Path::new("rm") || verb == Path::new("mv")) =>
-        {
-            writes.extend(operands.into_iter().skip(1))
+/// The directories that a path in a script can be relative to.
+struct Directories<'a> {
+    cwd: PathBuf,
+    home: &'a Path,
+}
+
+impl Directories<'_> {
+    fn expand(&self, path: &Path) -> PathBuf {
+        match path.strip_prefix("~") {
+            Ok(below_home) => self.home.join(below_home),
+            Err(_) => self.cwd.join(path),
         }
-        "dd" => {
-            reads.extend(
-                command
-                    .operands()
-                    .filter_map(|word| word.strip_prefix("if="))
-                    .map(Into::into),
-            );
-            writes.extend(
-                command
-                    .operands()
-                    .filter_map(|word| word.strip_prefix("of="))
-                    .map(Into::into),
-            );
-        }
-        "mv" => {
-            reads.extend(sources());
-            writes.extend(sources().chain(destinations(&operands)));
-        }
-        _ if among(COPIERS, program) => {
-            reads.extend(sources());
-            writes.extend(destinations(&operands));
-        }
-        _ if among(REMOVERS, program) => writes.extend(operands),
-        _ if among(READERS, program) => reads.extend(operands),
-        _ if among(SEARCHERS, program) => reads.extend(operands.into_iter().skip(1)),
-        _ => {}
     }
-    (reads, writes)
+}
+
+/// The paths that one command names, as they are written.
+struct Files {
+    reads: Vec<PathBuf>,
+    writes: Vec<PathBuf>,
+}
+
+impl Files {
+    fn of(command: &Command) -> Self {
+        let mut files = Self {
+            reads: command.reads.iter().map(PathBuf::from).collect(),
+            writes: command.writes.iter().map(PathBuf::from).collect(),
+        };
+        files.add_operands(command);
+        files
+    }
+
+    fn add_operands(&mut self, command: &Command) {
+        let operands: Vec<PathBuf> = command.operands().map(PathBuf::from).collect();
+        let after_first = operands.get(1..).unwrap_or_default();
+        match command.program() {
+            "sed" | "perl" if edits_in_place(command) => self.writes.extend_from_slice(after_first),
+            "git" if removes_or_moves(&operands) => self.writes.extend_from_slice(after_first),
+            "apply_patch" => self.add_patch(command),
+            "dd" => self.add_dd(command),
+            "mv" => {
+                self.reads.extend(sources(&operands));
+                self.writes.extend(sources(&operands));
+                self.writes.extend(destinations(&operands));
+            }
+            _ => match ProgramKind::of(command) {
+                ProgramKind::Copies => {
+                    self.reads.extend(sources(&operands));
+                    self.writes.extend(destinations(&operands));
+                }
+                ProgramKind::Writes => self.writes.extend(operands),
+                ProgramKind::Reads => self.reads.extend(operands),
+                ProgramKind::Searches => self.reads.extend_from_slice(after_first),
+                _ => {}
+            },
+        }
+    }
+
+    /// The patch is given on standard input or as an argument.
+    fn add_patch(&mut self, command: &Command) {
+        for patch in command.input.iter().chain(command.arguments()) {
+            self.writes.extend(patched_files(patch));
+        }
+    }
+
+    fn add_dd(&mut self, command: &Command) {
+        for operand in command.operands() {
+            if let Some(input) = operand.strip_prefix("if=") {
+                self.reads.push(input.into());
+            } else if let Some(output) = operand.strip_prefix("of=") {
+                self.writes.push(output.into());
+            }
+        }
+    }
+}
+
+fn edits_in_place(command: &Command) -> bool {
+    command.has_short_option('i') || command.has_long_option("in-place")
+}
+
+fn removes_or_moves(git_operands: &[PathBuf]) -> bool {
+    git_operands
+        .first()
+        .is_some_and(|subcommand| subcommand == Path::new("rm") || subcommand == Path::new("mv"))
+}
+
+/// What a copy or a move takes: every operand but the last.
+fn sources(operands: &[PathBuf]) -> impl Iterator<Item = PathBuf> {
+    operands.iter().rev().skip(1).cloned()
+}
+
+/// What a copy or a move may write. The last operand is either the new file or a directory for the others.
+fn destinations(operands: &[PathBuf]) -> Vec<PathBuf> {
+    let Some((target, sources)) = operands.split_last() else {
+        return Vec::new();
+    };
+    let names = sources.iter().filter_map(|source| source.file_name());
+    let mut destinations: Vec<PathBuf> = names.map(|name| target.join(name)).collect();
+    destinations.push(target.clone());
+    destinations
 }

@@ -1,0 +1,193 @@
+//! Takes each tool call through the breaker, the shield and the gate, in that order.
+
+use std::{collections::HashMap, path::PathBuf};
+
+use orion_journal::Stage;
+use orion_policy::{Policy, paths::PathRules};
+
+use super::{
+    block::{Block, GateRule, ShieldRule},
+    breaker::{Breaker, Counters},
+    call::Call,
+    effects::Effects,
+    gate::Gate,
+    shell::{self, Command, ScriptError},
+    shield::Shield,
+    view::SandboxView,
+};
+
+/// Bounds the memory that an agent can take up by never reporting the end of its calls.
+const MAX_RUNNING_CALLS: usize = 1024;
+
+/// What the hooks of one run are made from.
+pub struct Setting<'a> {
+    pub policy: &'a Policy,
+    pub worktree: PathBuf,
+    pub home: PathBuf,
+    pub stage: Stage,
+    /// The project's default branch, and the one that the ticket started from.
+    pub default_branches: Vec<String>,
+    /// Tests that a fix run may edit, because a merge left conflicts in them.
+    pub conflicted: Vec<PathBuf>,
+    /// An interactive run has no breaker, because a person is watching it.
+    pub with_breaker: bool,
+}
+
+pub struct Hooks {
+    home: PathBuf,
+    gate: Gate,
+    shield: Shield,
+    breaker: Option<Breaker>,
+    /// The fingerprints of the calls that have passed and not ended, by the calls' ids. Claude Code asks about a call
+    /// again once it has made its path absolute, and reports a failure twice.
+    running: HashMap<String, u64>,
+}
+
+/// How a call came to be allowed.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Passed {
+    /// No rule refuses it.
+    Plainly,
+    /// The operator's approval was used up.
+    ByApproval,
+    /// It passed before, and has been counted already.
+    Again,
+}
+
+/// Whether the breaker has counted a call already.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Attempt {
+    First,
+    Repeated,
+}
+
+impl Hooks {
+    pub fn new(setting: Setting<'_>) -> Result<Self, globset::Error> {
+        let policy = setting.policy;
+        let shield = Shield {
+            rules: PathRules::new(&policy.filesystem)?,
+            worktree: setting.worktree,
+            guards_tests: setting.stage == Stage::Fix,
+            conflicted: setting.conflicted,
+        };
+        Ok(Self {
+            home: setting.home,
+            gate: Gate::new(policy, setting.default_branches),
+            shield,
+            breaker: setting.with_breaker.then(|| Breaker::new(policy)),
+            running: HashMap::new(),
+        })
+    }
+
+    /// Judges a call before it runs.
+    pub fn before(&mut self, call: &Call, view: &dyn SandboxView) -> Result<Passed, Block> {
+        let passed = match self.take_earlier_pass(call) {
+            Some(fingerprint) if fingerprint == call.identity => Passed::Again,
+            Some(_) if call.command.is_none() => self.judge(call, Attempt::Repeated, view)?,
+            Some(_) | None => self.judge(call, Attempt::First, view)?,
+        };
+        if let Some(id) = &call.id
+            && self.running.len() < MAX_RUNNING_CALLS
+        {
+            self.running.insert(id.clone(), call.identity);
+        }
+        Ok(passed)
+    }
+
+    /// The fingerprint with which this call's id has passed before. No pass holds once the breaker has tripped.
+    fn take_earlier_pass(&mut self, call: &Call) -> Option<u64> {
+        let fingerprint = self.running.remove(call.id.as_ref()?)?;
+        self.tripped().is_none().then_some(fingerprint)
+    }
+
+    fn judge(&mut self, call: &Call, attempt: Attempt, view: &dyn SandboxView) -> Result<Passed, Block> {
+        let parsed = commands_of(call);
+        let commands = parsed.as_deref().unwrap_or_default();
+        let effects = Effects::of(call, commands, &self.home);
+        if let Some(breaker) = &mut self.breaker
+            && attempt == Attempt::First
+        {
+            breaker.before(call, &effects)?;
+        }
+
+        let verdict = match &parsed {
+            Ok(commands) => self.check_rules(call, commands, &effects, view),
+            Err(problem) => {
+                let message = format!("this command cannot be judged: {problem}. Write it more simply");
+                Err(Block::gate(GateRule::Unreadable, message))
+            }
+        };
+        let Err(block) = verdict else {
+            return Ok(match attempt {
+                Attempt::First => Passed::Plainly,
+                Attempt::Repeated => Passed::Again,
+            });
+        };
+
+        let script = call.command.as_deref().unwrap_or_default();
+        if block.can_be_approved() && view.take_approval(script) {
+            return Ok(Passed::ByApproval);
+        }
+        if let Some(breaker) = &mut self.breaker {
+            // A refused call counts as a failure.
+            let failed = true;
+            breaker.after(call, &effects, failed);
+        }
+        Err(block)
+    }
+
+    /// The shield comes first, so that approving what the gate refused does not skip it.
+    fn check_rules(
+        &self,
+        call: &Call,
+        commands: &[Command],
+        effects: &Effects,
+        view: &dyn SandboxView,
+    ) -> Result<(), Block> {
+        if call.is_web() {
+            let message = "web tools are switched off. Work from the repository and its packages";
+            return Err(Block::shield(ShieldRule::Web, message.to_owned()));
+        }
+        self.shield.judge(effects, view)?;
+        self.gate.judge(commands, view)
+    }
+
+    /// Counts the result of a call that has run.
+    pub fn after(&mut self, call: &Call, failed: bool) {
+        if let Some(id) = &call.id {
+            let was_running = self.running.remove(id).is_some();
+            if !was_running {
+                return;
+            }
+        } else {
+            // Codex's stream does not say which call has ended.
+            self.running.retain(|_, fingerprint| *fingerprint != call.identity);
+        }
+
+        if let Some(breaker) = &mut self.breaker {
+            // A script that cannot be read has no known effects, but its result still counts.
+            let commands = commands_of(call).unwrap_or_default();
+            let effects = Effects::of(call, &commands, &self.home);
+            breaker.after(call, &effects, failed);
+        }
+    }
+
+    /// Why the breaker has tripped, if it has. From then on every call is blocked.
+    pub fn tripped(&self) -> Option<&Block> {
+        self.breaker.as_ref()?.tripped()
+    }
+
+    pub fn counters(&self) -> Counters {
+        self.breaker.as_ref().map(Breaker::counters).unwrap_or_default()
+    }
+}
+
+fn commands_of(call: &Call) -> Result<Vec<Command>, ScriptError> {
+    match &call.command {
+        Some(script) => shell::parse(script),
+        None => Ok(Vec::new()),
+    }
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,151 @@
+//! Reads the JSON that a hook sends. All agents use the form of Claude Code's hooks.
+
+use std::path::{Path, PathBuf};
+
+use orion_policy::text::one_line;
+use serde_json::Value;
+
+use super::{
+    call::{Call, fingerprint},
+    patch::patched_files,
+};
+
+// These names are in lower case, and so is the name that they are compared with.
+const EDITING_TOOLS: &[&str] = &["edit", "multiedit", "write", "notebookedit", "apply_patch"];
+const LISTING_TOOLS: &[&str] = &["glob", "ls", "find"];
+
+const COMMAND_KEYS: &[&str] = &["command", "cmd"];
+const PATH_KEYS: &[&str] = &["file_path", "notebook_path", "path"];
+const OUTPUT_KEYS: &[&str] = &["tool_response", "error"];
+
+const MAX_ID_LENGTH: usize = 100;
+const MAX_TOOL_NAME_LENGTH: usize = 60;
+
+/// Whether a hook reports a call that is about to run or one that has run.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Phase {
+    Before,
+    After { failed: bool },
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum PayloadError {
+    #[error("it is not JSON: {0}")]
+    NotJson(#[from] serde_json::Error),
+    #[error("it names no known event")]
+    UnknownEvent,
+    #[error("it names no tool")]
+    NoTool,
+    #[error("its command is not text")]
+    CommandNotText,
+    #[error("it has no command")]
+    NoCommand,
+    #[error("it names no file")]
+    NoFile,
+}
+
+impl Call {
+    /// Reads a hook's payload.
+    pub fn parse(payload: &[u8]) -> Result<(Phase, Self), PayloadError> {
+        let payload: Value = serde_json::from_slice(payload)?;
+        let phase = phase_of(&payload)?;
+        let tool = payload["tool_name"].as_str().ok_or(PayloadError::NoTool)?;
+        let input = &payload["tool_input"];
+
+        let cwd = payload["cwd"].as_str().unwrap_or_default();
+        let workdir = input["workdir"].as_str().unwrap_or_default();
+        let call = Self {
+            id: payload["tool_use_id"].as_str().map(|id| one_line(id, MAX_ID_LENGTH)),
+            tool: one_line(tool, MAX_TOOL_NAME_LENGTH),
+            cwd: Path::new(cwd).join(workdir),
+            output: first_present(&payload, OUTPUT_KEYS).map(Value::to_string),
+            ..read_input(&tool.to_ascii_lowercase(), input)?
+        };
+        Ok((phase, call))
+    }
+}
+
+fn phase_of(payload: &Value) -> Result<Phase, PayloadError> {
+    match payload["hook_event_name"].as_str() {
+        Some("PreToolUse") => Ok(Phase::Before),
+        Some("PostToolUse") => Ok(Phase::After { failed: false }),
+        Some("PostToolUseFailure") => Ok(Phase::After { failed: true }),
+        _ => Err(PayloadError::UnknownEvent),
+    }
+}
+
+/// A call with the script or the paths that `input` gives to `tool`, and with its fingerprint.
+fn read_input(tool: &str, input: &Value) -> Result<Call, PayloadError> {
+    let command = match first_present(input, COMMAND_KEYS) {
+        Some(value) => Some(value.as_str().ok_or(PayloadError::CommandNotText)?),
+        None => None,
+    };
+    let is_editing_tool = EDITING_TOOLS.contains(&tool);
+
+    let mut call = Call {
+        identity: fingerprint((tool, input.to_string())),
+        ..Call::default()
+    };
+    match command {
+        Some(patch) if tool == "apply_patch" => call.writes = patched_files(patch).collect(),
+        Some(script) => call = Call::of_command(script),
+        None if tool == "bash" => return Err(PayloadError::NoCommand),
+        None if is_editing_tool => call.writes = paths_in(input),
+        // A listing shows only names, so it reads no file.
+        None if LISTING_TOOLS.contains(&tool) => {}
+        None => call.reads = paths_in(input),
+    }
+
+    if is_editing_tool && call.writes.is_empty() {
+        return Err(PayloadError::NoFile);
+    }
+    Ok(call)
+}
+
+fn paths_in(input: &Value) -> Vec<PathBuf> {
+    let paths = PATH_KEYS.iter().filter_map(|key| input[key].as_str());
+    // Pi takes a leading @ off a path.
+    paths.map(|path| path.trim_start_matches('@').into()).collect()
+}
+
+fn first_present<'a>(object: &'a Value, keys: &[&str]) -> Option<&'a Value> {
+    keys.iter().map(|key| &object[key]).find(|value| !value.is_null())
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_payload_that_is_not_json_is_refused() {
+        assert!(matches!(Call::parse(b""), Err(PayloadError::NotJson(_))));
+    }
+
+    #[test]
+    fn a_payload_that_says_too_little_is_refused() {
+        let event = "PreToolUse";
+
+        for (payload, message) in [
+            (json!([]), "it names no known event"),
+            (json!({"hook_event_name": event}), "it names no tool"),
+            (
+                json!({"hook_event_name": event, "tool_name": "Bash"}),
+                "it has no command",
+            ),
+            (
+                json!({"hook_event_name": event, "tool_name": "Bash", "tool_input": {"cmd": ["ls"]}}),
+                "its command is not text",
+            ),
+            (
+                json!({"hook_event_name": event, "tool_name": "Write", "tool_input": {}}),
+                "it names no file",
+            ),
+        ] {
+            let error = Call::parse(payload.to_string().as_bytes()).unwrap_err();
+
+            assert_eq!(error.to_string(), message, "{payload}");
+        }
+    }
+}

@@ -1,11 +1,18 @@
 //! Finds what the operator's machine has, for the policy to judge: toolchains, registries and system files.
 
+mod cache;
+mod credential_files;
+mod error;
 mod etc;
 pub mod logins;
+mod lookup;
+mod machine;
 mod operator;
 pub mod registries;
 mod stamp;
 mod toolchains;
 
+pub use error::HostError;
 pub use etc::{Etc, EtcRequest};
-pub use operator::{HostError, Operator, locate, which};
+pub use lookup::{locate, which};
+pub use operator::Operator;

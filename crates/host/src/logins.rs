@@ -8,7 +8,7 @@ use orion_policy::provider::CredentialKind;
 use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, Serialize};
 
-use crate::Operator;
+use crate::operator::Operator;
 
 const VERSION: u64 = 1;
 const REFRESH_TOKEN_PREFIX: &str = "sk-ant-ort";

@@ -1,54 +1,20 @@
-//! Who runs Orion: their directories, their variables and the PATH entries that are safe to use.
+//! The person who runs Orion: their directories and their variables.
 
 use std::{
     ffi::OsStr,
-    io,
+    fs::{self, DirBuilder, Permissions},
     os::unix::fs::{DirBuilderExt, PermissionsExt},
     path::{Path, PathBuf},
 };
 
-use orion_policy::{
-    Machine,
-    machine::{CREDENTIAL_STORES, Located, Variables},
-};
+use orion_policy::machine::Variables;
 
-use crate::toolchains;
+use crate::error::HostError;
 
-/// Token files that live inside directories which every sandbox shows.
-const SYSTEM_CREDENTIALS: [&str; 8] = [
-    "/usr/etc/npmrc",
-    "/usr/pip.conf",
-    "/usr/local/pip.conf",
-    "/usr/local/etc/npmrc",
-    "/usr/local/etc/gitconfig",
-    "/usr/local/etc/ssh",
-    "/usr/local/etc/ssl/private",
-    "/usr/local/share/.config/yarn",
-];
-
-/// Variables that name a credential file or directory.
-const CREDENTIAL_VARIABLES: [&str; 8] = [
-    "AWS_SHARED_CREDENTIALS_FILE",
-    "GOOGLE_APPLICATION_CREDENTIALS",
-    "KUBECONFIG",
-    "DOCKER_CONFIG",
-    "NETRC",
-    "NPM_CONFIG_USERCONFIG",
-    "PIP_CONFIG_FILE",
-    "GNUPGHOME",
-];
-
-#[derive(Debug, thiserror::Error)]
-pub enum HostError {
-    #[error("HOME is not set to an absolute path. Set it to your home directory")]
-    NoHome,
-    #[error("cannot use {} as ORION_HOME: {source}. Set ORION_HOME to a directory of its own that you can write", path.display())]
-    OrionHome { path: PathBuf, source: io::Error },
-    #[error(
-        "cannot prepare the sandbox's system files: {0}. Free some space or correct the permissions, then run again"
-    )]
-    Prepare(#[from] io::Error),
-}
+const OWNER_ONLY: u32 = 0o700;
+const GROUP_AND_OTHERS: u32 = 0o077;
+/// Set on directories that all users share, such as `/tmp`.
+const STICKY: u32 = 0o1000;
 
 pub struct Operator {
     pub variables: Variables,
@@ -59,22 +25,15 @@ pub struct Operator {
 }
 
 impl Operator {
+    /// Reads this process's environment, and makes `ORION_HOME` if it is missing.
     pub fn current() -> Result<Self, HostError> {
         let variables: Variables = std::env::vars_os().collect();
-        let path = |name: &str| {
-            variables
-                .get(OsStr::new(name))
-                .filter(|value| !value.is_empty())
-                .map(PathBuf::from)
+        let home = find_home(&variables)?;
+        let orion_home = match non_empty(&variables, "ORION_HOME") {
+            Some(path) => PathBuf::from(path),
+            None => home.join(".orion"),
         };
-        let home = path("HOME")
-            .or_else(std::env::home_dir)
-            .filter(|home| home.is_absolute())
-            .ok_or(HostError::NoHome)?;
-        let home = home.canonicalize().unwrap_or(home);
-        let named = path("ORION_HOME").unwrap_or_else(|| home.join(".orion"));
-        let orion_home =
-            private_directory(&named, &home).map_err(|source| HostError::OrionHome { path: named, source })?;
+        let orion_home = prepare_orion_home(&orion_home, &home)?;
         Ok(Self {
             variables,
             home,
@@ -85,120 +44,106 @@ impl Operator {
 
     /// An empty value counts as unset.
     pub fn variable(&self, name: &str) -> Option<&OsStr> {
-        self.variables
-            .get(OsStr::new(name))
-            .map(|value| value.as_os_str())
-            .filter(|value| !value.is_empty())
+        non_empty(&self.variables, name)
     }
 
+    /// A variable's value without the white space around it. A blank value, or one that is not UTF-8, counts as unset.
     pub fn text(&self, name: &str) -> Option<&str> {
-        self.variable(name)?
-            .to_str()
-            .map(str::trim)
-            .filter(|value| !value.is_empty())
+        let text = self.variable(name)?.to_str()?.trim();
+        (!text.is_empty()).then_some(text)
     }
 
     /// The absolute path in a variable, or else `default` under HOME.
     pub fn directory(&self, name: &str, default: &str) -> PathBuf {
-        self.variable(name)
-            .map(PathBuf::from)
-            .filter(|path| path.is_absolute())
-            .unwrap_or_else(|| self.home.join(default))
+        self.absolute_path(name).unwrap_or_else(|| self.home.join(default))
     }
 
-    /// What the operator's PATH gives access to, with nothing from `checkouts` or a worktree in it.
-    pub fn machine(&self, checkouts: &[PathBuf]) -> Machine {
-        let (home, orion_home) = (self.home.clone(), self.orion_home.clone());
-        let mut machine = Machine {
-            home,
-            orion_home,
-            checkouts: checkouts.to_vec(),
-            is_root: self.is_root,
-            ..Machine::default()
-        };
-        let entries = std::env::split_paths(
-            self.variable("PATH")
-                .unwrap_or(OsStr::new("/usr/local/bin:/usr/bin:/bin")),
-        );
-        let mut directories: Vec<Located> = Vec::new();
-        for dir in entries
-            .filter(|dir| dir.is_absolute() && !is_windows_drive(dir))
-            .filter_map(|dir| locate(&dir))
-        {
-            let allowed = dir.is_dir && !machine.is_off_limits(&dir.real) && !machine.is_off_limits(&dir.named);
-            if allowed && !directories.iter().any(|known| known.real == dir.real) {
-                directories.push(dir);
-            }
-        }
-        machine.path = directories.iter().map(|dir| dir.named.clone()).collect();
-        machine.credentials = self.credentials();
-        toolchains::find(self, &directories, &mut machine);
-        machine
+    /// The path in a variable. A relative one counts as unset.
+    pub(crate) fn absolute_path(&self, name: &str) -> Option<PathBuf> {
+        self.variable(name).map(PathBuf::from).filter(|path| path.is_absolute())
     }
 
-    fn credentials(&self) -> Vec<Located> {
-        let cargo = self.directory("CARGO_HOME", ".cargo");
-        let paths = CREDENTIAL_STORES.iter().map(|store| self.home.join(store));
-        let paths = paths.chain(SYSTEM_CREDENTIALS.map(PathBuf::from));
-        let paths =
-            paths.chain(["credentials", "credentials.toml", "config", "config.toml"].map(|name| cargo.join(name)));
-        let paths = paths.chain(
-            CREDENTIAL_VARIABLES
-                .iter()
-                .filter_map(|name| self.variable(name))
-                .map(PathBuf::from),
-        );
-        let mut found: Vec<Located> = paths
-            .filter(|path| path.is_absolute())
-            .filter_map(|path| locate(&path))
-            .collect();
-        // A variable is often set to /dev/null to switch a file off.
-        found.retain(|path| !path.real.starts_with("/dev") && !self.home.starts_with(&path.real));
-        found.sort_by(|a, b| a.real.cmp(&b.real));
-        found.dedup_by(|a, b| a.real == b.real);
-        found
+    pub(crate) fn cargo_home(&self) -> PathBuf {
+        self.directory("CARGO_HOME", ".cargo")
     }
 }
 
-fn private_directory(path: &Path, home: &Path) -> io::Result<PathBuf> {
+fn non_empty<'a>(variables: &'a Variables, name: &str) -> Option<&'a OsStr> {
+    let value = variables.get(OsStr::new(name))?;
+    (!value.is_empty()).then_some(value.as_os_str())
+}
+
+fn find_home(variables: &Variables) -> Result<PathBuf, HostError> {
+    let named = non_empty(variables, "HOME")
+        .map(PathBuf::from)
+        .or_else(std::env::home_dir);
+    let home = named.filter(|home| home.is_absolute()).ok_or(HostError::NoHome)?;
+    // HOME need not exist when ORION_HOME is elsewhere.
+    Ok(home.canonicalize().unwrap_or(home))
+}
+
+/// Makes `path` a directory that only the operator can enter, and returns it with its links resolved.
+fn prepare_orion_home(path: &Path, home: &Path) -> Result<PathBuf, HostError> {
     if !path.is_absolute() {
-        return Err(io::Error::other("it is not an absolute path"));
+        return Err(HostError::RelativeOrionHome { path: path.to_owned() });
     }
-    std::fs::DirBuilder::new().recursive(true).mode(0o700).create(path)?;
-    let (real, mode) = (path.canonicalize()?, path.metadata()?.permissions().mode());
-    if home.starts_with(&real) || mode & 0o1000 != 0 {
-        return Err(io::Error::other("it holds much else"));
+    let unusable = |source| HostError::OrionHome {
+        path: path.to_owned(),
+        source,
+    };
+
+    DirBuilder::new()
+        .recursive(true)
+        .mode(OWNER_ONLY)
+        .create(path)
+        .map_err(unusable)?;
+    let real = path.canonicalize().map_err(unusable)?;
+    let mode = path.metadata().map_err(unusable)?.permissions().mode();
+
+    // Closing such a directory to others would lock them out of much that is not Orion's.
+    if home.starts_with(&real) || mode & STICKY != 0 {
+        return Err(HostError::SharedOrionHome { path: path.to_owned() });
     }
-    if mode & 0o077 != 0 {
-        std::fs::set_permissions(&real, std::fs::Permissions::from_mode(0o700))?;
+    if mode & GROUP_AND_OTHERS != 0 {
+        fs::set_permissions(&real, Permissions::from_mode(OWNER_ONLY)).map_err(unusable)?;
     }
     Ok(real)
 }
 
-/// WSL puts dozens of these on PATH, and their programs cannot run in a Linux sandbox.
-fn is_windows_drive(dir: &Path) -> bool {
-    dir.strip_prefix("/mnt")
-        .ok()
-        .and_then(|rest| rest.iter().next())
-        .is_some_and(|drive| drive.len() == 1)
-}
+#[cfg(test)]
+mod tests {
+    use super::*;
 
-/// None if `path` does not exist or is a dangling link.
-pub fn locate(path: &Path) -> Option<Located> {
-    let is_dir = path.metadata().ok()?.is_dir();
-    Some(Located {
-        named: path.components().collect(),
-        real: path.canonicalize().ok()?,
-        is_dir,
-    })
-}
+    const HOME: &str = "/home/me";
 
-/// Finds a program on the safe part of PATH. A link that leads into a checkout or worktree does not count.
-pub fn which(machine: &Machine, program: &str) -> Option<PathBuf> {
-    machine.path.iter().map(|dir| dir.join(program)).find(|path| {
-        let runnable = path
-            .metadata()
-            .is_ok_and(|found| found.is_file() && found.permissions().mode() & 0o111 != 0);
-        runnable && path.canonicalize().is_ok_and(|real| !machine.is_off_limits(&real))
-    })
+    #[test]
+    fn an_existing_orion_home_is_closed_to_others() {
+        let directory = tempfile::tempdir().unwrap();
+        fs::set_permissions(&directory, Permissions::from_mode(0o755)).unwrap();
+
+        let real = prepare_orion_home(directory.path(), Path::new(HOME)).unwrap();
+
+        assert_eq!(real.metadata().unwrap().permissions().mode() & 0o777, 0o700);
+    }
+
+    #[test]
+    fn a_relative_orion_home_is_refused() {
+        let error = prepare_orion_home(Path::new("state"), Path::new(HOME)).unwrap_err();
+
+        assert_eq!(
+            error.to_string(),
+            "cannot use state as ORION_HOME: it is not an absolute path. \
+             Set ORION_HOME to a directory of its own that you can write"
+        );
+    }
+
+    #[test]
+    fn a_directory_above_home_is_refused_as_orion_home() {
+        let directory = tempfile::tempdir().unwrap();
+        let home = directory.path().canonicalize().unwrap().join("me");
+
+        let result = prepare_orion_home(directory.path(), &home);
+
+        assert!(matches!(result, Err(HostError::SharedOrionHome { .. })), "{result:?}");
+    }
 }

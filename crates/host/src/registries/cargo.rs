@@ -1,115 +1,171 @@
 //! Cargo prints no default, so it is watched asking for its index. The index announces where crates are.
 
-use std::path::Path;
+use std::{io, path::Path};
 
 use fs_err as fs;
+use orion_policy::Endpoint;
 use toml::{Table, Value};
 use url::Url;
 
-use super::{Probe, Registries, below, web_url};
+use super::{
+    error::ProbeError,
+    findings::Findings,
+    probe::Probe,
+    urls::{below, web_url},
+};
 
-const SPARSE: &str = "sparse+";
-const MANIFEST: &str = "[package]\nname = \"probe\"\nversion = \"0.0.0\"\n[lib]\npath = \"lib.rs\"\n[dependencies]\nlibc = \"*\"\n[workspace]\n";
+/// In `CARGO_HOME`. Cargo reads the first that exists.
+pub const CONFIG_FILES: [&str; 2] = ["config", "config.toml"];
 
-pub fn ask(probe: &Probe<'_>, program: &Path, found: &mut Registries) -> Result<(), String> {
-    let (settings, mut indexes) = public_settings(operator_settings(probe)?, found);
-    let config = settings.to_string();
+/// Marks the URL of an index that is read over HTTP rather than with git.
+const SPARSE_PREFIX: &str = "sparse+";
 
-    // A scratch CARGO_HOME keeps the operator's own untouched, and makes Cargo ask however full their cache is.
-    let home = probe.scratch.join("cargo");
-    let prepare = || {
-        fs::create_dir_all(&home)?;
-        [
-            ("config.toml", config.as_str()),
-            ("Cargo.toml", MANIFEST),
-            ("lib.rs", ""),
-        ]
-        .iter()
-        .try_for_each(|(name, text)| fs::write(home.join(name), text))
-    };
-    prepare().map_err(|error| error.to_string())?;
-    found.files.insert("cargo/config.toml".to_owned(), config);
-    let mut command = probe.command(program, &["generate-lockfile", "--manifest-path"]);
-    command
-        .arg(home.join("Cargo.toml"))
-        .env("CARGO_HOME", &home)
-        .env("CARGO_NET_RETRY", "0")
-        .env_remove("CARGO_NET_OFFLINE");
-    let (asked, _) = probe.record(command)?;
+/// A package that makes Cargo look one crate up.
+const SAMPLE_MANIFEST: &str = r#"
+[package]
+name = "probe"
+version = "0.0.0"
 
-    for endpoint in &asked {
-        if !found
-            .hosts
-            .iter()
-            .any(|(_, known)| known.allows(&endpoint.host, endpoint.port))
-        {
-            found.add_host(endpoint);
+[lib]
+path = "lib.rs"
+
+[dependencies]
+libc = "*"
+
+[workspace]
+"#;
+
+pub fn ask_cargo(probe: &Probe<'_>, program: &Path, findings: &mut Findings) -> Result<(), ProbeError> {
+    let public = PublicConfig::of(&read_operator_config(probe)?, findings);
+    let config = public.table.to_string();
+    findings.add_file("cargo/config.toml", config.clone());
+
+    let mut indexes = public.sparse_indexes;
+    for endpoint in requested_endpoints(probe, program, &config)? {
+        // A host that the settings do not name is Cargo's default, whose index is at its root.
+        if !findings.allows(&endpoint) {
+            findings.allow(&endpoint);
             indexes.extend(web_url(&format!("https://{endpoint}/")));
         }
     }
-    if found.hosts.is_empty() {
-        return Err("it asked for no index".to_owned());
+    if findings.hosts.is_empty() {
+        return Err(ProbeError::NoIndexRequested);
     }
-    let outcomes: Vec<_> = indexes
-        .iter()
-        .map(|index| add_download_host(probe, index, found))
-        .collect();
-    outcomes.into_iter().collect()
+    allow_download_hosts(probe, &indexes, findings)
 }
 
-fn operator_settings(probe: &Probe<'_>) -> Result<Table, String> {
-    let home = probe.operator.directory("CARGO_HOME", ".cargo");
-    let text = ["config", "config.toml"]
+fn read_operator_config(probe: &Probe<'_>) -> Result<Table, ProbeError> {
+    let cargo_home = probe.operator.cargo_home();
+    let text = CONFIG_FILES
         .iter()
-        .find_map(|name| fs::read_to_string(home.join(name)).ok())
-        .unwrap_or_default();
-    // The parser's own message would quote the line, which may hold a token.
-    text.parse().map_err(|_| "its config.toml is not valid TOML".to_owned())
+        .find_map(|name| fs::read_to_string(cargo_home.join(name)).ok());
+    text.unwrap_or_default().parse().map_err(|_| ProbeError::BadCargoConfig)
 }
 
-/// The sources and registries without their tokens, and the URLs of the sparse indexes among them.
-fn public_settings(settings: Table, found: &mut Registries) -> (Table, Vec<Url>) {
-    let (mut public, mut indexes) = (Table::new(), Vec::new());
-    for section in ["source", "registries"] {
-        let mut entries = Table::new();
-        for (name, entry) in settings.get(section).and_then(Value::as_table).into_iter().flatten() {
-            let mut kept = Table::new();
-            for (key, text) in entry
-                .as_table()
-                .into_iter()
-                .flatten()
-                .filter_map(|(key, value)| Some((key, value.as_str()?)))
-            {
-                let (kind, address) = text
-                    .strip_prefix(SPARSE)
-                    .map_or(("", text), |address| (SPARSE, address));
-                let value = match (key.as_str(), web_url(address)) {
-                    ("registry" | "index", Some(url)) => {
-                        indexes.extend((kind == SPARSE).then(|| url.clone()));
-                        format!("{kind}{}", found.add(&url))
-                    }
-                    ("replace-with" | "directory" | "local-registry", _) => text.to_owned(),
-                    _ => continue,
-                };
-                kept.insert(key.clone(), value.into());
-            }
-            entries.extend((!kept.is_empty()).then(|| (name.clone(), kept.into())));
+/// Where Cargo tries to connect when it resolves a dependency with the settings `config`.
+fn requested_endpoints(probe: &Probe<'_>, program: &Path, config: &str) -> io::Result<Vec<Endpoint>> {
+    // A scratch CARGO_HOME keeps the operator's own untouched, and makes Cargo ask however full their cache is.
+    let cargo_home = probe.scratch.join("cargo");
+    let manifest = cargo_home.join("Cargo.toml");
+    fs::create_dir_all(&cargo_home)?;
+    fs::write(cargo_home.join("config.toml"), config)?;
+    fs::write(&manifest, SAMPLE_MANIFEST)?;
+    fs::write(cargo_home.join("lib.rs"), "")?;
+
+    let mut command = probe.command(program, &["generate-lockfile", "--manifest-path"]);
+    command.arg(manifest).env("CARGO_HOME", &cargo_home);
+    command.env("CARGO_NET_RETRY", "0").env_remove("CARGO_NET_OFFLINE");
+    Ok(probe.record_requests(command)?.requested)
+}
+
+/// Tries every index, and then returns the first error.
+fn allow_download_hosts(probe: &Probe<'_>, indexes: &[Url], findings: &mut Findings) -> Result<(), ProbeError> {
+    let mut first_error = None;
+    for index in indexes {
+        match download_address(probe, index) {
+            Ok(address) => findings.allow_host_of(&address),
+            Err(error) => first_error = first_error.or(Some(error)),
         }
-        public.extend((!entries.is_empty()).then(|| (section.to_owned(), entries.into())));
     }
-    (public, indexes)
+    match first_error {
+        Some(error) => Err(error),
+        None => Ok(()),
+    }
 }
 
-fn add_download_host(probe: &Probe<'_>, index: &Url, found: &mut Registries) -> Result<(), String> {
-    let (_, text) = (probe.fetch)(&below(index, "config.json"))?;
-    let announced: serde_json::Value = serde_json::from_str(&text).map_err(|_| "its index has no valid config.json")?;
-    found.add(
-        &announced["dl"]
-            .as_str()
-            .and_then(web_url)
-            .ok_or("its index announces no download address")?,
-    );
-    Ok(())
+fn download_address(probe: &Probe<'_>, index: &Url) -> Result<Url, ProbeError> {
+    let document = probe.download(&below(index, "config.json"))?;
+    let config: serde_json::Value = serde_json::from_str(&document.text).map_err(|_| ProbeError::BadIndexConfig)?;
+    config["dl"]
+        .as_str()
+        .and_then(web_url)
+        .ok_or(ProbeError::NoDownloadAddress)
+}
+
+/// The sources and registries of the operator's settings, without their tokens.
+#[derive(Default)]
+struct PublicConfig {
+    table: Table,
+    /// These keep their logins, which Orion needs to fetch from them.
+    sparse_indexes: Vec<Url>,
+}
+
+impl PublicConfig {
+    /// Also allows the host of each registry.
+    fn of(config: &Table, findings: &mut Findings) -> Self {
+        let mut public = Self::default();
+        for name in ["source", "registries"] {
+            if let Some(section) = config.get(name).and_then(Value::as_table) {
+                let kept = public.filter_section(section, findings);
+                insert_unless_empty(&mut public.table, name, kept);
+            }
+        }
+        public
+    }
+
+    fn filter_section(&mut self, section: &Table, findings: &mut Findings) -> Table {
+        let mut kept = Table::new();
+        for (name, entry) in section {
+            if let Some(entry) = entry.as_table() {
+                insert_unless_empty(&mut kept, name, self.filter_entry(entry, findings));
+            }
+        }
+        kept
+    }
+
+    /// Keeps only the keys that say where one source or registry is.
+    fn filter_entry(&mut self, entry: &Table, findings: &mut Findings) -> Table {
+        let mut kept = Table::new();
+        for (key, value) in entry {
+            let public_value = match (key.as_str(), value.as_str()) {
+                ("registry" | "index", Some(address)) => self.add_index(address, findings),
+                ("replace-with" | "directory" | "local-registry", Some(text)) => Some(text.to_owned()),
+                _ => None,
+            };
+            if let Some(text) = public_value {
+                kept.insert(key.clone(), text.into());
+            }
+        }
+        kept
+    }
+
+    /// Returns `address` without its login, or None if it is not on the web.
+    fn add_index(&mut self, address: &str, findings: &mut Findings) -> Option<String> {
+        let Some(sparse_address) = address.strip_prefix(SPARSE_PREFIX) else {
+            let git_index = web_url(address)?;
+            return Some(findings.add_registry(&git_index).into());
+        };
+        let index = web_url(sparse_address)?;
+        let public_index = findings.add_registry(&index);
+        self.sparse_indexes.push(index);
+        Some(format!("{SPARSE_PREFIX}{public_index}"))
+    }
+}
+
+fn insert_unless_empty(parent: &mut Table, name: &str, child: Table) {
+    if !child.is_empty() {
+        parent.insert(name.to_owned(), child.into());
+    }
 }
 
 #[cfg(test)]
@@ -118,19 +174,21 @@ mod tests {
 
     #[test]
     fn a_mirror_is_kept_and_its_tokens_are_not() {
-        let settings = r#"
+        let config = r#"
             source.default = { replace-with = "corp" }
             registries.corp = { index = "sparse+https://me:hunter2@mirror.test/index/", token = "hunter2" }
             env.KEY = "hunter2"
         "#;
-        let mut found = Registries::default();
-        let (public, indexes) = public_settings(settings.parse().unwrap(), &mut found);
-        let expected =
-            "source.default.replace-with = 'corp'\nregistries.corp.index = 'sparse+https://mirror.test/index/'";
-        assert_eq!(public, expected.parse().unwrap());
-        assert_eq!(
-            (indexes.len(), found.hosts[0].1.to_string()),
-            (1, "mirror.test".to_owned())
-        );
+        let mut findings = Findings::default();
+
+        let public = PublicConfig::of(&config.parse().unwrap(), &mut findings);
+
+        let expected = r#"
+            source.default.replace-with = "corp"
+            registries.corp.index = "sparse+https://mirror.test/index/"
+        "#;
+        assert_eq!(public.table, expected.parse().unwrap());
+        assert_eq!(public.sparse_indexes.len(), 1);
+        assert_eq!(findings.hosts, ["mirror.test".parse().unwrap()]);
     }
 }

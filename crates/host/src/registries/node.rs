@@ -2,58 +2,68 @@
 
 use std::path::Path;
 
+use serde_json::{Map, Value};
 use url::Url;
 
-use super::{Probe, Registries, web_url};
+use super::{
+    error::ProbeError,
+    findings::Findings,
+    probe::Probe,
+    urls::{web_url, without_final_slash},
+};
 
-pub fn npm(probe: &Probe<'_>, program: &Path, found: &mut Registries) -> Result<(), String> {
-    let settings: serde_json::Map<String, serde_json::Value> =
-        serde_json::from_str(&probe.output(program, &["config", "list", "--json"])?)
-            .map_err(|error| error.to_string())?;
+pub fn ask_npm(probe: &Probe<'_>, program: &Path, findings: &mut Findings) -> Result<(), ProbeError> {
+    let json = probe.stdout_of(program, &["config", "list", "--json"])?;
+    let settings: Map<String, Value> = serde_json::from_str(&json).map_err(ProbeError::BadNpmSettings)?;
+
     let mut npmrc = String::new();
-    for (key, value) in settings
-        .iter()
-        .filter(|(key, _)| *key == "registry" || (key.starts_with('@') && key.ends_with(":registry")))
-    {
-        if let Some(url) = value.as_str().and_then(web_url) {
-            npmrc.push_str(&format!("{key}={}\n", found.add(&url)));
+    for (key, value) in &settings {
+        if names_a_registry(key)
+            && let Some(url) = value.as_str().and_then(web_url)
+        {
+            let registry = findings.add_registry(&url);
+            npmrc += &format!("{key}={registry}\n");
         }
     }
     // The global file has the lowest rank, so a project's own .npmrc still wins, as it does outside.
-    found.files.insert("npmrc".to_owned(), npmrc);
-    found
-        .variables
-        .insert("NPM_CONFIG_GLOBALCONFIG".to_owned(), "/etc/npmrc".to_owned());
-    if found.hosts.is_empty() {
-        Err("it names no registry".to_owned())
-    } else {
-        Ok(())
+    findings.add_file("npmrc", npmrc);
+    findings.set_variable("NPM_CONFIG_GLOBALCONFIG", "/etc/npmrc");
+
+    if findings.hosts.is_empty() {
+        return Err(ProbeError::NoRegistry);
     }
-}
-
-fn setting(probe: &Probe<'_>, program: &Path, key: &str) -> Result<Url, String> {
-    probe
-        .output(program, &["config", "get", key])?
-        .lines()
-        .rev()
-        .find_map(web_url)
-        .ok_or_else(|| "it names no registry".to_owned())
-}
-
-pub fn pnpm(probe: &Probe<'_>, program: &Path, found: &mut Registries) -> Result<(), String> {
-    let url = found.add(&setting(probe, program, "registry")?);
-    found.variables.insert("pnpm_config_registry".to_owned(), url.into());
     Ok(())
 }
 
-pub fn yarn(probe: &Probe<'_>, program: &Path, found: &mut Registries) -> Result<(), String> {
-    let url =
-        found.add(&setting(probe, program, "registry").or_else(|_| setting(probe, program, "npmRegistryServer"))?);
-    // A project chooses its own Yarn. Later versions refuse to start when they meet a variable of Yarn 1, so that gets a file.
-    found.variables.insert(
-        "YARN_NPM_REGISTRY_SERVER".to_owned(),
-        url.as_str().trim_end_matches('/').to_owned(),
-    );
-    found.files.insert("yarnrc".to_owned(), format!("registry \"{url}\"\n"));
+/// Whether `key` is `registry` or `@SCOPE:registry`.
+fn names_a_registry(key: &str) -> bool {
+    key == "registry" || (key.starts_with('@') && key.ends_with(":registry"))
+}
+
+pub fn ask_pnpm(probe: &Probe<'_>, program: &Path, findings: &mut Findings) -> Result<(), ProbeError> {
+    let url = configured_url(probe, program, "registry")?;
+    let registry = findings.add_registry(&url);
+    findings.set_variable("pnpm_config_registry", registry.as_str());
     Ok(())
+}
+
+pub fn ask_yarn(probe: &Probe<'_>, program: &Path, findings: &mut Findings) -> Result<(), ProbeError> {
+    // Yarn 1 knows the first name, and later versions the second.
+    let url = match configured_url(probe, program, "registry") {
+        Ok(url) => url,
+        Err(_) => configured_url(probe, program, "npmRegistryServer")?,
+    };
+    let registry = findings.add_registry(&url);
+
+    // A project chooses its own Yarn, so both kinds are set up. Yarn 1 gets a file, because later versions refuse to
+    // start when they meet one of its variables.
+    findings.set_variable("YARN_NPM_REGISTRY_SERVER", without_final_slash(&registry));
+    findings.add_file("yarnrc", format!("registry \"{registry}\"\n"));
+    Ok(())
+}
+
+fn configured_url(probe: &Probe<'_>, program: &Path, key: &str) -> Result<Url, ProbeError> {
+    let output = probe.stdout_of(program, &["config", "get", key])?;
+    // Notices may come before the value.
+    output.lines().rev().find_map(web_url).ok_or(ProbeError::NoRegistry)
 }

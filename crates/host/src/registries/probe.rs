@@ -1,127 +1,143 @@
 //! Runs a package manager outside any project, with a deadline, and without letting it write the operator's caches.
 
 use std::{
-    io::{self, BufRead, BufReader, Read, Seek, Write},
-    net::{Ipv4Addr, TcpListener},
+    fs::File,
+    io::{self, Read, Seek},
     path::Path,
-    process::{Command, Stdio},
+    process::{Child, Command, ExitStatus, Stdio},
     time::{Duration, Instant},
 };
 
 use orion_policy::{Endpoint, Machine, text::one_line};
+use url::Url;
 
-use super::{Fetch, web_url};
-use crate::Operator;
+use super::{error::ProbeError, recording_proxy::RecordingProxy};
+use crate::operator::Operator;
 
 const DEADLINE: Duration = Duration::from_secs(30);
+const POLL_INTERVAL: Duration = Duration::from_millis(5);
+const MAX_OUTPUT: u64 = 1 << 20;
+
+/// How many characters of a command an error repeats.
+const QUOTED_LENGTH: usize = 60;
+
+const CACHE_VARIABLES: [&str; 3] = ["npm_config_cache", "XDG_CACHE_HOME", "UV_CACHE_DIR"];
+
+/// These keep a tool from downloading another version of itself, or asking whether there is one.
+const NO_UPDATES: [(&str, &str); 5] = [
+    ("COREPACK_ENABLE_NETWORK", "0"),
+    ("npm_config_update_notifier", "false"),
+    ("GOTOOLCHAIN", "local"),
+    ("PIP_DISABLE_PIP_VERSION_CHECK", "1"),
+    ("RUSTUP_AUTO_INSTALL", "0"),
+];
+
+/// These keep colours and line breaks out of the URLs that a tool prints.
+const PLAIN_OUTPUT: [(&str, &str); 2] = [("NO_COLOR", "1"), ("COLUMNS", "1000")];
+
+/// Fetches a document from a registry. Returns where it was found and its text.
+pub type Fetch<'a> = &'a (dyn Fn(&Url) -> Result<(Url, String), String> + Sync);
 
 pub struct Probe<'a> {
     pub operator: &'a Operator,
     pub machine: &'a Machine,
     pub fetch: Fetch<'a>,
+    /// A directory that is removed once all the tools have been asked.
     pub scratch: &'a Path,
 }
 
-pub struct Said {
-    pub succeeded: bool,
-    pub stdout: String,
+pub struct Document {
+    /// Where it was found, after any redirects.
+    pub url: Url,
+    pub text: String,
+}
+
+/// What a command did when all its requests were refused.
+pub struct Recording {
+    pub requested: Vec<Endpoint>,
     pub stderr: String,
 }
 
+struct Output {
+    status: ExitStatus,
+    stdout: String,
+    stderr: String,
+}
+
 impl Probe<'_> {
+    pub fn download(&self, url: &Url) -> Result<Document, ProbeError> {
+        let (url, text) = (self.fetch)(url).map_err(|cause| ProbeError::FetchFailed { cause })?;
+        Ok(Document { url, text })
+    }
+
     pub fn command(&self, program: &Path, arguments: &[&str]) -> Command {
         let mut command = Command::new(program);
+        command.args(arguments).stdin(Stdio::null());
         // The root directory has no project above it whose settings could add a host.
-        command
-            .args(arguments)
-            .current_dir("/")
-            .env("PWD", "/")
-            .stdin(Stdio::null());
+        command.current_dir("/").env("PWD", "/");
         command.env("PATH", std::env::join_paths(&self.machine.path).unwrap_or_default());
-        command.envs(
-            ["npm_config_cache", "XDG_CACHE_HOME", "UV_CACHE_DIR"].map(|name| (name, self.scratch.join("cache"))),
-        );
-        command.envs([
-            ("COREPACK_ENABLE_NETWORK", "0"),
-            ("npm_config_update_notifier", "false"),
-            ("GOTOOLCHAIN", "local"),
-        ]);
-        command.envs([
-            ("PIP_DISABLE_PIP_VERSION_CHECK", "1"),
-            ("RUSTUP_AUTO_INSTALL", "0"),
-            ("NO_COLOR", "1"),
-            ("COLUMNS", "1000"),
-        ]);
+        for name in CACHE_VARIABLES {
+            command.env(name, self.scratch.join("cache"));
+        }
+        command.envs(NO_UPDATES).envs(PLAIN_OUTPUT);
         command
     }
 
-    /// The output of a command that succeeds.
-    pub fn output(&self, program: &Path, arguments: &[&str]) -> Result<String, String> {
-        let said = self.run(self.command(program, arguments), || ())?;
-        if said.succeeded {
-            Ok(said.stdout)
-        } else {
-            Err(format!("`{}` failed", one_line(&arguments.join(" "), 60)))
+    /// What a command prints. It is an error if the command fails.
+    pub fn stdout_of(&self, program: &Path, arguments: &[&str]) -> Result<String, ProbeError> {
+        let output = self.run(self.command(program, arguments), || {})?;
+        if !output.status.success() {
+            let arguments = one_line(&arguments.join(" "), QUOTED_LENGTH);
+            return Err(ProbeError::CommandFailed { arguments });
         }
+        Ok(output.stdout)
     }
 
-    /// Runs a command against a proxy that dials nothing, and returns the hosts that it asked for.
-    pub fn record(&self, mut command: Command) -> Result<(Vec<Endpoint>, Said), String> {
-        let listen = || {
-            let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
-            listener.set_nonblocking(true)?;
-            Ok((format!("http://{}", listener.local_addr()?), listener))
-        };
-        let (url, listener) = listen().map_err(|error: io::Error| error.to_string())?;
-        for name in ["HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "CARGO_HTTP_PROXY"] {
-            command.env(name, &url).env(name.to_lowercase(), &url);
-        }
-        command.env_remove("NO_PROXY").env_remove("no_proxy");
-        let mut asked = Vec::new();
-        let said = self.run(command, || asked.extend(take_request(&listener)))?;
-        Ok((asked, said))
+    /// Runs a command against a proxy that connects to nothing. The command is expected to fail.
+    pub fn record_requests(&self, mut command: Command) -> io::Result<Recording> {
+        let proxy = RecordingProxy::start_for(&mut command)?;
+        let mut requested = Vec::new();
+        let output = self.run(command, || requested.extend(proxy.refuse_next()))?;
+        Ok(Recording {
+            requested,
+            stderr: output.stderr,
+        })
     }
 
-    fn run(&self, mut command: Command, mut meanwhile: impl FnMut()) -> Result<Said, String> {
-        let mut run = || {
-            let mut files = [
-                tempfile::tempfile_in(self.scratch)?,
-                tempfile::tempfile_in(self.scratch)?,
-            ];
-            let mut child = command
-                .stdout(files[0].try_clone()?)
-                .stderr(files[1].try_clone()?)
-                .spawn()?;
-            let started = Instant::now();
-            let status = loop {
-                meanwhile();
-                match child.try_wait()? {
-                    Some(status) => break status,
-                    None if started.elapsed() > DEADLINE => child.kill()?,
-                    None => std::thread::sleep(Duration::from_millis(5)),
-                }
-            };
-            let [stdout, stderr] = files.each_mut().map(|file| {
-                let mut bytes = Vec::new();
-                let _ = file.rewind().and_then(|()| file.take(1 << 20).read_to_end(&mut bytes));
-                String::from_utf8_lossy(&bytes).into_owned()
-            });
-            Ok(Said {
-                succeeded: status.success(),
-                stdout,
-                stderr,
-            })
-        };
-        run().map_err(|error: io::Error| error.to_string())
+    /// `while_waiting` is called again and again until the command has ended.
+    fn run(&self, mut command: Command, while_waiting: impl FnMut()) -> io::Result<Output> {
+        // Unlike pipes, files never fill up and need no reader while the command runs.
+        let stdout = tempfile::tempfile_in(self.scratch)?;
+        let stderr = tempfile::tempfile_in(self.scratch)?;
+        command.stdout(stdout.try_clone()?).stderr(stderr.try_clone()?);
+
+        let status = wait_until_deadline(command.spawn()?, while_waiting)?;
+        Ok(Output {
+            status,
+            stdout: read_from_start(stdout)?,
+            stderr: read_from_start(stderr)?,
+        })
     }
 }
 
-fn take_request(listener: &TcpListener) -> Option<Endpoint> {
-    let (mut client, _) = listener.accept().ok()?;
-    client.set_read_timeout(Some(Duration::from_secs(2))).ok()?;
-    let mut line = String::new();
-    BufReader::new((&client).take(8192)).read_line(&mut line).ok()?;
-    let _ = client.write_all(b"HTTP/1.1 403 Forbidden\r\nContent-Length: 0\r\nConnection: close\r\n\r\n");
-    let target = line.split(' ').nth(1)?;
-    web_url(target).map_or_else(|| Endpoint::parse(target, 443).ok(), |url| Endpoint::of_url(&url))
+/// Kills `child` if it is still running at the deadline.
+fn wait_until_deadline(mut child: Child, mut while_waiting: impl FnMut()) -> io::Result<ExitStatus> {
+    let started = Instant::now();
+    loop {
+        while_waiting();
+        if let Some(status) = child.try_wait()? {
+            return Ok(status);
+        }
+        if started.elapsed() > DEADLINE {
+            child.kill()?;
+        }
+        std::thread::sleep(POLL_INTERVAL);
+    }
+}
+
+fn read_from_start(mut file: File) -> io::Result<String> {
+    file.rewind()?;
+    let mut bytes = Vec::new();
+    file.take(MAX_OUTPUT).read_to_end(&mut bytes)?;
+    Ok(String::from_utf8_lossy(&bytes).into_owned())
 }

@@ -1,0 +1,180 @@
+//! Prepares the one directory that a sandbox sees as `/etc`.
+//!
+//! It holds listed, world-readable parts of the host's `/etc`, and files of Orion's own. It is kept under `ORION_HOME`
+//! and made anew when a source changes.
+
+mod certificates;
+mod copy;
+mod generated;
+
+use std::{
+    collections::BTreeMap,
+    fs::File,
+    io,
+    net::Ipv4Addr,
+    path::{Path, PathBuf},
+    time::SystemTime,
+};
+
+use fs_err::{self as fs, os::unix::fs::symlink};
+use orion_agents::Agent;
+use orion_policy::{
+    Places,
+    environment::{self, CA_VARIABLES},
+    machine::Variables,
+    mounts::{Mount, Source},
+};
+
+use crate::{
+    cache::{Cache, DAY},
+    error::HostError,
+    operator::Operator,
+    stamp::Stamp,
+};
+
+/// The system's and the operator's certificate authorities together, below `/etc`.
+const CA_BUNDLE: &str = "orion/ca.pem";
+
+/// A change to one of these makes the directory anew at once. Other changes are picked up the next day.
+const WATCHED: [&str; 5] = [
+    "/etc/",
+    "/etc/alternatives",
+    "/etc/ssl/certs",
+    "/etc/ld.so.cache",
+    "/etc/localtime",
+];
+
+pub struct EtcRequest<'a> {
+    /// The user and group as seen inside.
+    pub ids: (u32, u32),
+    pub nameserver: Ipv4Addr,
+    /// More files, by their path below `/etc`.
+    pub files: &'a BTreeMap<String, String>,
+}
+
+pub struct Etc {
+    dir: PathBuf,
+    has_ca_bundle: bool,
+    /// A shared lock that keeps the directory from being removed as old.
+    _in_use: File,
+}
+
+impl Etc {
+    pub fn prepare(operator: &Operator, request: &EtcRequest<'_>) -> Result<Self, HostError> {
+        let contents = Contents::new(operator, request);
+        let cache = Cache::of(operator);
+        let dir = cache.entry(&format!("etc-{}", contents.stamp()));
+        if !dir.exists() {
+            add_to_cache(&contents, &cache, &dir)?;
+        }
+
+        let in_use = File::open(&dir)?;
+        in_use.lock_shared()?;
+        Ok(Self {
+            dir,
+            has_ca_bundle: !contents.ca_files.is_empty(),
+            _in_use: in_use,
+        })
+    }
+
+    pub fn mounts(&self) -> [Mount; 2] {
+        [
+            Mount::new("/etc", Source::ReadOnly(self.dir.clone()), "system"),
+            // Cargo reads `.cargo/config.toml` in every directory above a project, the root included.
+            Mount::new("/.cargo", Source::Link("etc/cargo".into()), "cargo"),
+        ]
+    }
+
+    pub fn dir(&self) -> &Path {
+        &self.dir
+    }
+
+    pub fn empty_file(&self) -> PathBuf {
+        self.dir.join(generated::EMPTY_FILE)
+    }
+
+    /// Points every tool at the operator's certificate authorities, if they named any.
+    ///
+    /// `seen_at` is the path of this directory for the programs inside.
+    pub fn variables(&self, seen_at: &Path) -> Variables {
+        let mut variables = Variables::new();
+        if self.has_ca_bundle {
+            for name in CA_VARIABLES {
+                environment::set(&mut variables, name, seen_at.join(CA_BUNDLE));
+            }
+        }
+        variables
+    }
+}
+
+fn add_to_cache(contents: &Contents, cache: &Cache, dir: &Path) -> io::Result<()> {
+    let _lock = cache.lock()?;
+    // Another run may have made it while this one waited for the lock.
+    if dir.exists() {
+        return Ok(());
+    }
+    cache.remove_old_entries();
+
+    let draft = cache.scratch_directory("etc-draft-")?;
+    contents.write_to(draft.path())?;
+    fs::rename(draft.keep(), dir)
+}
+
+/// What goes into the directory beside the copies of the host's files.
+struct Contents {
+    /// By their path below `/etc`.
+    files: BTreeMap<String, String>,
+    /// The files of certificate authorities that the operator's variables name.
+    ca_files: Vec<PathBuf>,
+}
+
+impl Contents {
+    fn new(operator: &Operator, request: &EtcRequest<'_>) -> Self {
+        let (uid, gid) = request.ids;
+        let mut files = generated::files(uid, gid, request.nameserver);
+        files.extend(request.files.clone());
+        let ca_files = CA_VARIABLES
+            .iter()
+            .filter_map(|name| operator.absolute_path(name))
+            .collect();
+        Self { files, ca_files }
+    }
+
+    fn stamp(&self) -> String {
+        let mut stamp = Stamp::new();
+        let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
+        let today = now.as_secs() / DAY.as_secs();
+        stamp.add_bytes(today.to_le_bytes());
+
+        for (name, content) in &self.files {
+            stamp.add_bytes(format!("{name}\0{content}"));
+        }
+        for path in WATCHED {
+            stamp.add_file(Path::new(path));
+        }
+        for path in &self.ca_files {
+            stamp.add_file(path);
+        }
+        for path in certificates::SYSTEM_BUNDLES {
+            stamp.add_file(Path::new(path));
+        }
+        stamp.finish()
+    }
+
+    fn write_to(&self, dir: &Path) -> io::Result<()> {
+        copy::copy_host_files(dir)?;
+        for (name, content) in &self.files {
+            copy::write_with_parents(&dir.join(name), content)?;
+        }
+        if !self.ca_files.is_empty() {
+            copy::write_with_parents(&dir.join(CA_BUNDLE), certificates::bundle_with_system(&self.ca_files))?;
+        }
+
+        // The agents read their managed settings below `/etc`. Those differ from ticket to ticket, so they are links.
+        let ticket = PathBuf::from(Places::default().ticket());
+        for name in Agent::all().filter_map(|agent| agent.etc_directory) {
+            symlink(ticket.join(name), dir.join(name))?;
+        }
+        symlink("../proc/self/mounts", dir.join("mtab"))
+    }
+}

@@ -1,0 +1,215 @@
+//! Finds the installed toolchains, and lists the parts of each that a sandbox is shown.
+//!
+//! Only listed subdirectories are shown, never a toolchain's whole root, because that is where token files live.
+
+mod layouts;
+
+use std::path::{Path, PathBuf};
+
+use layouts::Layout;
+use orion_agents::Agent;
+use orion_policy::{
+    Machine, environment,
+    machine::{Located, Share},
+    mounts::SYSTEM,
+};
+
+use crate::{
+    lookup::{locate, which},
+    operator::Operator,
+};
+
+const SYSTEM_PATHS: [&str; 9] = [
+    "/usr",
+    "/bin",
+    "/sbin",
+    "/lib",
+    "/lib32",
+    "/lib64",
+    "/libx32",
+    "/nix/store",
+    "/sys/devices/system/cpu",
+];
+
+/// On macOS, these lead to the Xcode or the Command Line Tools that programs such as `/usr/bin/git` run from.
+const APPLE_DEVELOPER_TOOLS: [&str; 4] = [
+    "/var/select/developer_dir",
+    "/var/db/xcode_select_link",
+    "/Applications/Xcode.app",
+    "/Library/Developer/CommandLineTools",
+];
+
+/// Programs that are often a link from a directory on PATH into an installation elsewhere.
+const LINKED_PROGRAMS: [&str; 12] = [
+    "node", "npm", "pnpm", "yarn", "python3", "conda", "go", "java", "mvn", "gradle", "cargo", "git",
+];
+
+/// `~/.local` holds keyrings and browser data beside tools, so only these parts of it are shown.
+const USER_LOCAL_PARTS: [&str; 6] = [
+    "lib",
+    "share/uv/python",
+    "share/uv/tools",
+    "share/pipx/venvs",
+    "pipx/venvs",
+    "share/claude/versions",
+];
+
+/// Adds to `machine` the shares, variables and placeholders that the programs in the directories of `path` need.
+pub fn share_all(operator: &Operator, path: &[Located], machine: &mut Machine) {
+    let mut finder = Finder {
+        operator,
+        machine,
+        seen_roots: Vec::new(),
+    };
+    for system_path in SYSTEM_PATHS {
+        finder.share(Path::new(system_path), SYSTEM);
+    }
+    if cfg!(target_os = "macos") {
+        finder.share_apple_developer_tools();
+    }
+    for directory in path {
+        finder.share(&directory.named, "PATH");
+        finder.share_installation(&directory.named);
+        finder.share_installation(&directory.real);
+    }
+    finder.share_linked_programs();
+    finder.share_java_home();
+    finder.share_rustup();
+    finder.share_uv_pythons();
+}
+
+struct Finder<'a> {
+    operator: &'a Operator,
+    machine: &'a mut Machine,
+    /// The roots of installations that have been looked at.
+    seen_roots: Vec<PathBuf>,
+}
+
+impl Finder<'_> {
+    /// Shows `path`, if it exists and no agent or project can write there.
+    fn share(&mut self, path: &Path, reason: &'static str) {
+        let is_shared = self.machine.shares.iter().any(|share| share.path.named == path);
+        if !is_shared
+            && let Some(path) = locate(path)
+            && !self.machine.is_off_limits(&path.real)
+        {
+            self.machine.shares.push(Share { path, reason });
+        }
+    }
+
+    /// Shows the installation that the directory of programs `bin` belongs to.
+    fn share_installation(&mut self, bin: &Path) {
+        let Some(root) = bin.parent() else {
+            return;
+        };
+        if self.seen_roots.iter().any(|seen| seen == root) {
+            return;
+        }
+        self.seen_roots.push(root.to_owned());
+
+        let real_root = root.canonicalize().unwrap_or_else(|_| root.to_owned());
+        // HOME holds much more than one installation, and the system's prefixes are shown whole.
+        let is_system_prefix = real_root == Path::new("/usr") || real_root == Path::new("/usr/local");
+        if self.operator.home.starts_with(&real_root) || is_system_prefix {
+            return;
+        }
+
+        if real_root == self.operator.home.join(".local") || root.ends_with(".local") {
+            for part in USER_LOCAL_PARTS {
+                self.share(&root.join(part), "~/.local");
+            }
+        } else if let Some(layout) = Layout::recognise(root) {
+            self.share_layout(root, layout);
+        }
+    }
+
+    fn share_layout(&mut self, root: &Path, layout: &Layout) {
+        for part in layout.parts() {
+            self.share(&root.join(part), layout.name);
+        }
+        if let Some(variable) = layout.root_variable {
+            environment::set(&mut self.machine.variables, variable, root);
+        }
+        if let Some(link) = layout.interpreter
+            && let Ok(interpreter) = root.join(link).canonicalize()
+        {
+            self.share_program(&interpreter);
+        }
+    }
+
+    /// Shows a program, whose path has no links, with what it needs. Nothing is added if it is shown already.
+    fn share_program(&mut self, program: &Path) {
+        let is_in_system = SYSTEM_PATHS.iter().any(|system_path| program.starts_with(system_path));
+        let is_shared = self
+            .machine
+            .shares
+            .iter()
+            .any(|share| program.starts_with(&share.path.real));
+        if is_in_system || is_shared {
+            return;
+        }
+
+        // A Node program may load any package of the outermost `node_modules` that it lies in.
+        if let Some(packages) = program.ancestors().filter(|path| path.ends_with("node_modules")).last() {
+            self.share(packages, "node");
+            return;
+        }
+        if let Some(bin) = program.parent() {
+            self.share_installation(bin);
+        }
+        self.share(program, "PATH");
+    }
+
+    fn share_apple_developer_tools(&mut self) {
+        let is_application = |path: &&Path| path.extension().is_some_and(|extension| extension == "app");
+        for link in APPLE_DEVELOPER_TOOLS {
+            if let Some(tools) = locate(Path::new(link)) {
+                let application = tools.real.ancestors().find(is_application);
+                self.share(application.unwrap_or(&tools.real), SYSTEM);
+            }
+        }
+    }
+
+    fn share_linked_programs(&mut self) {
+        let agents = Agent::all().map(|agent| agent.name);
+        for name in LINKED_PROGRAMS.into_iter().chain(agents) {
+            if let Some(link) = which(self.machine, name)
+                && let Ok(program) = link.canonicalize()
+            {
+                self.share_program(&program);
+            }
+        }
+    }
+
+    fn share_java_home(&mut self) {
+        if let Some(java_home) = self.operator.absolute_path("JAVA_HOME") {
+            self.share_installation(&java_home.join("bin"));
+            environment::set(&mut self.machine.variables, "JAVA_HOME", java_home);
+        }
+    }
+
+    fn share_rustup(&mut self) {
+        let rustup_home = self.operator.directory("RUSTUP_HOME", ".rustup");
+        if which(self.machine, "rustup").is_none() || !rustup_home.is_dir() {
+            return;
+        }
+        self.share(&rustup_home.join("toolchains"), "rustup");
+        self.share(&rustup_home.join("settings.toml"), "rustup");
+        self.machine.placeholders.push(rustup_home.join("update-hashes"));
+
+        environment::set(&mut self.machine.variables, "RUSTUP_HOME", rustup_home);
+        if let Some(toolchain) = self.operator.variable("RUSTUP_TOOLCHAIN") {
+            environment::set(&mut self.machine.variables, "RUSTUP_TOOLCHAIN", toolchain);
+        }
+    }
+
+    fn share_uv_pythons(&mut self) {
+        let pythons = self
+            .operator
+            .directory("UV_PYTHON_INSTALL_DIR", ".local/share/uv/python");
+        if pythons.is_dir() {
+            self.share(&pythons, "uv");
+            environment::set(&mut self.machine.variables, "UV_PYTHON_INSTALL_DIR", pythons);
+        }
+    }
+}

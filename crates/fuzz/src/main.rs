@@ -1,15 +1,16 @@
-//! The program that `scripts/fuzz` runs. `ORION_FUZZ` names the parser.
+//! The program that `scripts/fuzz` runs. `ORION_FUZZ` names the target.
 #![no_main]
 
 use std::sync::LazyLock;
 
-static PARSER: LazyLock<orion_fuzz::Parser> = LazyLock::new(|| {
+use orion_fuzz::{TARGETS, Target};
+
+static TARGET: LazyLock<&Target> = LazyLock::new(|| {
     let name = std::env::var("ORION_FUZZ").unwrap_or_default();
-    orion_fuzz::PARSERS
-        .into_iter()
-        .find(|(known, _)| *known == name)
+    TARGETS
+        .iter()
+        .find(|target| target.name == name)
         .expect("ORION_FUZZ names no parser")
-        .1
 });
 
-libfuzzer_sys::fuzz_target!(|input: &[u8]| PARSER(input));
+libfuzzer_sys::fuzz_target!(|input: &[u8]| (TARGET.run)(input));

@@ -52,6 +52,24 @@ pub fn one_line(text: &str, limit: usize) -> String {
     shorten(&line, limit)
 }
 
+/// A host or URL with its login left out if that has a password, so that an error can repeat it.
+pub(crate) fn without_password(text: &str) -> String {
+    let Some((before_host, host)) = text.rsplit_once('@') else {
+        return text.to_owned();
+    };
+    match before_host.split_once(':') {
+        None => text.to_owned(),
+        Some((scheme, rest)) if rest.starts_with("//") => {
+            if rest.contains(':') {
+                format!("{scheme}://…@{host}")
+            } else {
+                text.to_owned()
+            }
+        }
+        Some(_user_and_password) => format!("…@{host}"),
+    }
+}
+
 /// A number with its noun: "1 commit", "2 commits".
 pub fn count(number: u64, noun: &str) -> String {
     let plural = if number == 1 { "" } else { "s" };

@@ -7,7 +7,10 @@ use super::{
     error::{BadHost, Problem, QUOTED_LENGTH},
     name::{Host, Name},
 };
-use crate::{string_form::string_form, text::one_line};
+use crate::{
+    string_form::string_form,
+    text::{one_line, without_password},
+};
 
 /// The ports that an entry without a port allows.
 pub const WEB_PORTS: [u16; 2] = [80, 443];
@@ -115,7 +118,7 @@ fn without_scheme(text: &str) -> Result<&str, BadHost> {
     };
     match scheme.to_ascii_lowercase().as_str() {
         "http" | "https" => Ok(rest),
-        _ => Err(BadHost::new(text, Problem::OtherScheme)),
+        _ => Err(BadHost::new(&without_password(text), Problem::OtherScheme)),
     }
 }
 

@@ -90,6 +90,14 @@ fn a_malformed_name_is_not_a_host() {
 }
 
 #[test]
+fn a_password_in_a_url_of_another_scheme_is_not_repeated() {
+    assert_eq!(
+        refusal("ssh://u:secret@vps"),
+        "`ssh://…@vps` is not an http or https URL. Write the host and its port, such as db.example.com:5432"
+    );
+}
+
+#[test]
 fn a_pasted_password_is_not_repeated() {
     assert_eq!(
         refusal("https://me:hunter2@example.com/"),

@@ -3,7 +3,11 @@
 use std::{fmt, net::Ipv6Addr, num::NonZeroU16, str::FromStr};
 
 use super::names::{BadName, ObjectName};
-use crate::{string_form::string_form, text::one_line, word_enum};
+use crate::{
+    string_form::string_form,
+    text::{one_line, without_password},
+    word_enum,
+};
 
 /// How many characters of the refused text an error repeats.
 const QUOTED_LENGTH: usize = 80;
@@ -62,24 +66,6 @@ impl FromStr for Target {
         target.ok_or_else(|| BadTarget::UnknownForm {
             text: one_line(&without_password(text), QUOTED_LENGTH),
         })
-    }
-}
-
-/// `text` with its login left out if that has a password, so that an error can repeat it.
-fn without_password(text: &str) -> String {
-    let Some((before_host, host)) = text.rsplit_once('@') else {
-        return text.to_owned();
-    };
-    match before_host.split_once(':') {
-        None => text.to_owned(),
-        Some((scheme, rest)) if rest.starts_with("//") => {
-            if rest.contains(':') {
-                format!("{scheme}://…@{host}")
-            } else {
-                text.to_owned()
-            }
-        }
-        Some(_user_and_password) => format!("…@{host}"),
     }
 }
 

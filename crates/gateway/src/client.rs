@@ -2,8 +2,6 @@
 
 use std::{
     collections::BTreeSet,
-    ffi::OsStr,
-    io,
     path::PathBuf,
     sync::{Arc, OnceLock},
     time::Duration,
@@ -11,207 +9,143 @@ use std::{
 
 use bytes::Bytes;
 use http_body_util::{BodyExt, Limited};
-use hyper::{
-    Request, Response,
-    body::Incoming,
-    client::conn::http1::SendRequest,
-    header::{self, HeaderValue},
-};
-use orion_policy::{Endpoint, environment::CA_VARIABLES, machine::Variables};
-use rustls::pki_types::{CertificateDer, ServerName, pem::PemObject};
+use hyper::{Request, Response, StatusCode, header};
+use orion_policy::{Endpoint, machine::Variables};
 use secrecy::ExposeSecret;
-use url::Url;
+use tokio_rustls::TlsConnector;
+use url::{Position, Url};
 
 use crate::{
-    Dialer, company,
-    dialer::{Link, Purpose},
-    http::{self, Body},
+    dialer::{Dialer, Link, Purpose},
+    error::UpstreamError,
+    http,
+    session::Session,
+    tls,
+    verdict::redirect::{self, Download},
 };
 
-const MAX_DOCUMENT: usize = 32 << 20;
-pub(crate) static USER_AGENT: HeaderValue = HeaderValue::from_static(concat!("orion/", env!("CARGO_PKG_VERSION")));
+const MAX_RESPONSE_BYTES: usize = 32 * 1024 * 1024;
 const MAX_REDIRECTS: usize = 5;
 
+/// The message names only the host, because the rest of a URL may hold a secret.
 #[derive(Debug, thiserror::Error)]
 #[error("{host}: {cause}")]
 pub struct ClientError {
     host: String,
-    cause: String,
+    cause: Cause,
+}
+
+#[derive(Debug, thiserror::Error)]
+enum Cause {
+    #[error(transparent)]
+    Upstream(#[from] UpstreamError),
+    /// The answer broke off or is too large.
+    #[error(transparent)]
+    Body(Box<dyn std::error::Error + Send + Sync>),
+    #[error("no answer in time")]
+    TimedOut,
+    #[error("it answered {0}")]
+    Status(StatusCode),
+    #[error("too many redirects")]
+    TooManyRedirects,
+}
+
+impl ClientError {
+    fn new(url: &Url, cause: Cause) -> Self {
+        let host = url.host_str().unwrap_or_default().to_owned();
+        Self { host, cause }
+    }
 }
 
 pub struct Client {
     dialer: Arc<Dialer>,
-    /// Certificate files that the operator's variables name, trusted beside the system's roots.
-    extra_roots: BTreeSet<PathBuf>,
-    /// Made at first use: reading the roots takes longer than starting a sandbox.
-    tls: OnceLock<Result<tokio_rustls::TlsConnector, rustls::Error>>,
-}
-
-/// An open connection to one upstream.
-pub(crate) struct Session {
-    to: Endpoint,
-    default_port: u16,
-    sender: SendRequest<Body>,
-    proxied: Option<(Endpoint, Option<HeaderValue>)>,
-    /// The server's verified certificates, its own first. Plain HTTP has none.
-    pub chain: Vec<CertificateDer<'static>>,
-}
-
-impl Session {
-    pub fn is_ready(&self) -> bool {
-        self.sender.is_ready()
-    }
-
-    pub async fn send(&mut self, mut request: Request<Body>) -> io::Result<Response<Incoming>> {
-        http::address(&mut request, &self.to, self.default_port, self.proxied.as_ref())?;
-        self.sender.send_request(request).await.map_err(io::Error::other)
-    }
-}
-
-/// The system's roots, and the certificates in the files that the operator's variables name.
-pub fn trusted_roots(variables: &Variables) -> Vec<CertificateDer<'static>> {
-    roots_with(&named_roots(variables))
-}
-
-fn named_roots(variables: &Variables) -> BTreeSet<PathBuf> {
-    CA_VARIABLES
-        .iter()
-        .filter_map(|name| variables.get(OsStr::new(name)))
-        .map(PathBuf::from)
-        .collect()
-}
-
-fn roots_with(files: &BTreeSet<PathBuf>) -> Vec<CertificateDer<'static>> {
-    let named = files.iter().flat_map(CertificateDer::pem_file_iter).flatten().flatten();
-    let mut roots: Vec<_> = rustls_native_certs::load_native_certs()
-        .certs
-        .into_iter()
-        .chain(named)
-        .collect();
-    roots.sort_by(|a, b| a.as_ref().cmp(b.as_ref()));
-    roots.dedup();
-    roots
+    /// Certificate files that the operator's variables name. They are trusted beside the system's roots.
+    extra_root_files: BTreeSet<PathBuf>,
+    /// It is made at first use, because reading the roots takes longer than starting a sandbox.
+    tls_connector: OnceLock<Result<TlsConnector, rustls::Error>>,
 }
 
 impl Client {
     pub fn new(dialer: Arc<Dialer>, variables: &Variables) -> Self {
         Self {
             dialer,
-            extra_roots: named_roots(variables),
-            tls: OnceLock::new(),
+            extra_root_files: tls::extra_root_files(variables),
+            tls_connector: OnceLock::new(),
         }
     }
 
-    fn tls(&self) -> io::Result<&tokio_rustls::TlsConnector> {
-        let made = self.tls.get_or_init(|| {
-            let mut roots = rustls::RootCertStore::empty();
-            roots.add_parsable_certificates(roots_with(&self.extra_roots));
-            tls_config(roots).map(Into::into)
-        });
-        made.as_ref().map_err(|error| io::Error::other(error.clone()))
-    }
-
-    pub(crate) async fn open(&self, url: &Url) -> io::Result<Session> {
-        let to = Endpoint::of_url(url).ok_or_else(|| io::Error::other("the URL has no host"))?;
-        let link = self.dialer.plan_trusted(&to).await?.dial(purpose(url)).await?;
-        self.begin(url, to, link).await
-    }
-
-    /// Speaks HTTP on a link, inside TLS if `url` asks for it.
-    pub(crate) async fn begin(&self, url: &Url, to: Endpoint, link: Link) -> io::Result<Session> {
-        if purpose(url) == Purpose::PlainHttp {
-            let sender = http::handshake(link.stream).await?;
-            return Ok(Session {
-                to,
-                default_port: 80,
-                sender,
-                proxied: link.proxied,
-                chain: Vec::new(),
-            });
-        }
-        let name = ServerName::try_from(to.host.bare()).map_err(io::Error::other)?;
-        let stream = tokio::time::timeout(Duration::from_secs(30), self.tls()?.connect(name, link.stream)).await??;
-        let chain = stream.get_ref().1.peer_certificates().unwrap_or_default().to_vec();
-        Ok(Session {
-            to,
-            default_port: 443,
-            sender: http::handshake(stream).await?,
-            proxied: None,
-            chain,
-        })
-    }
-
-    /// Sends one request and reads the whole answer. A login in `url` becomes its `Authorization`.
+    /// Sends one request and reads the whole answer. A login in `url` becomes its `Authorization` header.
     pub async fn request(
         &self,
         url: &Url,
-        mut request: Request<Bytes>,
-        deadline: Duration,
+        request: Request<Bytes>,
+        timeout: Duration,
     ) -> Result<Response<Bytes>, ClientError> {
-        let exchange = async {
-            *request.uri_mut() = url[url::Position::BeforePath..url::Position::AfterQuery].parse()?;
-            request.headers_mut().insert(header::USER_AGENT, USER_AGENT.clone());
-            if let Some(login) = company::basic_login(url) {
-                request
-                    .headers_mut()
-                    .insert(header::AUTHORIZATION, login.expose_secret().parse()?);
-            }
-            let mut session = self.open(url).await?;
-            let (head, body) = session.send(request.map(http::full)).await?.into_parts();
-            let body = Limited::new(body, MAX_DOCUMENT).collect().await?.to_bytes();
-            Ok::<_, Box<dyn std::error::Error + Send + Sync>>(Response::from_parts(head, body))
-        };
-        let outcome = tokio::time::timeout(deadline, exchange)
-            .await
-            .unwrap_or_else(|_| Err("no answer in time".into()));
-        outcome.map_err(|cause| failure(url, cause))
+        match tokio::time::timeout(timeout, self.exchange(url, request)).await {
+            Ok(outcome) => outcome.map_err(|cause| ClientError::new(url, cause)),
+            Err(_) => Err(ClientError::new(url, Cause::TimedOut)),
+        }
     }
 
-    /// Fetches a document, following redirects. Returns where it was found and its text.
-    pub async fn get(&self, url: &Url, deadline: Duration) -> Result<(Url, String), ClientError> {
+    /// Downloads a document, following redirects. Returns the URL at which it was found, and its text.
+    pub async fn get(&self, url: &Url, timeout: Duration) -> Result<(Url, String), ClientError> {
         let mut url = url.clone();
         for _ in 0..=MAX_REDIRECTS {
-            let response = self.request(&url, Request::new(Bytes::new()), deadline).await?;
-            let location = response
-                .headers()
-                .get(header::LOCATION)
-                .and_then(|location| url.join(location.to_str().ok()?).ok());
-            match (response.status(), location) {
-                (status, _) if status.is_success() => {
-                    return Ok((url, String::from_utf8_lossy(response.body()).into_owned()));
-                }
-                (status, Some(next))
-                    if status.is_redirection() && (next.scheme() == "https" || url.scheme() == "http") =>
-                {
-                    url = next
-                }
-                (status, _) => return Err(failure(&url, format!("it answered {status}"))),
+            let response = self.request(&url, Request::default(), timeout).await?;
+            match redirect::judge(&url, &response) {
+                Download::Found => return Ok((url, String::from_utf8_lossy(response.body()).into_owned())),
+                Download::MovedTo(next) => url = next,
+                Download::Failed => return Err(ClientError::new(&url, Cause::Status(response.status()))),
             }
         }
-        Err(failure(&url, "too many redirects"))
+        Err(ClientError::new(&url, Cause::TooManyRedirects))
+    }
+
+    async fn exchange(&self, url: &Url, mut request: Request<Bytes>) -> Result<Response<Bytes>, Cause> {
+        apply_url(&mut request, url)?;
+        let user_agent = http::USER_AGENT.clone();
+        request.headers_mut().insert(header::USER_AGENT, user_agent);
+
+        let mut session = self.connect_trusted(url).await?;
+        let response = session.send(request.map(http::full_body)).await?;
+
+        let (head, body) = response.into_parts();
+        let collected = Limited::new(body, MAX_RESPONSE_BYTES).collect().await;
+        let body = collected.map_err(Cause::Body)?.to_bytes();
+        Ok(Response::from_parts(head, body))
+    }
+
+    /// Connects without asking the network rules, so `url` must come from the operator and never from a run.
+    pub(crate) async fn connect_trusted(&self, url: &Url) -> Result<Session, UpstreamError> {
+        let to = Endpoint::of_url(url).ok_or(UpstreamError::NoHost)?;
+        let plan = self.dialer.plan_trusted(&to).await?;
+        let link = plan.dial(Purpose::of_url(url)).await?;
+        self.start_session(url, to, link).await
+    }
+
+    /// Speaks HTTP on a link, inside TLS if `url` asks for it.
+    pub(crate) async fn start_session(&self, url: &Url, to: Endpoint, link: Link) -> Result<Session, UpstreamError> {
+        match Purpose::of_url(url) {
+            Purpose::PlainHttp => Session::plain(to, link).await,
+            Purpose::Tunnel => Session::tls(to, link.stream, self.tls_connector()?).await,
+        }
+    }
+
+    fn tls_connector(&self) -> Result<&TlsConnector, rustls::Error> {
+        let connector = self.tls_connector.get_or_init(|| {
+            let roots = tls::load_roots(&self.extra_root_files);
+            tls::client_config(roots).map(TlsConnector::from)
+        });
+        connector.as_ref().map_err(Clone::clone)
     }
 }
 
-pub(crate) fn tls_config(roots: rustls::RootCertStore) -> Result<Arc<rustls::ClientConfig>, rustls::Error> {
-    let builder = rustls::ClientConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into());
-    Ok(builder
-        .with_safe_default_protocol_versions()?
-        .with_root_certificates(roots)
-        .with_no_client_auth()
-        .into())
-}
-
-pub(crate) fn purpose(url: &Url) -> Purpose {
-    if url.scheme() == "http" {
-        Purpose::PlainHttp
-    } else {
-        Purpose::Tunnel
+/// Gives `request` the path and query of `url`, and its login if it has one.
+pub fn apply_url<B>(request: &mut Request<B>, url: &Url) -> Result<(), UpstreamError> {
+    *request.uri_mut() = url[Position::BeforePath..Position::AfterQuery].parse()?;
+    if let Some(login) = http::basic_login(url) {
+        let login = login.expose_secret().parse()?;
+        request.headers_mut().insert(header::AUTHORIZATION, login);
     }
-}
-
-fn failure(url: &Url, cause: impl ToString) -> ClientError {
-    ClientError {
-        host: url.host_str().unwrap_or_default().to_owned(),
-        cause: cause.to_string(),
-    }
+    Ok(())
 }

@@ -2,17 +2,26 @@
 
 use std::{ffi::OsStr, io, sync::Arc};
 
-use base64::Engine;
-use hyper::header::HeaderValue;
-use ipnet::IpNet;
-use orion_policy::{Endpoint, Host, machine::Variables};
+use hyper::{StatusCode, header::HeaderValue};
+use orion_policy::{Endpoint, machine::Variables};
 use secrecy::{ExposeSecret, SecretString};
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
     net::TcpStream,
 };
+use url::Url;
 
-const MAX_REPLY: usize = 16 << 10;
+use crate::{
+    error::UpstreamError,
+    http,
+    verdict::{
+        no_proxy::{NoProxy, Routing},
+        proxy_request::HTTP_PORT,
+    },
+};
+
+const MAX_REPLY_BYTES: usize = 16 * 1024;
+const STATUS_DIGITS: usize = 3;
 
 /// The message does not repeat the variable's value, which may hold a password.
 #[derive(Debug, thiserror::Error)]
@@ -28,197 +37,198 @@ impl From<CompanyProxyError> for String {
     }
 }
 
+/// The operator's proxy settings. The default is to use no proxy.
 #[derive(Default)]
 pub struct CompanyProxy {
-    http: Option<Arc<Hop>>,
-    https: Option<Arc<Hop>>,
-    bypass: Vec<String>,
+    http: Option<Arc<ProxyServer>>,
+    https: Option<Arc<ProxyServer>>,
+    no_proxy: NoProxy,
 }
 
-pub struct Hop {
-    pub at: Endpoint,
+pub struct ProxyServer {
+    pub endpoint: Endpoint,
+    /// The value of the `Proxy-Authorization` header.
     login: Option<SecretString>,
 }
 
 impl CompanyProxy {
-    /// Reads `HTTPS_PROXY`, `HTTP_PROXY`, `ALL_PROXY` and `NO_PROXY`. As in curl, the lower-case spelling wins.
+    /// Reads `HTTPS_PROXY`, `HTTP_PROXY`, `ALL_PROXY` and `NO_PROXY`.
     pub fn from_environment(variables: &Variables) -> Result<Self, CompanyProxyError> {
-        let find = |name: &'static str| {
-            let value = |name: &str| {
-                variables
-                    .get(OsStr::new(name))?
-                    .to_str()
-                    .map(str::trim)
-                    .filter(|value| !value.is_empty())
-            };
-            value(&name.to_lowercase())
-                .or_else(|| value(name))
-                .map(|value| (name, value))
-        };
-        let hop = |name| {
-            find(name)
-                .or_else(|| find("ALL_PROXY"))
-                .map(|(name, url)| Hop::parse(name, url).map(Arc::new))
-                .transpose()
-        };
-        let bypass = find("NO_PROXY")
-            .map_or("", |(_, list)| list)
-            .split([',', ' '])
-            .filter(|entry| !entry.is_empty());
         Ok(Self {
-            http: hop("HTTP_PROXY")?,
-            https: hop("HTTPS_PROXY")?,
-            bypass: bypass.map(str::to_lowercase).collect(),
+            http: configured_server(variables, "HTTP_PROXY")?,
+            https: configured_server(variables, "HTTPS_PROXY")?,
+            no_proxy: NoProxy::parse(setting(variables, "NO_PROXY").unwrap_or_default()),
         })
     }
 
     /// Where the proxy is, for `orion doctor`.
     pub fn endpoint(&self) -> Option<&Endpoint> {
-        self.https.as_ref().or(self.http.as_ref()).map(|hop| &hop.at)
+        let server = self.https.as_ref().or(self.http.as_ref())?;
+        Some(&server.endpoint)
     }
 
-    pub(crate) fn hop_for(&self, to: &Endpoint) -> Option<Arc<Hop>> {
-        let hop = if to.port == 80 {
-            self.http.as_ref().or(self.https.as_ref())
-        } else {
-            self.https.as_ref()
+    /// Returns `None` if `to` is reached directly.
+    pub(crate) fn server_for(&self, to: &Endpoint) -> Option<&Arc<ProxyServer>> {
+        let server = match to.port {
+            HTTP_PORT => self.http.as_ref().or(self.https.as_ref())?,
+            _ => self.https.as_ref()?,
         };
-        hop.filter(|_| !to.host.is_loopback() && !self.bypass.iter().any(|entry| bypasses(entry, to)))
-            .cloned()
+        match self.no_proxy.judge(to) {
+            Routing::ThroughProxy => Some(server),
+            Routing::Direct => None,
+        }
     }
 }
 
-fn bypasses(entry: &str, to: &Endpoint) -> bool {
-    if let (Ok(range), Host::Ip(ip)) = (entry.parse::<IpNet>(), &to.host) {
-        return range.contains(ip);
+/// The server that `variable` names, or else the one that `ALL_PROXY` names.
+fn configured_server(
+    variables: &Variables,
+    variable: &'static str,
+) -> Result<Option<Arc<ProxyServer>>, CompanyProxyError> {
+    for variable in [variable, "ALL_PROXY"] {
+        if let Some(url) = setting(variables, variable) {
+            let server = ProxyServer::parse(url).ok_or(CompanyProxyError { variable })?;
+            return Ok(Some(Arc::new(server)));
+        }
     }
-    let listed = Endpoint::parse(entry.trim_start_matches(['*', '.']), to.port)
-        .ok()
-        .filter(|listed| listed.port == to.port);
-    entry == "*"
-        || listed.is_some_and(|listed| match (&listed.host, &to.host) {
-            (Host::Name(domain), Host::Name(name)) => {
-                format!(".{}", name.as_str()).ends_with(&format!(".{}", domain.as_str()))
-            }
-            (listed, host) => listed == host,
-        })
+    Ok(None)
 }
 
-impl Hop {
-    /// The error does not repeat the value, which may hold a password.
-    fn parse(variable: &'static str, text: &str) -> Result<Self, CompanyProxyError> {
-        let bad = || CompanyProxyError { variable };
-        let url = url::Url::parse(&if text.contains("://") {
-            text.to_owned()
+/// As in curl, the lower-case spelling of a name wins. A blank value counts as unset.
+fn setting<'a>(variables: &'a Variables, name: &str) -> Option<&'a str> {
+    let read = |spelling: &str| {
+        let value = variables.get(OsStr::new(spelling))?.to_str()?.trim();
+        if value.is_empty() { None } else { Some(value) }
+    };
+    read(&name.to_lowercase()).or_else(|| read(name))
+}
+
+impl ProxyServer {
+    /// Parses `[http://][USER:PASSWORD@]HOST[:PORT]`.
+    fn parse(text: &str) -> Option<Self> {
+        let url = if text.contains("://") {
+            Url::parse(text).ok()?
         } else {
-            format!("http://{text}")
-        })
-        .map_err(|_| bad())?;
-        let at = Endpoint::of_url(&url)
-            .filter(|_| url.scheme() == "http")
-            .ok_or_else(bad)?;
-        Ok(Self {
-            at,
-            login: basic_login(&url),
+            Url::parse(&format!("http://{text}")).ok()?
+        };
+        if url.scheme() != "http" {
+            return None;
+        }
+        Some(Self {
+            endpoint: Endpoint::of_url(&url)?,
+            login: http::basic_login(&url),
         })
     }
 
-    pub fn login(&self) -> Option<HeaderValue> {
-        let mut value = HeaderValue::from_str(self.login.as_ref()?.expose_secret()).ok()?;
+    pub fn login_header(&self) -> Option<HeaderValue> {
+        let login = self.login.as_ref()?;
+        let mut value = HeaderValue::from_str(login.expose_secret()).ok()?;
         value.set_sensitive(true);
         Some(value)
     }
 
-    pub async fn open_tunnel(&self, stream: &mut TcpStream, target: &Endpoint) -> io::Result<()> {
-        let login = self
-            .login
-            .as_ref()
-            .map(|login| format!("Proxy-Authorization: {}\r\n", login.expose_secret()))
-            .unwrap_or_default();
-        stream
-            .write_all(format!("CONNECT {target} HTTP/1.1\r\nHost: {target}\r\n{login}\r\n").as_bytes())
-            .await?;
-        // Byte by byte, so that the first bytes of a server that speaks first stay in the socket.
-        let mut reply = Vec::new();
-        while !reply.ends_with(b"\r\n\r\n") && reply.len() < MAX_REPLY {
-            reply.push(stream.read_u8().await?);
+    /// Asks the proxy at the other end of `stream` for a tunnel to `target`.
+    pub async fn open_tunnel(&self, stream: &mut TcpStream, target: &Endpoint) -> Result<(), UpstreamError> {
+        let mut request = format!("CONNECT {target} HTTP/1.1\r\nHost: {target}\r\n");
+        if let Some(login) = &self.login {
+            request += &format!("Proxy-Authorization: {}\r\n", login.expose_secret());
         }
-        match reply
-            .split(|byte| *byte == b' ')
-            .nth(1)
-            .and_then(|code| str::from_utf8(code.get(..3)?).ok()?.parse().ok())
-        {
-            Some(200..300) if reply.len() < MAX_REPLY => Ok(()),
-            status => Err(self.turned_down(status.unwrap_or(0))),
-        }
-    }
+        request += "\r\n";
+        stream.write_all(request.as_bytes()).await?;
 
-    fn turned_down(&self, status: u16) -> io::Error {
-        let advice = if status == 407 {
-            "Check the user and password in HTTPS_PROXY"
+        let reply = read_reply_head(stream).await?;
+        let status = parse_status(&reply).unwrap_or(0);
+        let is_complete = reply.len() < MAX_REPLY_BYTES;
+        if is_complete && (200..300).contains(&status) {
+            return Ok(());
+        }
+
+        let proxy = self.endpoint.clone();
+        if status == StatusCode::PROXY_AUTHENTICATION_REQUIRED {
+            Err(UpstreamError::ProxyLoginRejected { proxy })
         } else {
-            "Ask its operators to allow the host"
-        };
-        io::Error::other(format!("the company proxy at {} answered {status}. {advice}", self.at))
+            Err(UpstreamError::ProxyRefused { proxy, status })
+        }
     }
 }
 
-/// The `Authorization` value for the user and password in `url`.
-pub fn basic_login(url: &url::Url) -> Option<SecretString> {
-    let login = format!("{}:{}", url.username(), url.password().unwrap_or_default());
-    let decoded: Vec<u8> = percent_encoding::percent_decode_str(&login).collect();
-    (login != ":").then(|| format!("Basic {}", base64::engine::general_purpose::STANDARD.encode(decoded)).into())
+/// Reads one byte at a time, so that the first bytes of a server that speaks first stay in the socket.
+async fn read_reply_head(stream: &mut TcpStream) -> io::Result<Vec<u8>> {
+    let mut reply = Vec::new();
+    while !reply.ends_with(b"\r\n\r\n") && reply.len() < MAX_REPLY_BYTES {
+        reply.push(stream.read_u8().await?);
+    }
+    Ok(reply)
+}
+
+/// Reads the status from a reply that starts like `HTTP/1.1 200 OK`.
+fn parse_status(reply: &[u8]) -> Option<u16> {
+    let second_word = reply.split(|byte| *byte == b' ').nth(1)?;
+    let digits = str::from_utf8(second_word.get(..STATUS_DIGITS)?).ok()?;
+    digits.parse().ok()
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    fn proxy(variables: &[(&str, &str)]) -> Result<CompanyProxy, CompanyProxyError> {
-        CompanyProxy::from_environment(
-            &variables
-                .iter()
-                .map(|(name, value)| (name.into(), value.into()))
-                .collect(),
-        )
+    fn configure(variables: &[(&str, &str)]) -> Result<CompanyProxy, CompanyProxyError> {
+        let variables = variables.iter().map(|(name, value)| (name.into(), value.into()));
+        CompanyProxy::from_environment(&variables.collect())
+    }
+
+    /// The host of the proxy that is used for `target`.
+    fn proxy_for(target: &str, variables: &[(&str, &str)]) -> Option<String> {
+        let settings = configure(variables).unwrap();
+        let server = settings.server_for(&Endpoint::parse(target, 443).unwrap())?;
+        Some(server.endpoint.host.to_string())
     }
 
     #[test]
-    fn no_proxy_takes_domains_ports_and_ranges() {
-        let list = "Corp.test, .lab.test,*.x.test,db.test:5432,10.0.0.0/8,192.0.2.1";
-        let proxy = proxy(&[("https_proxy", "proxy.test:3128"), ("NO_PROXY", list)]).unwrap();
-        let chained = |target| proxy.hop_for(&Endpoint::parse(target, 443).unwrap()).is_some();
-        for direct in [
-            "corp.test",
-            "a.corp.test",
-            "lab.test",
-            "y.x.test",
-            "db.test:5432",
-            "10.1.2.3",
-            "192.0.2.1",
-            "localhost",
-        ] {
-            assert!(!chained(direct), "{direct}");
-        }
-        for through in ["notcorp.test", "db.test", "192.0.2.10", "a.test:80"] {
-            assert!(chained(through), "{through}");
+    fn the_most_specific_variable_names_the_proxy() {
+        let all = ("ALL_PROXY", "all.test:1");
+        let http = ("HTTP_PROXY", "http.test:1");
+        let https = ("HTTPS_PROXY", "https.test:1");
+        let lower_case = ("https_proxy", "lower.test:1");
+        let blank = ("https_proxy", " ");
+        let cases = [
+            ("a.test:443", vec![all, http, https], Some("https.test")),
+            ("a.test:443", vec![https, lower_case], Some("lower.test")),
+            ("a.test:443", vec![https, blank], Some("https.test")),
+            ("a.test:443", vec![all, http], Some("all.test")),
+            ("a.test:443", vec![http], None),
+            ("a.test:80", vec![all, http, https], Some("http.test")),
+            ("a.test:80", vec![https], Some("https.test")),
+        ];
+
+        for (target, variables, expected) in cases {
+            let proxy = proxy_for(target, &variables);
+
+            assert_eq!(proxy.as_deref(), expected, "{target} with {variables:?}");
         }
     }
 
     #[test]
-    fn a_password_is_decoded_and_never_repeated() {
-        let hop = proxy(&[("HTTPS_PROXY", "http://me:p%40ss@proxy.test:1")])
-            .unwrap()
-            .https
-            .unwrap();
-        assert_eq!(hop.login().unwrap(), "Basic bWU6cEBzcw==");
-        let message = proxy(&[("HTTPS_PROXY", "socks5://me:hunter2@proxy.test:1")])
-            .err()
-            .unwrap()
-            .to_string();
-        assert!(
-            message.contains("HTTPS_PROXY") && !message.contains("hunter2"),
-            "{message}"
-        );
+    fn hosts_in_no_proxy_get_no_proxy() {
+        let variables = [("https_proxy", "proxy.test:3128"), ("NO_PROXY", "corp.test")];
+
+        assert_eq!(proxy_for("corp.test", &variables), None);
+        assert_eq!(proxy_for("other.test", &variables).as_deref(), Some("proxy.test"));
+    }
+
+    #[test]
+    fn a_password_is_percent_decoded() {
+        let server = ProxyServer::parse("http://me:p%40ss@proxy.test:1").unwrap();
+
+        assert_eq!(server.login_header().unwrap(), "Basic bWU6cEBzcw==");
+    }
+
+    #[test]
+    fn an_error_names_the_variable_but_not_the_password() {
+        let settings = configure(&[("HTTPS_PROXY", "socks5://me:hunter2@proxy.test:1")]);
+
+        let message = settings.err().unwrap().to_string();
+        assert!(message.contains("HTTPS_PROXY"), "{message}");
+        assert!(!message.contains("hunter2"), "{message}");
     }
 }

@@ -2,90 +2,105 @@
 
 use std::sync::Arc;
 
-use hyper::{Request, Response, body::Incoming, header};
-use orion_policy::{route::CredentialRoute, text::one_line};
+use hyper::{
+    HeaderMap, Request, Response, StatusCode,
+    header::{self, HeaderName, HeaderValue},
+};
+use orion_policy::route::CredentialRoute;
 use secrecy::SecretString;
 
 use crate::{
-    Client, RoutePort,
-    http::{self, Body},
-    route::{Credential, Guard, Objection, Pending, Route, RouteError},
+    client::Client,
+    http::Body,
+    loopback_ports::RoutePort,
+    route::{BoxFuture, Credential, Guard, Redactor, Replacement, Route, RouteError},
+    verdict::{credential_request, route_refusal::RouteRefusal},
 };
 
-struct Rules {
+struct CredentialGuard {
     name: String,
-    route: CredentialRoute,
+    settings: CredentialRoute,
+    /// How the upstream's URLs begin, up to the first slash of the path.
+    upstream_prefix: String,
+    /// What stands in place of that prefix inside the sandbox.
+    route_prefix: String,
 }
 
-/// Returns the route and its base URL inside, which has the upstream's path so that links in answers stay true.
+/// Returns the route and its base URL inside. That URL has the upstream's path, so that links in answers stay valid.
 pub fn open(
-    slot: RoutePort,
+    port: RoutePort,
     name: &str,
-    route: &CredentialRoute,
+    settings: &CredentialRoute,
     secret: SecretString,
     client: Arc<Client>,
 ) -> Result<(Arc<Route>, String), RouteError> {
+    let upstream_url = &settings.upstream.0;
+    let base_url = format!("{}{}", port.url(), upstream_url.path());
     let credential = Credential {
-        header: route.header.name.clone(),
-        template: route.header.value.clone(),
+        header: settings.header.name.clone(),
+        template: settings.header.value.clone(),
         secret,
         others: Vec::new(),
     };
-    let opened = Route::new(
-        slot,
-        &route.upstream,
-        credential,
-        Box::new(Rules {
-            name: name.to_owned(),
-            route: route.clone(),
-        }),
-        client,
-    )?;
-    let url = opened.origin() + route.upstream.0.path();
-    Ok((opened, url))
+    let guard = CredentialGuard {
+        name: name.to_owned(),
+        settings: settings.clone(),
+        upstream_prefix: format!("{}/", upstream_url.origin().ascii_serialization()),
+        route_prefix: format!("{}/", port.url()),
+    };
+
+    let route = Route::new(port, &settings.upstream, credential, guard, client)?;
+    Ok((route, base_url))
 }
 
-impl Guard for Rules {
-    fn admit(&self, request: Request<Incoming>) -> Pending<'_, Result<Request<Body>, Objection>> {
-        let (method, path) = (
-            request.method(),
-            percent_encoding::percent_decode_str(request.uri().path()).decode_utf8_lossy(),
-        );
-        let objection = (!self.route.permits(method.as_str(), &path)).then(|| {
-            let (name, path) = (&self.name, one_line(&path, 120));
-            Objection::forbidden("route", format!("{method} {path} is outside the route {name}. To permit it, extend its methods or paths in network.routes"))
-        });
-        Box::pin(async { objection.map_or_else(|| Ok(request.map(http::boxed)), Err) })
-    }
-
-    /// A registry's index names its downloads by whole URL. Those must lead back to the route, which has the token.
-    fn pass<'a>(&'a self, route: &'a Route, mut response: Response<Body>) -> Pending<'a, Response<Body>> {
+impl Guard for CredentialGuard {
+    fn admit(&self, request: Request<Body>) -> BoxFuture<'_, Result<Request<Body>, RouteRefusal>> {
         Box::pin(async move {
-            let (theirs, ours) = (
-                route.upstream.origin().ascii_serialization() + "/",
-                route.origin() + "/",
-            );
-            let headers = response.headers();
-            let header = |name| {
-                headers
-                    .get(name)
-                    .and_then(|value| value.to_str().ok())
-                    .unwrap_or_default()
-            };
-            let is_index = ["json", "html"]
-                .iter()
-                .any(|kind| header(header::CONTENT_TYPE).contains(kind));
-            let location = header(header::LOCATION)
-                .strip_prefix(&theirs)
-                .map(|rest| format!("{ours}{rest}"));
-            if let Some(Ok(location)) = location.map(TryInto::try_into) {
-                response.headers_mut().insert(header::LOCATION, location);
-            }
-            if is_index {
-                route.rewrite(response, &[(&theirs, &ours)]).await
-            } else {
-                response
-            }
+            credential_request::judge(&self.name, &self.settings, request.method(), request.uri())?;
+            Ok(request)
         })
     }
+
+    /// A registry's index names its downloads by whole URLs. They must lead back to the route, which has the token.
+    fn process_response<'a>(
+        &'a self,
+        mut response: Response<Body>,
+        redactor: &'a Redactor,
+    ) -> BoxFuture<'a, Response<Body>> {
+        Box::pin(async move {
+            self.rewrite_location(response.headers_mut());
+            if !may_be_an_index(response.headers()) {
+                return response;
+            }
+
+            let links = Replacement {
+                from: &self.upstream_prefix,
+                to: &self.route_prefix,
+            };
+            let rewritten = redactor.redact_body(response, Some(links)).await;
+            rewritten.unwrap_or_else(|error| self.error_response(StatusCode::BAD_GATEWAY, &error.to_string()))
+        })
+    }
+}
+
+impl CredentialGuard {
+    fn rewrite_location(&self, headers: &mut HeaderMap) {
+        let location = header_text(headers, header::LOCATION);
+        if let Some(path) = location.strip_prefix(&self.upstream_prefix)
+            && let Ok(rewritten) = HeaderValue::try_from(format!("{}{path}", self.route_prefix))
+        {
+            headers.insert(header::LOCATION, rewritten);
+        }
+    }
+}
+
+fn may_be_an_index(headers: &HeaderMap) -> bool {
+    let content_type = header_text(headers, header::CONTENT_TYPE);
+    content_type.contains("json") || content_type.contains("html")
+}
+
+/// Returns an empty string if the header is missing or is not text.
+fn header_text(headers: &HeaderMap, name: HeaderName) -> &str {
+    let text = headers.get(name).and_then(|value| value.to_str().ok());
+    text.unwrap_or_default()
 }

@@ -1,11 +1,9 @@
 //! The one dialer: it resolves a name once and connects only to the addresses that were judged.
 
 use std::{
-    collections::HashMap,
-    io,
     net::{IpAddr, SocketAddr},
-    sync::{Arc, Mutex, PoisonError},
-    time::{Duration, Instant},
+    sync::Arc,
+    time::Duration,
 };
 
 use hyper::header::HeaderValue;
@@ -14,31 +12,31 @@ use orion_policy::{
     network::{Mode, Refusal},
 };
 use tokio::{net::TcpStream, task::JoinSet, time::timeout};
+use url::Url;
 
-use crate::company::{CompanyProxy, Hop};
+use crate::{
+    company::{CompanyProxy, ProxyServer},
+    error::UpstreamError,
+    resolver::Resolver,
+};
 
-const TIMEOUT: Duration = Duration::from_secs(30);
+const DIAL_TIMEOUT: Duration = Duration::from_secs(30);
 /// How long one address has to answer before the next is tried beside it (RFC 8305).
-const STAGGER: Duration = Duration::from_millis(250);
-/// How long an answer or the host's own addresses are remembered. They are judged again at every use.
-const FRESH: Duration = Duration::from_secs(2);
-const MAX_ADDRESSES: usize = 16;
-
-type Remembered = (Instant, Arc<[IpAddr]>);
+const ATTEMPT_DELAY: Duration = Duration::from_millis(250);
 
 pub struct Dialer {
-    company: CompanyProxy,
-    answers: Mutex<HashMap<Host, Remembered>>,
-    own: Mutex<Option<Remembered>>,
+    company_proxy: CompanyProxy,
+    resolver: Resolver,
 }
 
-pub enum DialError {
+pub enum PlanError {
+    /// The network rules refuse one of the name's addresses.
     Refused(Refusal),
-    Failed(io::Error),
+    Failed(UpstreamError),
 }
 
-impl From<io::Error> for DialError {
-    fn from(error: io::Error) -> Self {
+impl From<UpstreamError> for PlanError {
+    fn from(error: UpstreamError) -> Self {
         Self::Failed(error)
     }
 }
@@ -50,173 +48,197 @@ pub enum Purpose {
     PlainHttp,
 }
 
-/// A way to an endpoint that has passed judgement. Only the dialer makes one.
-pub struct Route {
-    addresses: Vec<SocketAddr>,
-    /// A company proxy, and the target that it is given.
-    through: Option<(Arc<Hop>, Endpoint)>,
+impl Purpose {
+    pub fn of_url(url: &Url) -> Self {
+        match url.scheme() {
+            "http" => Self::PlainHttp,
+            _ => Self::Tunnel,
+        }
+    }
 }
 
+/// How to reach an endpoint that may be reached. Only the dialer can make one.
+pub struct Plan {
+    /// The addresses to connect to: the endpoint's own, or those of the company proxy.
+    addresses: Vec<SocketAddr>,
+    proxy_hop: Option<ProxyHop>,
+}
+
+struct ProxyHop {
+    proxy: Arc<ProxyServer>,
+    /// What the proxy is asked to connect to.
+    target: Endpoint,
+}
+
+/// An open connection.
 pub struct Link {
     pub stream: TcpStream,
-    /// Set when `stream` leads to a company proxy that expects whole URLs: the authority to use, and its login.
-    pub proxied: Option<(Endpoint, Option<HeaderValue>)>,
+    /// Set if `stream` ends at a company proxy, which expects a whole URL in each request.
+    pub forwarding: Option<Forwarding>,
+}
+
+/// What a company proxy needs in each plain HTTP request.
+pub struct Forwarding {
+    pub target: Endpoint,
+    pub login: Option<HeaderValue>,
 }
 
 impl Dialer {
-    pub fn new(company: CompanyProxy) -> Arc<Self> {
+    pub fn new(company_proxy: CompanyProxy) -> Arc<Self> {
         Arc::new(Self {
-            company,
-            answers: Mutex::default(),
-            own: Mutex::default(),
+            company_proxy,
+            resolver: Resolver::default(),
         })
     }
 
-    /// Finds the way to an endpoint whose name has been allowed. One bad address refuses the whole name.
+    /// Plans a connection to an endpoint whose name has been allowed. One refused address refuses the whole name.
+    ///
+    /// `judge_address` is given each address of the name, and the addresses of this machine.
     pub(crate) async fn plan(
         &self,
         to: &Endpoint,
         mode: Mode,
-        judge: impl Fn(IpAddr, &[IpAddr]) -> Result<(), Refusal>,
-    ) -> Result<Route, DialError> {
-        let hop = self.company.hop_for(to);
-        // Behind a company proxy this machine often cannot resolve outside names at all.
-        if let (Some(hop), Mode::Allowlist, Host::Name(_)) = (&hop, mode, &to.host) {
-            return self.through(hop.clone(), to.clone()).await.map_err(Into::into);
+        judge_address: impl Fn(IpAddr, &[IpAddr]) -> Result<(), Refusal>,
+    ) -> Result<Plan, PlanError> {
+        let proxy = self.company_proxy.server_for(to);
+
+        // Behind a company proxy this machine often cannot resolve outside names, so the proxy gets a listed name.
+        if let Some(proxy) = proxy
+            && mode == Mode::Allowlist
+            && matches!(to.host, Host::Name(_))
+        {
+            return Ok(self.plan_through(proxy, to.clone()).await?);
         }
-        let (ips, own) = (self.resolve(&to.host).await?, self.own_addresses()?);
-        ips.iter()
-            .try_for_each(|ip| judge(*ip, &own))
-            .map_err(DialError::Refused)?;
-        match (hop, ips.iter().min_by_key(|ip| ip.is_ipv6())) {
-            (Some(hop), Some(ip)) => Ok(self
-                .through(
-                    hop,
-                    Endpoint {
-                        host: Host::Ip(*ip),
-                        port: to.port,
-                    },
-                )
-                .await?),
-            _ => Ok(Route {
-                addresses: with_port(&ips, to.port),
-                through: None,
-            }),
+
+        let addresses = self.resolver.resolve(&to.host).await?;
+        let own_addresses = self.resolver.own_addresses().map_err(UpstreamError::Io)?;
+        for address in addresses.iter() {
+            judge_address(*address, &own_addresses).map_err(PlanError::Refused)?;
         }
+
+        // The proxy gets a judged address, because it might resolve the name to a different one.
+        if let Some(proxy) = proxy
+            && let Some(address) = prefer_ipv4(&addresses)
+        {
+            let target = Endpoint {
+                host: Host::Ip(address),
+                port: to.port,
+            };
+            return Ok(self.plan_through(proxy, target).await?);
+        }
+        Ok(Plan::direct(&addresses, to.port))
     }
 
-    /// Finds the way to an upstream that the operator named, which is trusted as given.
-    pub(crate) async fn plan_trusted(&self, to: &Endpoint) -> io::Result<Route> {
-        match self.company.hop_for(to) {
-            Some(hop) => self.through(hop, to.clone()).await,
-            None => Ok(Route {
-                addresses: with_port(&self.resolve(&to.host).await?, to.port),
-                through: None,
-            }),
+    /// Plans a connection to an upstream that the operator named, which is trusted as given.
+    pub(crate) async fn plan_trusted(&self, to: &Endpoint) -> Result<Plan, UpstreamError> {
+        if let Some(proxy) = self.company_proxy.server_for(to) {
+            return self.plan_through(proxy, to.clone()).await;
         }
+        let addresses = self.resolver.resolve(&to.host).await?;
+        Ok(Plan::direct(&addresses, to.port))
     }
 
-    async fn through(&self, hop: Arc<Hop>, target: Endpoint) -> io::Result<Route> {
-        let addresses = with_port(&self.resolve(&hop.at.host).await?, hop.at.port);
-        Ok(Route {
-            addresses,
-            through: Some((hop, target)),
+    async fn plan_through(&self, proxy: &Arc<ProxyServer>, target: Endpoint) -> Result<Plan, UpstreamError> {
+        let addresses = self.resolver.resolve(&proxy.endpoint.host).await?;
+        Ok(Plan {
+            addresses: with_port(&addresses, proxy.endpoint.port),
+            proxy_hop: Some(ProxyHop {
+                proxy: proxy.clone(),
+                target,
+            }),
         })
     }
-
-    async fn resolve(&self, host: &Host) -> io::Result<Arc<[IpAddr]>> {
-        let name = match host {
-            Host::Ip(ip) => return Ok([*ip].into()),
-            Host::Name(name) => name.as_str(),
-        };
-        let answers = || self.answers.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some((_, ips)) = answers().get(host).filter(|(at, _)| at.elapsed() < FRESH) {
-            return Ok(ips.clone());
-        }
-        let unresolved = |cause: &dyn std::fmt::Display| io::Error::other(format!("{name} does not resolve ({cause})"));
-        let found = timeout(TIMEOUT, tokio::net::lookup_host((name, 0)))
-            .await
-            .map_err(|error| unresolved(&error))?;
-        let ips: Arc<[IpAddr]> = found
-            .map_err(|error| unresolved(&error))?
-            .map(|address| address.ip())
-            .take(MAX_ADDRESSES)
-            .collect();
-        let mut answers = answers();
-        answers.retain(|_, (at, _)| at.elapsed() < FRESH);
-        answers.insert(host.clone(), (Instant::now(), ips.clone()));
-        Ok(ips)
-    }
-
-    fn own_addresses(&self) -> io::Result<Arc<[IpAddr]>> {
-        let mut own = self.own.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some((_, ips)) = own.as_ref().filter(|(at, _)| at.elapsed() < FRESH) {
-            return Ok(ips.clone());
-        }
-        let ips: Arc<[IpAddr]> = if_addrs::get_if_addrs()?.iter().map(if_addrs::Interface::ip).collect();
-        *own = Some((Instant::now(), ips.clone()));
-        Ok(ips)
-    }
 }
 
-fn with_port(ips: &[IpAddr], port: u16) -> Vec<SocketAddr> {
-    ips.iter().map(|ip| SocketAddr::new(*ip, port)).collect()
+fn prefer_ipv4(addresses: &[IpAddr]) -> Option<IpAddr> {
+    let first_ipv4 = addresses.iter().find(|address| address.is_ipv4());
+    first_ipv4.or(addresses.first()).copied()
 }
 
-impl Route {
-    /// The addresses, as the journal records them.
+fn with_port(addresses: &[IpAddr], port: u16) -> Vec<SocketAddr> {
+    addresses.iter().map(|ip| SocketAddr::new(*ip, port)).collect()
+}
+
+impl Plan {
+    fn direct(addresses: &[IpAddr], port: u16) -> Self {
+        Self {
+            addresses: with_port(addresses, port),
+            proxy_hop: None,
+        }
+    }
+
+    /// The endpoint's addresses, as the journal records them.
     pub fn describe(&self) -> String {
-        match &self.through {
-            Some((
-                _,
-                Endpoint {
-                    host: Host::Name(_), ..
-                },
-            )) => "unchecked".to_owned(),
-            Some((_, target)) => target.host.bare(),
-            None => {
-                let mut ips: Vec<String> = self.addresses.iter().map(|address| address.ip().to_string()).collect();
-                ips.sort();
-                ips.join(" ")
+        if let Some(hop) = &self.proxy_hop {
+            return match hop.target.host {
+                Host::Name(_) => "unchecked".to_owned(),
+                Host::Ip(_) => hop.target.host.bare(),
+            };
+        }
+        let mut addresses: Vec<String> = self.addresses.iter().map(|address| address.ip().to_string()).collect();
+        addresses.sort();
+        addresses.join(" ")
+    }
+
+    pub async fn dial(self, purpose: Purpose) -> Result<Link, UpstreamError> {
+        let dialled = timeout(DIAL_TIMEOUT, self.open_link(purpose)).await;
+        dialled.map_err(|_| UpstreamError::TimedOut)?
+    }
+
+    async fn open_link(self, purpose: Purpose) -> Result<Link, UpstreamError> {
+        let connected = connect_to_any(&self.addresses).await;
+        let stream = connected.map_err(|cause| self.blame_proxy(cause))?;
+        stream.set_nodelay(true)?;
+
+        let mut link = Link {
+            stream,
+            forwarding: None,
+        };
+        if let Some(ProxyHop { proxy, target }) = self.proxy_hop {
+            match purpose {
+                Purpose::Tunnel => proxy.open_tunnel(&mut link.stream, &target).await?,
+                Purpose::PlainHttp => {
+                    let login = proxy.login_header();
+                    link.forwarding = Some(Forwarding { target, login });
+                }
             }
         }
+        Ok(link)
     }
 
-    pub async fn dial(self, purpose: Purpose) -> io::Result<Link> {
-        let dialled = async {
-            let mut stream = race(&self.addresses).await.map_err(|error| match &self.through {
-                Some((hop, _)) => {
-                    io::Error::other(format!("the company proxy at {} does not answer ({error})", hop.at))
-                }
-                None => error,
-            })?;
-            stream.set_nodelay(true)?;
-            let proxied = match self.through {
-                Some((hop, target)) if purpose == Purpose::PlainHttp => Some((target, hop.login())),
-                Some((hop, target)) => hop.open_tunnel(&mut stream, &target).await.map(|()| None)?,
-                None => None,
-            };
-            Ok(Link { stream, proxied })
-        };
-        timeout(TIMEOUT, dialled).await?
+    /// Names the company proxy in a failure to connect, if the addresses were the proxy's.
+    fn blame_proxy(&self, cause: UpstreamError) -> UpstreamError {
+        match &self.proxy_hop {
+            Some(hop) => UpstreamError::ProxyUnreachable {
+                proxy: hop.proxy.endpoint.clone(),
+                cause: Box::new(cause),
+            },
+            None => cause,
+        }
     }
 }
 
-async fn race(addresses: &[SocketAddr]) -> io::Result<TcpStream> {
+/// Tries the addresses in order without waiting for slow ones, and returns the first connection that is made.
+async fn connect_to_any(addresses: &[SocketAddr]) -> Result<TcpStream, UpstreamError> {
     if let [only] = addresses {
-        return TcpStream::connect(only).await;
+        return Ok(TcpStream::connect(only).await?);
     }
-    let (mut waiting, mut attempts) = (addresses.iter().copied(), JoinSet::new());
-    let mut last = io::Error::other("the name has no address");
+    let mut untried = addresses.iter().copied();
+    let mut attempts = JoinSet::new();
+    let mut last_error = UpstreamError::NoAddress;
     loop {
-        if let Some(address) = waiting.next() {
+        if let Some(address) = untried.next() {
             attempts.spawn(TcpStream::connect(address));
         }
-        match timeout(STAGGER, attempts.join_next()).await {
-            Ok(Some(Ok(Ok(stream)))) => return Ok(stream),
-            Ok(Some(Ok(Err(error)))) => last = error,
-            Ok(None) => return Err(last),
-            Ok(Some(Err(_))) | Err(_) => {}
+        let Ok(finished) = timeout(ATTEMPT_DELAY, attempts.join_next()).await else {
+            continue;
+        };
+        match finished {
+            Some(Ok(Ok(stream))) => return Ok(stream),
+            Some(Ok(Err(error))) => last_error = error.into(),
+            // The task was cancelled or panicked, which leaves the other attempts.
+            Some(Err(_)) => {}
+            None => return Err(last_error),
         }
     }
 }

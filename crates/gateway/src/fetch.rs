@@ -1,41 +1,39 @@
-//! A request that the gateway makes for an agent, judged like any other, so that it sees both sides in the clear.
+//! Requests that the gateway makes for an agent, so that it sees both the request and the answer unencrypted.
+//!
+//! The network rules judge them like any other connection from the sandbox.
 
-use std::{sync::Arc, time::Duration};
+use std::time::Duration;
 
 use bytes::Bytes;
 use http_body_util::BodyExt;
-use hyper::{Request, Response, header};
+use hyper::{HeaderMap, Request, Response, body::Incoming, header};
 use orion_journal::Via;
 use orion_policy::Endpoint;
-use rustls::{
-    client::{WebPkiServerVerifier, danger::ServerCertVerifier},
-    pki_types::{CertificateDer, ServerName, UnixTime},
-};
+use rustls::pki_types::CertificateDer;
 use url::Url;
 
 use crate::{
-    Client, Gateway,
-    client::{USER_AGENT, purpose},
-    company, http,
+    client::{self, Client},
+    dialer::Purpose,
+    error::{ConnectError, UpstreamError},
+    gateway::Gateway,
+    http,
+    verdict::headers,
 };
 
-const MAX_BODY: usize = 8 << 20;
-const DEADLINE: Duration = Duration::from_secs(120);
+const MAX_BODY_BYTES: usize = 8 * 1024 * 1024;
+const TIMEOUT: Duration = Duration::from_secs(120);
 
 #[derive(Debug, thiserror::Error)]
 pub enum FetchError {
     #[error("only http:// and https:// URLs can be fetched")]
     UnsupportedUrl,
-    #[error("{to} gave no whole answer in {}s", DEADLINE.as_secs())]
+    #[error("{to} gave no whole answer in {}s", TIMEOUT.as_secs())]
     TimedOut { to: Endpoint },
     #[error(transparent)]
-    Exchange(Box<dyn std::error::Error + Send + Sync>),
-}
-
-#[derive(Debug, thiserror::Error)]
-pub enum ChainError {
+    Connect(#[from] ConnectError),
     #[error(transparent)]
-    Invalid(Box<dyn std::error::Error + Send + Sync>),
+    Upstream(#[from] UpstreamError),
 }
 
 pub struct Fetched {
@@ -49,75 +47,67 @@ pub struct Fetched {
 }
 
 impl Gateway {
-    /// Follows no redirect, and asks for no compression.
-    pub async fn fetch(&self, client: &Client, url: &Url, mut request: Request<Bytes>) -> Result<Fetched, FetchError> {
-        let to = Endpoint::of_url(url).filter(|_| matches!(url.scheme(), "http" | "https"));
-        let to = to.ok_or(FetchError::UnsupportedUrl)?;
-        let exchange = async {
-            *request.uri_mut() = url[url::Position::BeforePath..url::Position::AfterQuery].parse()?;
-            let headers = request.headers_mut();
-            http::strip_hop_headers(headers);
-            for name in [
-                header::CONTENT_LENGTH,
-                header::TRANSFER_ENCODING,
-                header::ACCEPT_ENCODING,
-                header::EXPECT,
-            ] {
-                headers.remove(name);
-            }
-            headers.entry(header::USER_AGENT).or_insert(USER_AGENT.clone());
-            if let Some(login) = company::basic_login(url) {
-                headers.insert(
-                    header::AUTHORIZATION,
-                    secrecy::ExposeSecret::expose_secret(&login).parse()?,
-                );
-            }
-            let link = self.connect(&to, Via::Fetch, purpose(url)).await?;
-            let address = link.stream.peer_addr()?.ip().to_string();
-            let mut session = client.begin(url, to.clone(), link).await?;
-            let (head, mut stream) = session.send(request.map(http::full)).await?.into_parts();
-            let (mut body, mut whole) = (Vec::new(), true);
-            while let Some(frame) = stream.frame().await {
-                whole = frame.is_ok();
-                body.extend(frame.ok().and_then(|frame| frame.into_data().ok()).unwrap_or_default());
-                whole &= body.len() <= MAX_BODY;
-                if !whole {
-                    body.truncate(MAX_BODY);
-                    break;
-                }
-            }
-            let response = Response::from_parts(head, body);
-            Ok::<_, Box<dyn std::error::Error + Send + Sync>>(Fetched {
-                address,
-                chain: session.chain,
-                response,
-                whole,
-            })
-        };
-        let outcome = tokio::time::timeout(DEADLINE, exchange).await;
-        outcome
-            .map_err(|_| FetchError::TimedOut { to })?
-            .map_err(FetchError::Exchange)
+    /// Sends one request. It follows no redirect, and asks for no compression.
+    pub async fn fetch(&self, client: &Client, url: &Url, request: Request<Bytes>) -> Result<Fetched, FetchError> {
+        if !matches!(url.scheme(), "http" | "https") {
+            return Err(FetchError::UnsupportedUrl);
+        }
+        let to = Endpoint::of_url(url).ok_or(FetchError::UnsupportedUrl)?;
+
+        let outcome = tokio::time::timeout(TIMEOUT, self.exchange(client, url, &to, request)).await;
+        outcome.map_err(|_| FetchError::TimedOut { to })?
+    }
+
+    async fn exchange(
+        &self,
+        client: &Client,
+        url: &Url,
+        to: &Endpoint,
+        mut request: Request<Bytes>,
+    ) -> Result<Fetched, FetchError> {
+        prepare_headers(request.headers_mut());
+        client::apply_url(&mut request, url)?;
+
+        let link = self.connect(to, Via::Fetch, Purpose::of_url(url)).await?;
+        let peer = link.stream.peer_addr().map_err(UpstreamError::Io)?;
+        let mut session = client.start_session(url, to.clone(), link).await?;
+        let response = session.send(request.map(http::full_body)).await?;
+
+        let (head, incoming) = response.into_parts();
+        let mut body = Vec::new();
+        let whole = read_body(incoming, &mut body).await;
+        Ok(Fetched {
+            address: peer.ip().to_string(),
+            chain: session.chain,
+            response: Response::from_parts(head, body),
+            whole,
+        })
     }
 }
 
-/// Checks again that `chain` was good for `host` at a past time, by the given roots.
-pub fn verify_chain(
-    roots: Vec<CertificateDer<'static>>,
-    chain: &[Vec<u8>],
-    host: &str,
-    at: jiff::Timestamp,
-) -> Result<(), ChainError> {
-    let check = || {
-        let mut store = rustls::RootCertStore::empty();
-        store.add_parsable_certificates(roots);
-        let provider = rustls::crypto::aws_lc_rs::default_provider().into();
-        let verifier = WebPkiServerVerifier::builder_with_provider(Arc::new(store), provider).build()?;
-        let chain: Vec<CertificateDer<'_>> = chain.iter().map(|der| der[..].into()).collect();
-        let (own, others) = chain.split_first().ok_or("there is no certificate")?;
-        let at = UnixTime::since_unix_epoch(Duration::from_secs(at.as_second().try_into()?));
-        verifier.verify_server_cert(own, others, &ServerName::try_from(host)?, &[], at)?;
-        Ok::<_, Box<dyn std::error::Error + Send + Sync>>(())
-    };
-    check().map_err(ChainError::Invalid)
+/// The gateway frames the request itself, and needs an answer that is not compressed.
+fn prepare_headers(headers: &mut HeaderMap) {
+    headers::remove_hop_by_hop(headers);
+    headers.remove(header::CONTENT_LENGTH);
+    headers.remove(header::TRANSFER_ENCODING);
+    headers.remove(header::ACCEPT_ENCODING);
+    headers.remove(header::EXPECT);
+    headers.entry(header::USER_AGENT).or_insert(http::USER_AGENT.clone());
+}
+
+/// Reads as much as there is, up to the limit, into `body`. Returns whether that is the whole body.
+async fn read_body(mut incoming: Incoming, body: &mut Vec<u8>) -> bool {
+    while let Some(frame) = incoming.frame().await {
+        let Ok(frame) = frame else {
+            return false;
+        };
+        if let Some(data) = frame.data_ref() {
+            body.extend_from_slice(data);
+        }
+        if body.len() > MAX_BODY_BYTES {
+            body.truncate(MAX_BODY_BYTES);
+            return false;
+        }
+    }
+    true
 }

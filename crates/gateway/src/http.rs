@@ -1,137 +1,80 @@
-//! What the proxy, the routes and the client share of HTTP.
+//! HTTP bodies, answers and logins, which the proxy, the routes and the client share.
 
-use std::{io, time::Duration};
+use std::time::Duration;
 
+use base64::{Engine, prelude::BASE64_STANDARD};
 use bytes::Bytes;
-use http_body_util::{BodyExt, Full, combinators::UnsyncBoxBody};
+use http_body_util::{BodyExt, Full, Limited, combinators::UnsyncBoxBody};
 use hyper::{
-    HeaderMap, Request, Response, StatusCode,
-    client::conn::http1::SendRequest,
-    header::{self, HeaderName, HeaderValue},
+    Response, StatusCode,
+    body::Incoming,
+    header::{self, HeaderValue},
     server::conn::http1,
 };
-use hyper_util::rt::{TokioIo, TokioTimer};
-use orion_policy::Endpoint;
-use tokio::io::{AsyncRead, AsyncWrite};
-
-use crate::Failure;
+use hyper_util::rt::TokioTimer;
+use percent_encoding::percent_decode_str;
+use secrecy::SecretString;
+use url::Url;
 
 pub type Body = UnsyncBoxBody<Bytes, hyper::Error>;
 
-const MAX_HEAD: usize = 64 << 10;
-const HEAD_TIMEOUT: Duration = Duration::from_secs(60);
+pub static USER_AGENT: HeaderValue = HeaderValue::from_static(concat!("orion/", env!("CARGO_PKG_VERSION")));
 
+const MAX_HEAD_BYTES: usize = 64 * 1024;
+const HEAD_TIMEOUT: Duration = Duration::from_secs(60);
+/// The largest body that a route holds in memory in order to check it.
+const MAX_BUFFERED_BYTES: usize = 64 * 1024 * 1024;
+
+/// The settings of every HTTP server of the gateway.
 pub fn server() -> http1::Builder {
     let mut builder = http1::Builder::new();
-    builder
-        .timer(TokioTimer::new())
-        .header_read_timeout(HEAD_TIMEOUT)
-        .max_buf_size(MAX_HEAD);
-    builder
-        .preserve_header_case(true)
-        .title_case_headers(true)
-        .auto_date_header(false);
+    builder.timer(TokioTimer::new());
+    builder.header_read_timeout(HEAD_TIMEOUT);
+    builder.max_buf_size(MAX_HEAD_BYTES);
+
+    // Headers are passed on as they were written.
+    builder.preserve_header_case(true);
+    builder.title_case_headers(true);
+    builder.auto_date_header(false);
     builder
 }
 
-pub fn full(bytes: impl Into<Bytes>) -> Body {
+/// A body that is all in memory.
+pub fn full_body(bytes: impl Into<Bytes>) -> Body {
     Full::new(bytes.into()).map_err(|never| match never {}).boxed_unsync()
 }
 
-pub fn boxed(body: hyper::body::Incoming) -> Body {
+/// A body that is passed on as it arrives.
+pub fn streamed_body(body: Incoming) -> Body {
     body.boxed_unsync()
 }
 
-/// An answer of the gateway's own.
-pub fn text(status: StatusCode, message: &str) -> Response<Body> {
-    let mut response = Response::new(full(format!("orion: {message}\n")));
+/// Reads a whole body into memory. Returns `None` if it breaks off or is too large.
+pub async fn buffer(body: Body) -> Option<Bytes> {
+    let collected = Limited::new(body, MAX_BUFFERED_BYTES).collect().await.ok()?;
+    Some(collected.to_bytes())
+}
+
+/// An answer that the gateway makes itself.
+pub fn response(status: StatusCode, content_type: &'static str, body: String) -> Response<Body> {
+    let mut response = Response::new(full_body(body));
     *response.status_mut() = status;
-    response.headers_mut().insert(
-        header::CONTENT_TYPE,
-        HeaderValue::from_static("text/plain; charset=utf-8"),
-    );
+    let content_type = HeaderValue::from_static(content_type);
+    response.headers_mut().insert(header::CONTENT_TYPE, content_type);
     response
 }
 
-impl Failure {
-    /// Clients show nothing of a failed CONNECT but its status line, so the message is the reason phrase too.
-    pub(crate) fn response(&self) -> Response<Body> {
-        let message = self.to_string();
-        let mut response = match self {
-            Self::Refused { .. } => text(StatusCode::FORBIDDEN, &message),
-            Self::Unreachable(..) => text(StatusCode::BAD_GATEWAY, &message),
-            Self::Unrecorded(_) => text(StatusCode::SERVICE_UNAVAILABLE, &message),
-        };
-        if let Self::Refused { rule, .. } = self {
-            response
-                .headers_mut()
-                .insert("x-orion-rule", HeaderValue::from_static(rule));
-        }
-        if let Ok(reason) = hyper::ext::ReasonPhrase::try_from(format!("orion: {message}")) {
-            response.extensions_mut().insert(reason);
-        }
-        response
-    }
+pub fn text_response(status: StatusCode, message: &str) -> Response<Body> {
+    response(status, "text/plain; charset=utf-8", format!("orion: {message}\n"))
 }
 
-/// Removes the headers that speak of one connection only (RFC 9110, 7.6.1).
-pub fn strip_hop_headers(headers: &mut HeaderMap) {
-    let listed = headers
-        .get_all(header::CONNECTION)
-        .iter()
-        .filter_map(|value| value.to_str().ok());
-    let listed: Vec<HeaderName> = listed
-        .flat_map(|value| value.split(','))
-        .filter_map(|name| name.trim().parse().ok())
-        .collect();
-    for name in listed {
-        headers.remove(name);
+/// The `Authorization` value for the user and password in `url`, if it has either.
+pub fn basic_login(url: &Url) -> Option<SecretString> {
+    let user = url.username();
+    let password = url.password().unwrap_or_default();
+    if user.is_empty() && password.is_empty() {
+        return None;
     }
-    for name in [
-        "connection",
-        "proxy-connection",
-        "keep-alive",
-        "proxy-authorization",
-        "proxy-authenticate",
-        "te",
-        "upgrade",
-    ] {
-        headers.remove(name);
-    }
-}
-
-/// Addresses `request` to `to`: with a path alone, or with a whole URL and a login for a company proxy.
-pub fn address<B>(
-    request: &mut Request<B>,
-    to: &Endpoint,
-    default_port: u16,
-    proxied: Option<&(Endpoint, Option<HeaderValue>)>,
-) -> io::Result<()> {
-    let path = request.uri().path_and_query().map_or("/", |path| path.as_str());
-    let uri = proxied.map_or_else(|| path.to_owned(), |(target, _)| format!("http://{target}{path}"));
-    *request.uri_mut() = uri.parse().map_err(io::Error::other)?;
-    let host = if to.port == default_port {
-        to.host.to_string()
-    } else {
-        to.to_string()
-    };
-    request
-        .headers_mut()
-        .insert(header::HOST, host.try_into().map_err(io::Error::other)?);
-    if let Some((_, Some(login))) = proxied {
-        request.headers_mut().insert(header::PROXY_AUTHORIZATION, login.clone());
-    }
-    Ok(())
-}
-
-/// Speaks HTTP/1.1 on `stream` until the returned sender and its last response are dropped.
-pub async fn handshake(stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static) -> io::Result<SendRequest<Body>> {
-    let mut builder = hyper::client::conn::http1::Builder::new();
-    let (sender, connection) = builder
-        .preserve_header_case(true)
-        .handshake(TokioIo::new(stream))
-        .await
-        .map_err(io::Error::other)?;
-    tokio::spawn(connection.with_upgrades());
-    Ok(sender)
+    let login: Vec<u8> = percent_decode_str(&format!("{user}:{password}")).collect();
+    Some(format!("Basic {}", BASE64_STANDARD.encode(login)).into())
 }

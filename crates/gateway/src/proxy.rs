@@ -1,235 +1,262 @@
-//! The HTTP proxy: CONNECT tunnels and plain requests, each judged on its own.
+//! The HTTP proxy. It serves CONNECT tunnels and plain requests, and judges each on its own.
 
-use std::{convert::Infallible, io, pin::Pin, sync::Arc};
+use std::{convert::Infallible, pin::Pin, sync::Arc};
 
-use bytes::Bytes;
 use hyper::{
-    Method, Request, Response, StatusCode,
+    HeaderMap, Request, Response, StatusCode,
     body::Incoming,
-    client::conn::http1::SendRequest,
+    ext::ReasonPhrase,
     header::{self, HeaderValue},
     service::service_fn,
-    upgrade::OnUpgrade,
+    upgrade::{self, OnUpgrade},
 };
 use hyper_util::rt::TokioIo;
-use orion_journal::{Kind, Via};
+use orion_journal::Via;
 use orion_policy::Endpoint;
-use tokio::{net::TcpStream, sync::Mutex};
-
-use crate::{
-    Failure, Gateway, allowed,
-    dialer::Purpose,
-    http::{self, Body},
-    loopback_ports::AccessToken,
-    server_name,
+use tokio::{
+    io::{AsyncRead, AsyncWrite},
+    net::TcpStream,
+    sync::Mutex,
 };
 
-/// Connections to this port are read as HTTP however they arrive, so that a `Host` header cannot name another site.
-const HTTP_PORT: u16 = 80;
+use crate::{
+    dialer::Purpose,
+    error::ConnectError,
+    gateway::Gateway,
+    http::{self, Body},
+    relay, server_name,
+    session::Session,
+    verdict::{
+        access_token::AccessToken,
+        headers,
+        proxy_request::{self, HTTP_PORT, ProxyRequest},
+    },
+};
 
-/// What a connection turns into once its last response has been sent.
-enum Next {
-    Tunnel(OnUpgrade, Endpoint, TcpStream),
-    HttpTunnel(OnUpgrade, Endpoint),
-    Switched(OnUpgrade, OnUpgrade),
-}
-
-/// The last server that this client spoke to, kept for its next request.
-struct Upstream {
-    to: Endpoint,
-    sender: SendRequest<Body>,
-    proxied: Option<(Endpoint, Option<HeaderValue>)>,
-}
-
+/// One client's connection, while it speaks HTTP.
 struct Connection {
     gateway: Arc<Gateway>,
-    /// Where the client believes it is connected, if not to a proxy.
+    /// The server that the client believes it is connected to. It is `None` if the client knows of the proxy.
     origin: Option<Endpoint>,
-    secret: Option<AccessToken>,
-    upstream: Mutex<Option<Upstream>>,
-    next: Mutex<Option<Next>>,
+    required_token: Option<AccessToken>,
+    /// The connection to the server of the last request, which the next request may reuse.
+    last_session: Mutex<Option<Session>>,
+    upgrade: Mutex<Option<Upgrade>>,
 }
 
-/// Serves a connection to one of the DNS stub's listeners.
+/// What a connection turns into once its last response has been sent.
+enum Upgrade {
+    Tunnel {
+        client: OnUpgrade,
+        to: Endpoint,
+        server: TcpStream,
+    },
+    /// A tunnel whose requests are read and judged like those sent to the proxy.
+    HttpTunnel {
+        client: OnUpgrade,
+        to: Endpoint,
+    },
+    WebSocket {
+        client: OnUpgrade,
+        server: OnUpgrade,
+    },
+}
+
+/// Serves a connection to the proxy's own port.
+pub async fn serve(gateway: Arc<Gateway>, client: TcpStream, required_token: Option<AccessToken>) {
+    let connection = Connection {
+        required_token,
+        ..Connection::new(gateway, None)
+    };
+    connection.serve(client).await;
+}
+
+/// Serves a connection to the listener that the DNS stub opened for `to`.
 pub async fn serve_direct(gateway: Arc<Gateway>, client: TcpStream, to: Endpoint) {
     if to.port == HTTP_PORT {
-        return serve_stream(gateway, client, Some(to), None).await;
+        return Connection::new(gateway, Some(to)).serve(client).await;
     }
     match gateway.connect(&to, Via::Direct, Purpose::Tunnel).await {
-        Ok(link) => server_name::guard_and_relay(&gateway, &to, client, Bytes::new(), link.stream).await,
-        // A reset, because an orderly close would look like the server's answer.
-        Err(_) => drop(client.set_zero_linger()),
+        Ok(link) => server_name::judge_and_relay(&gateway, &to, client, Vec::new(), link.stream).await,
+        Err(_) => relay::reset(client),
     }
-}
-
-pub async fn serve(gateway: Arc<Gateway>, client: TcpStream, secret: Option<AccessToken>) {
-    serve_stream(gateway, client, None, secret).await;
-}
-
-/// Boxed because a tunnel to port 80 is served by this function again.
-fn serve_stream<S>(
-    gateway: Arc<Gateway>,
-    client: S,
-    origin: Option<Endpoint>,
-    secret: Option<AccessToken>,
-) -> Pin<Box<dyn Future<Output = ()> + Send>>
-where
-    S: tokio::io::AsyncRead + tokio::io::AsyncWrite + Unpin + Send + 'static,
-{
-    Box::pin(async move {
-        let connection = Connection {
-            gateway,
-            origin,
-            secret,
-            upstream: Mutex::default(),
-            next: Mutex::default(),
-        };
-        let service = service_fn(|request| async { Ok::<_, Infallible>(connection.answer(request).await) });
-        if http::server()
-            .half_close(true)
-            .serve_connection(TokioIo::new(client), service)
-            .with_upgrades()
-            .await
-            .is_ok()
-        {
-            let _ = connection.carry_on().await;
-        }
-    })
 }
 
 impl Connection {
-    async fn answer(&self, request: Request<Incoming>) -> Response<Body> {
-        let login = request
-            .headers()
-            .get(header::PROXY_AUTHORIZATION)
-            .map_or(&[][..], HeaderValue::as_bytes);
-        if self.secret.as_ref().is_some_and(|secret| !secret.is_in(login)) {
-            let problem = "this proxy belongs to one run. Use the whole of $HTTPS_PROXY, with its password";
-            let mut refusal = http::text(StatusCode::PROXY_AUTHENTICATION_REQUIRED, problem);
-            refusal.headers_mut().insert(
-                header::PROXY_AUTHENTICATE,
-                HeaderValue::from_static("Basic realm=\"orion\""),
-            );
-            return refusal;
-        }
-        let outcome = match self.target(&request) {
-            Ok(to) if request.method() == Method::CONNECT => self.tunnel(request, to).await,
-            Ok(to) => self.forward(request, to).await,
-            Err(problem) => Ok(http::text(StatusCode::BAD_REQUEST, &problem)),
-        };
-        outcome.unwrap_or_else(|failure| failure.response())
-    }
-
-    fn target(&self, request: &Request<Incoming>) -> Result<Endpoint, String> {
-        let parse = |text: &str, port| {
-            Endpoint::parse(text.rsplit('@').next().unwrap_or(text), port).map_err(|error| error.to_string())
-        };
-        let (uri, connect) = (request.uri(), request.method() == Method::CONNECT);
-        match (uri.scheme_str(), uri.authority(), &self.origin) {
-            (None, Some(authority), None) if connect => parse(authority.as_str(), 443),
-            (Some("http"), Some(authority), _) if !connect => parse(authority.as_str(), HTTP_PORT),
-            (None, None, Some(origin)) if !connect => match request.headers().get(header::HOST) {
-                Some(host) => parse(&String::from_utf8_lossy(host.as_bytes()), origin.port),
-                None => Ok(origin.clone()),
-            },
-            _ => Err("this is the sandbox's proxy. Send it a whole http:// URL, or CONNECT for HTTPS".to_owned()),
+    fn new(gateway: Arc<Gateway>, origin: Option<Endpoint>) -> Self {
+        Self {
+            gateway,
+            origin,
+            required_token: None,
+            last_session: Mutex::default(),
+            upgrade: Mutex::default(),
         }
     }
 
-    async fn tunnel(&self, request: Request<Incoming>, to: Endpoint) -> Result<Response<Body>, Failure> {
-        let gateway = &self.gateway;
-        let next = if to.port == HTTP_PORT {
-            let verdict = gateway.judge(|network| network.judge(&to.host, to.port));
-            verdict.map_err(|refusal| gateway.refuse(&to.host, Some(to.port), Via::Connect, &refusal))?;
-            Next::HttpTunnel(hyper::upgrade::on(request), to)
-        } else {
-            let link = gateway.connect(&to, Via::Connect, Purpose::Tunnel).await?;
-            Next::Tunnel(hyper::upgrade::on(request), to, link.stream)
-        };
-        *self.next.lock().await = Some(next);
-        Ok(Response::new(http::full("")))
-    }
+    /// The future is boxed because it is recursive: this function also serves a tunnel to port 80.
+    fn serve<S>(self, client: S) -> Pin<Box<dyn Future<Output = ()> + Send>>
+    where
+        S: AsyncRead + AsyncWrite + Unpin + Send + 'static,
+    {
+        Box::pin(async move {
+            let service = service_fn(|request| async { Ok::<_, Infallible>(self.answer(request).await) });
+            let served = http::server()
+                .half_close(true)
+                .serve_connection(TokioIo::new(client), service)
+                .with_upgrades()
+                .await;
 
-    async fn forward(&self, mut request: Request<Incoming>, to: Endpoint) -> Result<Response<Body>, Failure> {
-        let unreachable = |error| Failure::Unreachable(to.clone(), error);
-        let mut upstream = self.upstream_for(&to).await?;
-
-        // Other protocols, such as cleartext HTTP/2, could carry requests for hosts that nobody judged.
-        let websocket = request
-            .headers()
-            .get(header::UPGRADE)
-            .filter(|name| name.as_bytes().eq_ignore_ascii_case(b"websocket"))
-            .cloned();
-        let client_upgrade = hyper::upgrade::on(&mut request);
-        let keep_upgrade = |headers: &mut hyper::HeaderMap, protocol: HeaderValue| {
-            headers.insert(header::CONNECTION, HeaderValue::from_static("Upgrade"));
-            headers.insert(header::UPGRADE, protocol);
-        };
-        http::strip_hop_headers(request.headers_mut());
-        websocket
-            .clone()
-            .into_iter()
-            .for_each(|protocol| keep_upgrade(request.headers_mut(), protocol));
-        http::address(&mut request, &to, HTTP_PORT, upstream.proxied.as_ref()).map_err(unreachable)?;
-
-        let sent = upstream.sender.send_request(request.map(http::boxed)).await;
-        let mut response = sent.map_err(io::Error::other).map_err(unreachable)?;
-        http::strip_hop_headers(response.headers_mut());
-        match websocket.filter(|_| response.status() == StatusCode::SWITCHING_PROTOCOLS) {
-            Some(protocol) => {
-                keep_upgrade(response.headers_mut(), protocol);
-                *self.next.lock().await = Some(Next::Switched(client_upgrade, hyper::upgrade::on(&mut response)));
+            if served.is_ok()
+                && let Some(upgrade) = self.upgrade.into_inner()
+            {
+                // An error means that a peer has closed the connection, so there is nobody to tell.
+                let _ = upgrade.serve(self.gateway).await;
             }
-            None => *self.upstream.lock().await = Some(upstream),
-        }
-        Ok(response.map(http::boxed))
-    }
-
-    async fn upstream_for(&self, to: &Endpoint) -> Result<Upstream, Failure> {
-        let kept = self
-            .upstream
-            .lock()
-            .await
-            .take()
-            .filter(|upstream| upstream.to == *to && upstream.sender.is_ready());
-        if let (Some(upstream), Ok(permit)) = (kept, self.gateway.rules(|network| network.judge(&to.host, to.port))) {
-            self.gateway
-                .journal
-                .record(Kind::Network(allowed(to, Via::Http, permit.code())))?;
-            return Ok(upstream);
-        }
-        let link = self.gateway.connect(to, Via::Http, Purpose::PlainHttp).await?;
-        let sender = http::handshake(link.stream)
-            .await
-            .map_err(|error| Failure::Unreachable(to.clone(), error))?;
-        Ok(Upstream {
-            to: to.clone(),
-            sender,
-            proxied: link.proxied,
         })
     }
 
-    async fn carry_on(self) -> Result<(), Box<dyn std::error::Error>> {
-        match self.next.into_inner() {
-            Some(Next::Tunnel(upgrade, to, server)) => {
-                let parts = upgrade
-                    .await?
-                    .downcast::<TokioIo<TcpStream>>()
-                    .map_err(|_| "not a socket")?;
-                // A copy, so that an idle tunnel does not hold the parser's whole buffer.
-                let early = Bytes::copy_from_slice(&parts.read_buf);
-                drop(parts.read_buf);
-                server_name::guard_and_relay(&self.gateway, &to, parts.io.into_inner(), early, server).await;
+    async fn answer(&self, request: Request<Incoming>) -> Response<Body> {
+        if !self.is_authorised(request.headers()) {
+            return login_required_response();
+        }
+        let outcome = match proxy_request::classify(&request, self.origin.as_ref()) {
+            Ok(ProxyRequest::Tunnel(to)) => self.open_tunnel(request, to).await,
+            Ok(ProxyRequest::HttpTunnel(to)) => self.open_http_tunnel(request, to).await,
+            Ok(ProxyRequest::Forward(to)) => self.forward(request, to).await,
+            Err(problem) => return http::text_response(StatusCode::BAD_REQUEST, &problem.to_string()),
+        };
+        outcome.unwrap_or_else(|error| error_response(&error))
+    }
+
+    fn is_authorised(&self, headers: &HeaderMap) -> bool {
+        let Some(token) = &self.required_token else {
+            return true;
+        };
+        let login = headers.get(header::PROXY_AUTHORIZATION);
+        login.is_some_and(|login| token.is_password_in(login.as_bytes()))
+    }
+
+    async fn open_tunnel(&self, request: Request<Incoming>, to: Endpoint) -> Result<Response<Body>, ConnectError> {
+        let link = self.gateway.connect(&to, Via::Connect, Purpose::Tunnel).await?;
+        *self.upgrade.lock().await = Some(Upgrade::Tunnel {
+            client: upgrade::on(request),
+            to,
+            server: link.stream,
+        });
+        Ok(Response::new(http::full_body("")))
+    }
+
+    /// Nothing is dialled yet, because each request in the tunnel names its own host.
+    async fn open_http_tunnel(&self, request: Request<Incoming>, to: Endpoint) -> Result<Response<Body>, ConnectError> {
+        self.gateway.permit(&to, Via::Connect)?;
+        *self.upgrade.lock().await = Some(Upgrade::HttpTunnel {
+            client: upgrade::on(request),
+            to,
+        });
+        Ok(Response::new(http::full_body("")))
+    }
+
+    async fn forward(&self, mut request: Request<Incoming>, to: Endpoint) -> Result<Response<Body>, ConnectError> {
+        let mut session = self.session_for(&to).await?;
+
+        let websocket = proxy_request::permitted_upgrade(request.headers()).cloned();
+        let client_upgrade = upgrade::on(&mut request);
+        headers::remove_hop_by_hop(request.headers_mut());
+        if let Some(protocol) = &websocket {
+            add_upgrade_headers(request.headers_mut(), protocol);
+        }
+
+        let sent = session.send(request.map(http::streamed_body)).await;
+        let mut response = sent.map_err(|cause| ConnectError::unreachable(&to, cause))?;
+
+        headers::remove_hop_by_hop(response.headers_mut());
+        if let Some(protocol) = &websocket
+            && response.status() == StatusCode::SWITCHING_PROTOCOLS
+        {
+            add_upgrade_headers(response.headers_mut(), protocol);
+            *self.upgrade.lock().await = Some(Upgrade::WebSocket {
+                client: client_upgrade,
+                server: upgrade::on(&mut response),
+            });
+        } else {
+            *self.last_session.lock().await = Some(session);
+        }
+        Ok(response.map(http::streamed_body))
+    }
+
+    /// Judges and records one request for `to`, whether or not it needs a new connection.
+    async fn session_for(&self, to: &Endpoint) -> Result<Session, ConnectError> {
+        let last_session = self.last_session.lock().await.take();
+        let reusable = last_session.filter(|session| session.to == *to && session.is_ready());
+        if let Some(session) = reusable
+            && let Ok(permit) = self.gateway.with_rules(|network| network.judge(&to.host, to.port))
+        {
+            self.gateway.record_allowed(to, Via::Http, permit.code())?;
+            return Ok(session);
+        }
+
+        let link = self.gateway.connect(to, Via::Http, Purpose::PlainHttp).await?;
+        let session = Session::plain(to.clone(), link).await;
+        session.map_err(|cause| ConnectError::unreachable(to, cause))
+    }
+}
+
+impl Upgrade {
+    async fn serve(self, gateway: Arc<Gateway>) -> hyper::Result<()> {
+        match self {
+            Self::Tunnel { client, to, server } => {
+                // The downcast succeeds, because CONNECT is accepted only on the proxy's own socket.
+                if let Ok(parts) = client.await?.downcast::<TokioIo<TcpStream>>() {
+                    // The bytes are copied, so that an idle tunnel does not hold the parser's whole buffer.
+                    let received = parts.read_buf.to_vec();
+                    drop(parts.read_buf);
+                    server_name::judge_and_relay(&gateway, &to, parts.io.into_inner(), received, server).await;
+                }
             }
-            Some(Next::HttpTunnel(upgrade, to)) => {
-                serve_stream(self.gateway, TokioIo::new(upgrade.await?), Some(to), None).await
+            Self::HttpTunnel { client, to } => {
+                let client = TokioIo::new(client.await?);
+                Connection::new(gateway, Some(to)).serve(client).await;
             }
-            Some(Next::Switched(client, server)) => {
-                let (mut client, mut server) = (TokioIo::new(client.await?), TokioIo::new(server.await?));
-                tokio::io::copy_bidirectional(&mut client, &mut server).await?;
+            Self::WebSocket { client, server } => {
+                let mut client = TokioIo::new(client.await?);
+                let mut server = TokioIo::new(server.await?);
+                // An error only ends the connection, which both peers see for themselves.
+                let _ = tokio::io::copy_bidirectional(&mut client, &mut server).await;
             }
-            None => {}
         }
         Ok(())
     }
+}
+
+fn add_upgrade_headers(headers: &mut HeaderMap, protocol: &HeaderValue) {
+    headers.insert(header::CONNECTION, HeaderValue::from_static("Upgrade"));
+    headers.insert(header::UPGRADE, protocol.clone());
+}
+
+fn login_required_response() -> Response<Body> {
+    let message = "this proxy belongs to one run. Use the whole of $HTTPS_PROXY, with its password";
+    let mut response = http::text_response(StatusCode::PROXY_AUTHENTICATION_REQUIRED, message);
+    let challenge = HeaderValue::from_static("Basic realm=\"orion\"");
+    response.headers_mut().insert(header::PROXY_AUTHENTICATE, challenge);
+    response
+}
+
+fn error_response(error: &ConnectError) -> Response<Body> {
+    let status = match error {
+        ConnectError::Refused { .. } => StatusCode::FORBIDDEN,
+        ConnectError::Unreachable { .. } => StatusCode::BAD_GATEWAY,
+        ConnectError::Unrecorded(_) => StatusCode::SERVICE_UNAVAILABLE,
+    };
+    let message = error.to_string();
+    let mut response = http::text_response(status, &message);
+
+    if let ConnectError::Refused { rule, .. } = error {
+        let rule = HeaderValue::from_static(rule);
+        response.headers_mut().insert("x-orion-rule", rule);
+    }
+    // Clients show only the status line of a failed CONNECT, so the message is the reason phrase too.
+    if let Ok(reason) = ReasonPhrase::try_from(format!("orion: {message}")) {
+        response.extensions_mut().insert(reason);
+    }
+    response
 }

@@ -1,0 +1,103 @@
+//! Removes a route's credential from answers that repeat it.
+
+use bytes::Bytes;
+use hyper::{HeaderMap, Response, header};
+use memchr::memmem;
+use orion_policy::Endpoint;
+use secrecy::{ExposeSecret, SecretString};
+
+use crate::{
+    http::{self, Body},
+    verdict::headers,
+};
+
+const REDACTION_MARK: &str = "[removed by orion]";
+
+#[derive(Debug, thiserror::Error)]
+#[error("the answer of {upstream} broke off or was too large")]
+pub struct UnreadableAnswer {
+    upstream: Endpoint,
+}
+
+#[derive(Clone, Copy)]
+pub struct Replacement<'a> {
+    pub from: &'a str,
+    pub to: &'a str,
+}
+
+pub struct Redactor {
+    secret: SecretString,
+    upstream: Endpoint,
+}
+
+impl Redactor {
+    pub fn new(secret: SecretString, upstream: Endpoint) -> Self {
+        Self { secret, upstream }
+    }
+
+    pub fn redact_headers(&self, headers: &mut HeaderMap) {
+        headers::filter_route_response(headers, self.secret.expose_secret());
+    }
+
+    /// Reads the whole body, removes the credential from it, and then makes the other replacement if there is one.
+    pub async fn redact_body(
+        &self,
+        response: Response<Body>,
+        other: Option<Replacement<'_>>,
+    ) -> Result<Response<Body>, UnreadableAnswer> {
+        let (mut head, body) = response.into_parts();
+        let Some(body) = http::buffer(body).await else {
+            let upstream = self.upstream.clone();
+            return Err(UnreadableAnswer { upstream });
+        };
+
+        let redaction = Replacement {
+            from: self.secret.expose_secret(),
+            to: REDACTION_MARK,
+        };
+        let mut body = redaction.apply(body);
+        if let Some(replacement) = other {
+            body = replacement.apply(body);
+        }
+
+        // The body is framed anew. An empty one keeps its stated length, which is what a HEAD request asks for.
+        head.headers.remove(header::TRANSFER_ENCODING);
+        if !body.is_empty() {
+            head.headers.remove(header::CONTENT_LENGTH);
+        }
+        Ok(Response::from_parts(head, http::full_body(body)))
+    }
+}
+
+impl Replacement<'_> {
+    /// Replaces every occurrence. A body without one is returned without being copied.
+    fn apply(self, body: Bytes) -> Bytes {
+        let mut replaced = Vec::new();
+        let mut copied_up_to = 0;
+        for start in memmem::find_iter(&body, self.from) {
+            replaced.extend_from_slice(&body[copied_up_to..start]);
+            replaced.extend_from_slice(self.to.as_bytes());
+            copied_up_to = start + self.from.len();
+        }
+        if copied_up_to == 0 {
+            return body;
+        }
+        replaced.extend_from_slice(&body[copied_up_to..]);
+        replaced.into()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_occurrence_is_replaced() {
+        let replacement = Replacement { from: "key", to: "***" };
+        let cases = [("", ""), ("ke y", "ke y"), ("key", "***"), ("a keykey b", "a ****** b")];
+
+        for (body, expected) in cases {
+            assert_eq!(replacement.apply(Bytes::from(body)), expected);
+        }
+    }
+}

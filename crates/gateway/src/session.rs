@@ -1,0 +1,106 @@
+//! An HTTP/1.1 connection to one server, on which requests are sent one after another.
+
+use std::time::Duration;
+
+use hyper::{
+    Request, Response,
+    body::Incoming,
+    client::conn::http1::{self, SendRequest},
+    header::{self, HeaderValue},
+};
+use hyper_util::rt::TokioIo;
+use orion_policy::Endpoint;
+use rustls::pki_types::{CertificateDer, ServerName};
+use tokio::{
+    io::{AsyncRead, AsyncWrite},
+    net::TcpStream,
+};
+use tokio_rustls::TlsConnector;
+
+use crate::{
+    dialer::{Forwarding, Link},
+    error::UpstreamError,
+    http::Body,
+    verdict::proxy_request::{HTTP_PORT, HTTPS_PORT},
+};
+
+const TLS_HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(30);
+
+pub struct Session {
+    pub to: Endpoint,
+    /// The server's verified certificates, its own first. Plain HTTP has none.
+    pub chain: Vec<CertificateDer<'static>>,
+    /// The port that the `Host` header leaves out.
+    default_port: u16,
+    forwarding: Option<Forwarding>,
+    sender: SendRequest<Body>,
+}
+
+impl Session {
+    pub async fn plain(to: Endpoint, link: Link) -> Result<Self, UpstreamError> {
+        Ok(Self {
+            to,
+            chain: Vec::new(),
+            default_port: HTTP_PORT,
+            forwarding: link.forwarding,
+            sender: start_http(link.stream).await?,
+        })
+    }
+
+    pub async fn tls(to: Endpoint, stream: TcpStream, connector: &TlsConnector) -> Result<Self, UpstreamError> {
+        let server_name = ServerName::try_from(to.host.bare())?;
+        let handshake = tokio::time::timeout(TLS_HANDSHAKE_TIMEOUT, connector.connect(server_name, stream));
+        let stream = handshake.await.map_err(|_| UpstreamError::TimedOut)??;
+
+        let (_, connection) = stream.get_ref();
+        let chain = connection.peer_certificates().unwrap_or_default().to_vec();
+        Ok(Self {
+            to,
+            chain,
+            default_port: HTTPS_PORT,
+            forwarding: None,
+            sender: start_http(stream).await?,
+        })
+    }
+
+    /// Whether the connection is open and the last answer has ended.
+    pub fn is_ready(&self) -> bool {
+        self.sender.is_ready()
+    }
+
+    /// Sends a request to this session's server, whatever host the request names.
+    pub async fn send(&mut self, mut request: Request<Body>) -> Result<Response<Incoming>, UpstreamError> {
+        let path = request.uri().path_and_query().map_or("/", |path| path.as_str());
+        *request.uri_mut() = match &self.forwarding {
+            Some(forwarding) => format!("http://{}{path}", forwarding.target).parse()?,
+            None => path.parse()?,
+        };
+
+        let headers = request.headers_mut();
+        headers.insert(header::HOST, self.host_header()?);
+        if let Some(forwarding) = &self.forwarding
+            && let Some(login) = &forwarding.login
+        {
+            headers.insert(header::PROXY_AUTHORIZATION, login.clone());
+        }
+        Ok(self.sender.send_request(request).await?)
+    }
+
+    fn host_header(&self) -> Result<HeaderValue, UpstreamError> {
+        let host = if self.to.port == self.default_port {
+            self.to.host.to_string()
+        } else {
+            self.to.to_string()
+        };
+        Ok(host.try_into()?)
+    }
+}
+
+/// Speaks HTTP/1.1 on `stream` until the returned sender and its last response are dropped.
+async fn start_http(stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static) -> hyper::Result<SendRequest<Body>> {
+    let mut builder = http1::Builder::new();
+    builder.preserve_header_case(true);
+    let (sender, connection) = builder.handshake(TokioIo::new(stream)).await?;
+    tokio::spawn(connection.with_upgrades());
+    Ok(sender)
+}

@@ -1,0 +1,160 @@
+//! Which headers may cross the gateway.
+
+use hyper::{
+    HeaderMap,
+    header::{self, HeaderName},
+};
+use memchr::memmem;
+
+const HOP_BY_HOP: [&str; 7] = [
+    "connection",
+    "proxy-connection",
+    "keep-alive",
+    "proxy-authorization",
+    "proxy-authenticate",
+    "te",
+    "upgrade",
+];
+
+const NOT_SENT_ON_A_ROUTE: [&str; 8] = [
+    // The route supplies the only credential.
+    "authorization",
+    "x-api-key",
+    "cookie",
+    // The gateway must be able to read the answer, so it cannot be compressed.
+    "accept-encoding",
+    "expect",
+    // These would get a request past the check of its method.
+    "x-http-method-override",
+    "x-http-method",
+    "x-method-override",
+];
+
+/// Removes the headers that apply to one connection only (RFC 9110, 7.6.1).
+pub fn remove_hop_by_hop(headers: &mut HeaderMap) {
+    let named_by_connection: Vec<HeaderName> = headers
+        .get_all(header::CONNECTION)
+        .iter()
+        .filter_map(|value| value.to_str().ok())
+        .flat_map(|list| list.split(','))
+        .filter_map(|name| name.trim().parse().ok())
+        .collect();
+    for name in named_by_connection {
+        headers.remove(name);
+    }
+    for name in HOP_BY_HOP {
+        headers.remove(name);
+    }
+}
+
+/// Removes what a run may not send to the upstream of a route.
+pub fn filter_route_request(headers: &mut HeaderMap) {
+    remove_hop_by_hop(headers);
+    for name in NOT_SENT_ON_A_ROUTE {
+        headers.remove(name);
+    }
+}
+
+/// Removes what could bring a credential into the sandbox: cookies, and any header that repeats `secret`.
+pub fn filter_route_response(headers: &mut HeaderMap, secret: &str) {
+    remove_hop_by_hop(headers);
+    let leaking: Vec<HeaderName> = headers
+        .iter()
+        .filter(|(_, value)| memmem::find(value.as_bytes(), secret.as_bytes()).is_some())
+        .map(|(name, _)| name.clone())
+        .collect();
+    for name in leaking {
+        headers.remove(name);
+    }
+    headers.remove(header::SET_COOKIE);
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const HARMLESS: (&str, &str) = ("accept", "text/plain");
+
+    fn headers(pairs: &[(&'static str, &str)]) -> HeaderMap {
+        let mut headers = HeaderMap::new();
+        for (name, value) in pairs {
+            headers.append(*name, value.parse().unwrap());
+        }
+        headers
+    }
+
+    #[test]
+    fn hop_by_hop_headers_are_removed() {
+        let names = [
+            "connection",
+            "proxy-connection",
+            "keep-alive",
+            "proxy-authorization",
+            "proxy-authenticate",
+            "te",
+            "upgrade",
+        ];
+
+        for name in names {
+            let mut sent = headers(&[HARMLESS, (name, "x")]);
+
+            remove_hop_by_hop(&mut sent);
+
+            assert_eq!(sent, headers(&[HARMLESS]), "{name}");
+        }
+    }
+
+    #[test]
+    fn headers_that_connection_names_are_removed() {
+        let mut sent = headers(&[
+            HARMLESS,
+            ("connection", "X-One, x-two"),
+            ("connection", "x-three"),
+            ("x-one", "1"),
+            ("x-two", "2"),
+            ("x-three", "3"),
+        ]);
+
+        remove_hop_by_hop(&mut sent);
+
+        assert_eq!(sent, headers(&[HARMLESS]));
+    }
+
+    #[test]
+    fn a_route_drops_the_runs_own_credentials_and_overrides() {
+        let names = [
+            "authorization",
+            "proxy-authorization",
+            "x-api-key",
+            "cookie",
+            "accept-encoding",
+            "expect",
+            "x-http-method-override",
+            "x-http-method",
+            "x-method-override",
+        ];
+
+        for name in names {
+            let mut sent = headers(&[HARMLESS, (name, "x")]);
+
+            filter_route_request(&mut sent);
+
+            assert_eq!(sent, headers(&[HARMLESS]), "{name}");
+        }
+    }
+
+    #[test]
+    fn a_route_drops_cookies_and_headers_that_repeat_the_secret() {
+        let mut answered = headers(&[
+            HARMLESS,
+            ("keep-alive", "timeout=5"),
+            ("set-cookie", "session=1"),
+            ("x-echo", "nothing"),
+            ("x-echo", "you sent s3cret to me"),
+        ]);
+
+        filter_route_response(&mut answered, "s3cret");
+
+        assert_eq!(answered, headers(&[HARMLESS]));
+    }
+}

@@ -1,32 +1,35 @@
 //! Starts a command inside bubblewrap or Seatbelt and keeps it there.
 //!
-//! The supervisor starts the launcher, whose one child is Orion's own [`init`]. The init adds what layers it can, checks
-//! the boundary and reports. Only then is it sent the command.
+//! 1. The supervisor describes the boundary in a [`Spec`], and [`Starting::new`] starts the launcher with it.
+//! 2. The launcher's one child is Orion's own [`init`], which adds what layers it can and checks the boundary.
+//! 3. [`Starting::ready`] waits for the init's [`Report`].
+//! 4. [`Sandbox::run`] sends the init the command, but only if every check passed.
 
 mod bubblewrap;
 mod cgroup;
 mod channel;
+mod control;
 mod diagnose;
 mod enforcement;
+mod error;
 pub mod init;
+mod launcher_process;
 mod protocol;
 mod root;
 mod sandbox;
 mod seatbelt;
+mod setup;
+mod spec;
 mod sys;
 pub mod terminal;
 
 pub use cgroup::LimitHits;
-pub use diagnose::{StartError, apparmor_advice};
+pub use control::{Control, Sockets};
+pub use diagnose::{Remedy, apparmor_advice};
 pub use enforcement::{Enforcement, Mechanism};
+pub use error::StartError;
 pub use protocol::{Check, Ending, Job, ProcessEvent, Report, SocketKind, TerminalSetup};
 pub use root::Root;
-pub use sandbox::{Control, Launcher, Sandbox, Sockets, Spec, Starting, Stdio};
-pub use seatbelt::Ports;
+pub use sandbox::{Sandbox, Starting, Stdio};
+pub use spec::{INIT_ARGUMENT, Launcher, Ports, ROOT_STAND_IN, Spec};
 pub use sys::{die_of_interrupt, end_with_parent, signal_is_ignored, use_built_in_resolvers};
-
-/// The argument that makes the `orion` binary act as the init.
-pub const INIT_ARGUMENT: &str = "__init";
-
-/// The user and group that a root operator appears as inside, because databases, browsers and agents refuse root.
-pub const ROOT_STAND_IN: u32 = 1000;

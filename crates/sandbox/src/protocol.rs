@@ -1,35 +1,78 @@
 //! What the supervisor and the init say to each other. Both ends are always the same binary.
+//!
+//! The supervisor sends a [`Setup`], and the init answers with a [`Report`]. After that the supervisor sends
+//! [`InitRequest`]s, and the init sends [`ProcessEvent`]s. Paths are `OsString`s, because they need not be UTF-8.
 
-use std::ffi::OsString;
+use std::{ffi::OsString, fs::Metadata, os::unix::fs::MetadataExt};
 
 use serde::{Deserialize, Serialize};
 
-/// The first message: what the init needs to lock itself down and check the boundary.
+/// What the init needs in order to restrict itself and check the boundary.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Setup {
-    /// Under Seatbelt, the supervisor's process, which must be out of reach.
-    pub supervisor: Option<i32>,
-    /// The supervisor's namespaces, by name and inode.
-    pub namespaces: Vec<(String, u64)>,
-    /// Host paths, each with the device and inode that must not be found there.
-    pub hidden: Vec<(OsString, u64, u64)>,
+    /// Set only under Seatbelt, where the init checks that it cannot signal this process.
+    pub supervisor_pid: Option<i32>,
+    pub host_namespaces: Vec<Namespace>,
+    pub hidden: Vec<HiddenPath>,
     pub readable: Vec<OsString>,
     pub writable: Vec<OsString>,
     pub as_root: bool,
 }
 
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Namespace {
+    /// Its name in `/proc/self/ns`.
+    pub name: String,
+    pub inode: u64,
+}
+
+/// A file or directory of the host that must not be found at its path inside.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct HiddenPath {
+    pub path: OsString,
+    pub device: u64,
+    pub inode: u64,
+}
+
+impl HiddenPath {
+    pub fn is_same_file(&self, found: &Metadata) -> bool {
+        found.dev() == self.device && found.ino() == self.inode
+    }
+}
+
+/// The outcome of one boundary check.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Check {
     pub name: String,
+    /// `None` if the check passed.
     pub problem: Option<String>,
 }
 
-/// The init's answer to [`Setup`].
+/// The init's answer to the setup. Under bubblewrap it comes with the sandbox's root and a channel for making sockets.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Report {
     pub checks: Vec<Check>,
     /// False on a kernel without Landlock.
     pub landlock: bool,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum InitRequest {
+    Run(RunRequest),
+    /// Signals the command's process group.
+    Signal(i32),
+    /// Signals every process inside.
+    SignalAll(i32),
+    End,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct RunRequest {
+    pub job: Job,
+    /// For each of stdin, stdout and stderr, whether a descriptor for it comes with this message.
+    pub streams_sent: [bool; 3],
+    pub terminal: Option<TerminalSetup>,
+    pub limits: FallbackLimits,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -49,33 +92,17 @@ pub struct TerminalSetup {
     pub interactive: bool,
 }
 
-/// The bounds that no cgroup enforces.
+/// The limits that the init must enforce because no cgroup does.
 #[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
-pub struct Fallbacks {
+pub struct FallbackLimits {
     pub watch_memory: Option<u64>,
     pub watch_processes: Option<u64>,
     pub rlimit_processes: Option<u64>,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
-pub enum Order {
-    /// Comes with a descriptor for each of stdin, stdout and stderr that `sent` marks.
-    Run {
-        job: Job,
-        sent: [bool; 3],
-        terminal: Option<TerminalSetup>,
-        fallbacks: Fallbacks,
-    },
-    /// For the command's process group.
-    Signal(i32),
-    /// For every process inside.
-    SignalAll(i32),
-    End,
-}
-
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub enum ProcessEvent {
-    /// Comes with the pty's master, if one was asked for.
+    /// It comes with the pty's master, if a pty was asked for.
     Started,
     /// The command was stopped, as by Ctrl-Z.
     Stopped,
@@ -94,9 +121,19 @@ pub enum Ending {
     Lost(String),
 }
 
+/// Asks the init for a socket, on the channel that came with its report.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 pub enum SocketKind {
     Tcp,
     Tcp6,
     Udp,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum SocketReply {
+    /// It comes with the socket.
+    Made,
+    Failed {
+        errno: i32,
+    },
 }

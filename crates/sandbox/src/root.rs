@@ -1,49 +1,39 @@
 //! Lets the supervisor look at paths as a run sees them, and at nothing that the run cannot see.
 
+#[cfg(target_os = "linux")]
+use std::{ffi::OsString, os::unix::ffi::OsStringExt};
 use std::{
     fs::File,
     io::Read,
+    os::fd::OwnedFd,
     path::{Path, PathBuf},
 };
 
+#[cfg(target_os = "linux")]
+use rustix::fs::ResolveFlags;
 use rustix::fs::{Mode, OFlags};
 
+const MAX_READ_BYTES: u64 = 4096;
+
+/// The root directory of a sandbox.
 pub enum Root {
-    /// The kernel keeps every link inside the sandbox's own root.
+    /// The sandbox has its own. The kernel resolves every link within it.
     #[cfg(target_os = "linux")]
-    Own(std::os::fd::OwnedFd),
-    /// The host's, of which only the run's writable directories are looked at.
+    Own(OwnedFd),
+    /// The sandbox shares the host's. Only paths in these directories, the run's writable ones, are looked at.
     Shared(Vec<PathBuf>),
 }
 
-/// `path` with the links above its last name resolved.
-pub(crate) fn real(path: &Path) -> PathBuf {
-    let resolved = || Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?));
-    resolved().unwrap_or_else(|| path.to_owned())
-}
-
-fn within(dirs: &[PathBuf], path: &Path) -> Option<PathBuf> {
-    Some(real(path)).filter(|path| dirs.iter().any(|dir| path.starts_with(dir)))
-}
-
 impl Root {
-    fn open(&self, path: &Path, flags: OFlags) -> Option<File> {
-        let flags = flags | OFlags::CLOEXEC;
-        let opened = match self {
-            #[cfg(target_os = "linux")]
-            Self::Own(root) => {
-                use rustix::fs::{ResolveFlags, openat2};
-                openat2(
-                    root,
-                    path,
-                    flags,
-                    Mode::empty(),
-                    ResolveFlags::IN_ROOT | ResolveFlags::NO_MAGICLINKS,
-                )
-            }
-            Self::Shared(dirs) => rustix::fs::open(within(dirs, path)?, flags | OFlags::NOFOLLOW, Mode::empty()),
-        };
-        opened.ok().map(File::from)
+    #[cfg(target_os = "linux")]
+    pub(crate) fn of_mount_namespace(root: OwnedFd) -> Option<Self> {
+        Some(Self::Own(root))
+    }
+
+    /// Only Linux has mount namespaces.
+    #[cfg(not(target_os = "linux"))]
+    pub(crate) fn of_mount_namespace(_: OwnedFd) -> Option<Self> {
+        None
     }
 
     /// The target of `path`, if it is a symbolic link.
@@ -52,22 +42,57 @@ impl Root {
             #[cfg(target_os = "linux")]
             Self::Own(_) => {
                 let link = self.open(path, OFlags::PATH | OFlags::NOFOLLOW)?;
-                let target = rustix::fs::readlinkat(link, "", Vec::new()).ok()?.into_bytes();
-                Some(<std::ffi::OsString as std::os::unix::ffi::OsStringExt>::from_vec(target).into())
+                // An empty path means the descriptor's own file.
+                let target = rustix::fs::readlinkat(link, "", Vec::new()).ok()?;
+                Some(OsString::from_vec(target.into_bytes()).into())
             }
-            Self::Shared(dirs) => within(dirs, path)?.read_link().ok(),
+            Self::Shared(directories) => resolve_within(directories, path)?.read_link().ok(),
         }
     }
 
-    /// The start of a regular file.
+    /// The first few kilobytes of `path`, if it is a regular file.
     pub fn read_start(&self, path: &Path) -> Option<String> {
+        // The run may have put a FIFO or a terminal there, which must not block the supervisor or become its terminal.
         let file = self.open(path, OFlags::RDONLY | OFlags::NONBLOCK | OFlags::NOCTTY)?;
+        if !file.metadata().ok()?.is_file() {
+            return None;
+        }
         let mut text = String::new();
-        file.metadata()
-            .ok()?
-            .is_file()
-            .then(|| file.take(4096).read_to_string(&mut text))?
-            .ok()?;
+        file.take(MAX_READ_BYTES).read_to_string(&mut text).ok()?;
         Some(text)
     }
+
+    fn open(&self, path: &Path, flags: OFlags) -> Option<File> {
+        let flags = flags | OFlags::CLOEXEC;
+        let opened = match self {
+            #[cfg(target_os = "linux")]
+            Self::Own(root) => {
+                let stay_inside = ResolveFlags::IN_ROOT | ResolveFlags::NO_MAGICLINKS;
+                rustix::fs::openat2(root, path, flags, Mode::empty(), stay_inside)
+            }
+            Self::Shared(directories) => {
+                let path = resolve_within(directories, path)?;
+                rustix::fs::open(path, flags | OFlags::NOFOLLOW, Mode::empty())
+            }
+        };
+        opened.ok().map(File::from)
+    }
+}
+
+/// Resolves the links in all but the last component of `path`. If that fails, it returns `path` as it is.
+pub(crate) fn resolve_parent(path: &Path) -> PathBuf {
+    if let Some(parent) = path.parent()
+        && let Some(name) = path.file_name()
+        && let Ok(parent) = parent.canonicalize()
+    {
+        return parent.join(name);
+    }
+    path.to_owned()
+}
+
+/// Returns `None` if `path` leads out of `directories`.
+fn resolve_within(directories: &[PathBuf], path: &Path) -> Option<PathBuf> {
+    let path = resolve_parent(path);
+    let is_within = directories.iter().any(|directory| path.starts_with(directory));
+    is_within.then_some(path)
 }

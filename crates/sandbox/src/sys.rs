@@ -6,6 +6,7 @@
 
 use std::{
     io,
+    ops::Range,
     os::{
         fd::{OwnedFd, RawFd},
         unix::process::CommandExt,
@@ -15,81 +16,89 @@ use std::{
 
 use rustix::process::{Resource, Rlimit, Signal};
 
-/// Makes a helper process get SIGTERM when the thread that started it dies, so that it can drop its lock files.
+/// All signals but the real-time ones.
+const STANDARD_SIGNALS: Range<libc::c_int> = 1..32;
+/// The descriptors to close when the open ones cannot be listed.
+const LIKELY_DESCRIPTORS: Range<RawFd> = 0..65_536;
+
+/// Makes a helper process get SIGTERM when the thread that started it dies, so that it can remove its lock files.
 #[cfg(target_os = "linux")]
 pub fn end_with_parent(command: &mut Command) {
+    let prepare = || Ok(rustix::process::set_parent_process_death_signal(Some(Signal::TERM))?);
     // SAFETY: the closure makes one system call and captures nothing.
-    unsafe { command.pre_exec(|| Ok(rustix::process::set_parent_process_death_signal(Some(Signal::TERM))?)) };
+    unsafe { command.pre_exec(prepare) };
 }
 
 /// macOS has no such signal, so a helper of a killed Orion runs to its own end.
 #[cfg(not(target_os = "linux"))]
 pub fn end_with_parent(_: &mut Command) {}
 
-/// A process's threads and resident bytes.
+/// The kernel's figures for a process, among them its threads and its resident bytes.
 #[cfg(target_os = "macos")]
-pub fn usage(pid: rustix::process::Pid) -> Option<(u64, u64)> {
+pub fn task_info(pid: rustix::process::Pid) -> Option<libc::proc_taskinfo> {
     let size = size_of::<libc::proc_taskinfo>() as libc::c_int;
-    // SAFETY: all-zero is a valid `proc_taskinfo`, and the call writes at most `size` bytes to it.
-    let (written, info) = unsafe {
-        let mut info: libc::proc_taskinfo = std::mem::zeroed();
-        (
-            libc::proc_pidinfo(
-                pid.as_raw_pid(),
-                libc::PROC_PIDTASKINFO,
-                0,
-                (&raw mut info).cast(),
-                size,
-            ),
-            info,
-        )
-    };
-    (written == size).then(|| (info.pti_threadnum.unsigned_abs().into(), info.pti_resident_size))
+    // SAFETY: the structure has only integers, so all-zero is a valid value.
+    let mut info: libc::proc_taskinfo = unsafe { std::mem::zeroed() };
+    let buffer = (&raw mut info).cast();
+    // SAFETY: the call writes at most `size` bytes, which is the size of `info`.
+    let written = unsafe { libc::proc_pidinfo(pid.as_raw_pid(), libc::PROC_PIDTASKINFO, 0, buffer, size) };
+    (written == size).then_some(info)
 }
 
 /// Puts the launcher into the run's cgroups and out of reach of the terminal's signals.
-pub fn prepare_launcher(command: &mut Command, cgroups: Vec<OwnedFd>, as_root: bool) {
+pub fn prepare_launcher(command: &mut Command, cgroup_files: Vec<OwnedFd>, as_root: bool) {
     let prepare = move || {
         rustix::process::setsid()?;
-        for tasks in &cgroups {
-            rustix::io::write(tasks, b"0")?;
+        for file in &cgroup_files {
+            // The number 0 stands for the process that writes it.
+            rustix::io::write(file, b"0")?;
         }
-        match as_root {
-            #[cfg(target_os = "linux")]
-            true => guard_device_nodes(),
-            _ => Ok(()),
+        if as_root {
+            guard_device_nodes()?;
         }
+        Ok(())
     };
     // SAFETY: the closure makes system calls only, on descriptors that it owns and on static strings.
     unsafe { command.pre_exec(prepare) };
 }
 
-/// Root owns `/dev/null` and its kin, and could `chmod` them for the whole host through bubblewrap's binds. A read-only
-/// mount stops that and still lets devices be written. Root without `CAP_SYS_ADMIN` is in a container with its own nodes.
+/// Makes `/dev` read-only, in a mount namespace of the launcher's own.
+///
+/// Root owns `/dev/null` and the other nodes, and could `chmod` them for the whole host through bubblewrap's binds. A
+/// read-only mount stops that, and still lets devices be written.
 #[cfg(target_os = "linux")]
 fn guard_device_nodes() -> io::Result<()> {
     use rustix::{
-        mount::{MountFlags, MountPropagationFlags},
+        io::Errno,
+        mount::{self, MountFlags, MountPropagationFlags},
         thread::UnshareFlags,
     };
+
     // SAFETY: the danger of `unshare` lies in splitting the descriptor table between threads, which is not asked for.
     match unsafe { rustix::thread::unshare_unsafe(UnshareFlags::NEWNS) } {
-        Err(rustix::io::Errno::PERM) => return Ok(()),
+        // Root without `CAP_SYS_ADMIN` is in a container, which has its own nodes.
+        Err(Errno::PERM) => return Ok(()),
         result => result?,
     }
-    rustix::mount::mount_change(c"/", MountPropagationFlags::DOWNSTREAM | MountPropagationFlags::REC)?;
-    match rustix::mount::mount_remount(c"/dev", MountFlags::BIND | MountFlags::RDONLY | MountFlags::NOSUID, c"") {
-        // In a chroot, /dev may be a plain directory.
-        Err(rustix::io::Errno::INVAL) => {
-            rustix::mount::mount_bind_recursive(c"/dev", c"/dev")?;
-            Ok(rustix::mount::mount_remount(
-                c"/dev",
-                MountFlags::BIND | MountFlags::RDONLY | MountFlags::NOSUID,
-                c"",
-            )?)
+    // Keep the following changes from propagating to the host.
+    mount::mount_change(c"/", MountPropagationFlags::DOWNSTREAM | MountPropagationFlags::REC)?;
+
+    let read_only = MountFlags::BIND | MountFlags::RDONLY | MountFlags::NOSUID;
+    match mount::mount_remount(c"/dev", read_only, c"") {
+        // In a chroot, /dev may be a plain directory, which must first be made a mount.
+        Err(Errno::INVAL) => {
+            mount::mount_bind_recursive(c"/dev", c"/dev")?;
+            mount::mount_remount(c"/dev", read_only, c"")?;
         }
-        result => Ok(result?),
+        result => result?,
     }
+    Ok(())
+}
+
+/// Seatbelt's profile does not allow a device node to be changed, so there is nothing to do.
+#[cfg(not(target_os = "linux"))]
+fn guard_device_nodes() -> io::Result<()> {
+    Ok(())
 }
 
 /// Gives the command a process group of its own, the terminal if there is one, and default signal handling.
@@ -97,28 +106,31 @@ pub fn prepare_command(command: &mut Command, terminal: Option<OwnedFd>, max_pro
     let prepare = move || {
         rustix::process::setpgid(None, None)?;
         if let Some(terminal) = &terminal {
+            // The new group is in the background, so taking the terminal would otherwise stop it.
             set_disposition(libc::SIGTTOU, libc::SIG_IGN);
             rustix::termios::tcsetpgrp(terminal, rustix::process::getpid())?;
         }
-        (1..32).for_each(|signal| set_disposition(signal, libc::SIG_DFL));
-        if let Some(wanted) = max_processes {
-            let limit = Some(
-                rustix::process::getrlimit(Resource::Nproc)
-                    .maximum
-                    .map_or(wanted, |hard| hard.min(wanted)),
-            );
-            rustix::process::setrlimit(
-                Resource::Nproc,
-                Rlimit {
-                    current: limit,
-                    maximum: limit,
-                },
-            )?;
+        for signal in STANDARD_SIGNALS {
+            set_disposition(signal, libc::SIG_DFL);
+        }
+        if let Some(max_processes) = max_processes {
+            limit_processes(max_processes)?;
         }
         Ok(())
     };
     // SAFETY: the closure makes system calls only, on a descriptor that it owns.
     unsafe { command.pre_exec(prepare) };
+}
+
+/// Lowers both the soft and the hard limit. It runs after `fork`, so it makes system calls only.
+fn limit_processes(wanted: u64) -> rustix::io::Result<()> {
+    let hard_limit = rustix::process::getrlimit(Resource::Nproc).maximum;
+    let limit = hard_limit.map_or(wanted, |hard_limit| hard_limit.min(wanted));
+    let limits = Rlimit {
+        current: Some(limit),
+        maximum: Some(limit),
+    };
+    rustix::process::setrlimit(Resource::Nproc, limits)
 }
 
 fn set_disposition(signal: libc::c_int, disposition: libc::sighandler_t) {
@@ -128,37 +140,48 @@ fn set_disposition(signal: libc::c_int, disposition: libc::sighandler_t) {
 
 /// True if Orion was started with `signal` ignored, as `nohup` does for SIGHUP.
 pub fn signal_is_ignored(signal: Signal) -> bool {
-    // SAFETY: all-zero is a valid `sigaction`, and with a null new action the call only fills in the old one.
-    unsafe {
-        let mut current: libc::sigaction = std::mem::zeroed();
-        libc::sigaction(signal.as_raw(), std::ptr::null(), &raw mut current) == 0
-            && current.sa_sigaction == libc::SIG_IGN
-    }
+    // SAFETY: all-zero is a valid `sigaction`.
+    let mut current: libc::sigaction = unsafe { std::mem::zeroed() };
+    // SAFETY: with a null new action, the call changes nothing and only fills in `current`.
+    let status = unsafe { libc::sigaction(signal.as_raw(), std::ptr::null(), &raw mut current) };
+    status == 0 && current.sa_sigaction == libc::SIG_IGN
 }
 
 /// Ends Orion by SIGINT, as the command ended. A shell stops a loop or script only when its child died of the signal.
 pub fn die_of_interrupt() {
     set_disposition(libc::SIGINT, libc::SIG_DFL);
+    // If the signal cannot be sent, the caller goes on to exit with a status.
     let _ = rustix::process::kill_process(rustix::process::getpid(), Signal::INT);
 }
 
-/// Closes what the operator's shell left open: a descriptor of a host directory would be a way out.
+/// Closes what the operator's shell left open, because a descriptor of a host directory would be a way out.
 ///
 /// Call it first thing in the init, before anything there owns a descriptor.
 pub fn close_inherited_descriptors() -> io::Result<()> {
-    // Seatbelt may not let the directory be listed.
-    let listed = std::fs::read_dir("/dev/fd").and_then(|entries| entries.collect::<io::Result<Vec<_>>>());
-    let open: Vec<RawFd> = match listed.map(|entries| entries.iter().map(|entry| entry.file_name()).collect::<Vec<_>>())
-    {
-        Ok(names) => names.iter().filter_map(|name| name.to_str()?.parse().ok()).collect(),
-        Err(_) if cfg!(target_os = "macos") => (0..1 << 16).collect(),
+    let descriptors = match list_open_descriptors() {
+        Ok(descriptors) => descriptors,
+        // Seatbelt may not let the directory be listed.
+        Err(_) if cfg!(target_os = "macos") => LIKELY_DESCRIPTORS.collect(),
         Err(error) => return Err(error),
     };
-    for fd in open.into_iter().filter(|fd| *fd > 2) {
-        // SAFETY: nothing in this process owns a descriptor above 2 yet. The listing's own is closed already and fails.
-        unsafe { libc::close(fd) };
+    for fd in descriptors {
+        if fd > libc::STDERR_FILENO {
+            // SAFETY: nothing in this process owns such a descriptor yet. The one that listed the directory has been
+            // closed already, so closing it again just fails.
+            unsafe { libc::close(fd) };
+        }
     }
     Ok(())
+}
+
+fn list_open_descriptors() -> io::Result<Vec<RawFd>> {
+    let mut descriptors = Vec::new();
+    for entry in std::fs::read_dir("/dev/fd")? {
+        if let Ok(fd) = entry?.file_name().to_string_lossy().parse() {
+            descriptors.push(fd);
+        }
+    }
+    Ok(descriptors)
 }
 
 /// Keeps a statically linked glibc from loading the machine's name-service modules, which belong to another glibc and

@@ -7,7 +7,10 @@ use rustix::{
     termios::{self, OptionalActions, Termios},
 };
 
-use crate::TerminalSetup;
+use crate::protocol::TerminalSetup;
+
+const DEFAULT_ROWS: u16 = 24;
+const DEFAULT_COLUMNS: u16 = 80;
 
 /// Keeps the operator's terminal in raw mode, and restores it when dropped.
 pub struct Raw {
@@ -23,20 +26,17 @@ impl Raw {
         Ok(raw)
     }
 
-    /// Like `suspend`, it does nothing in a background job, where the terminal is the shell's.
+    /// Switches to raw mode again.
     pub fn resume(&self) -> io::Result<()> {
-        let mut raw = self.original.clone();
-        raw.make_raw();
-        if in_foreground() {
-            Ok(termios::tcsetattr(stdin(), OptionalActions::Drain, &raw)?)
-        } else {
-            Ok(())
-        }
+        let mut modes = self.original.clone();
+        modes.make_raw();
+        set_modes(&modes)
     }
 
+    /// Restores the original modes.
     pub fn suspend(&self) {
         // It fails only when the terminal has hung up.
-        let _ = in_foreground().then(|| termios::tcsetattr(stdin(), OptionalActions::Drain, &self.original));
+        let _ = set_modes(&self.original);
     }
 }
 
@@ -46,21 +46,37 @@ impl Drop for Raw {
     }
 }
 
-/// False in a background job, which would be stopped if it read the terminal or changed its mode.
-pub fn in_foreground() -> bool {
-    termios::tcgetpgrp(stdin()).map_or(true, |group| group == rustix::process::getpgrp())
+/// It does nothing in a background job, where the terminal belongs to the shell.
+fn set_modes(modes: &Termios) -> io::Result<()> {
+    if in_foreground() {
+        termios::tcsetattr(stdin(), OptionalActions::Drain, modes)?;
+    }
+    Ok(())
 }
 
+/// False in a background job, which would be stopped if it read the terminal or changed its modes.
+pub fn in_foreground() -> bool {
+    match termios::tcgetpgrp(stdin()) {
+        Ok(foreground_group) => foreground_group == rustix::process::getpgrp(),
+        // Without a controlling terminal on stdin there is no job control.
+        Err(_) => true,
+    }
+}
+
+/// Describes a pty of the same size as the operator's terminal.
 pub fn setup(interactive: bool) -> TerminalSetup {
-    let (rows, columns) = termios::tcgetwinsize(stdout()).map_or((24, 80), |size| (size.ws_row, size.ws_col));
+    let size = termios::tcgetwinsize(stdout()).ok();
     TerminalSetup {
-        rows,
-        columns,
+        rows: size.map_or(DEFAULT_ROWS, |size| size.ws_row),
+        columns: size.map_or(DEFAULT_COLUMNS, |size| size.ws_col),
         interactive,
     }
 }
 
 /// Gives the pty the terminal's size. The kernel then tells the command.
 pub fn copy_size(master: impl AsFd) {
-    let _ = termios::tcgetwinsize(stdout()).and_then(|size| termios::tcsetwinsize(master, size));
+    if let Ok(size) = termios::tcgetwinsize(stdout()) {
+        // A pty of the wrong size is no reason to end a run.
+        let _ = termios::tcsetwinsize(master, size);
+    }
 }

@@ -7,110 +7,88 @@ use std::{
     process::{Command, Stdio},
 };
 
-use rustix::{
-    process::Pid,
-    pty::{self, OpenptFlags},
-    termios::{self, InputModes, OptionalActions, OutputModes, Winsize},
-};
+use rustix::process::Pid;
 
+use super::{error::InitError, pty::Pty};
 use crate::{
-    protocol::{Ending, Job, TerminalSetup},
+    protocol::{Ending, Job, RunRequest},
     sys,
 };
 
+pub enum Launch {
+    Started(Started),
+    /// The program is missing or cannot be executed. That is the command's fault, whereas an error is the sandbox's.
+    Failed(Ending),
+}
+
 pub struct Started {
     pub pid: Pid,
-    pub master: Option<OwnedFd>,
+    pub pty_master: Option<OwnedFd>,
 }
 
-/// The inner error is the command's fault; the outer one is the sandbox's.
-pub fn start(
-    job: &Job,
-    sent: [bool; 3],
-    fds: Vec<OwnedFd>,
-    terminal: Option<TerminalSetup>,
-    max_processes: Option<u64>,
-) -> io::Result<Result<Started, Ending>> {
-    let (program, arguments) = job
-        .argv
-        .split_first()
-        .ok_or_else(|| io::Error::other("there is no command"))?;
-    let directory = job
-        .directories
-        .iter()
-        .find(|dir| Path::new(dir).is_dir())
-        .map_or(Path::new("/"), Path::new);
-    let (master, slave) = terminal.map(open_pty).transpose()?.unzip();
-
-    let mut fds = fds.into_iter();
-    let mut stream = |sent: bool| -> io::Result<Stdio> {
-        let fd = if sent {
-            fds.next()
-        } else {
-            slave.as_ref().map(OwnedFd::try_clone).transpose()?
-        };
-        Ok(fd.map_or_else(Stdio::null, Stdio::from))
+/// `streams` has one descriptor for each stream that the request marks as sent.
+pub fn start(request: &RunRequest, streams: Vec<OwnedFd>) -> Result<Launch, InitError> {
+    let mut command = command_for(&request.job)?;
+    let pty = match request.terminal {
+        Some(setup) => Some(Pty::open(setup)?),
+        None => None,
     };
-    let mut command = Command::new(program);
-    command
-        .args(arguments)
-        .env_clear()
-        .envs(job.env.iter().cloned())
-        .env("PWD", directory)
-        .current_dir(directory);
-    command
-        .stdin(stream(sent[0])?)
-        .stdout(stream(sent[1])?)
-        .stderr(stream(sent[2])?);
-    let controlling = slave.filter(|_| terminal.is_some_and(|setup| setup.interactive));
-    sys::prepare_command(&mut command, controlling, max_processes);
-    Ok(match command.spawn() {
-        Ok(child) => Ok(Started {
-            pid: Pid::from_child(&child),
-            master,
-        }),
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Err(Ending::NotFound),
-        Err(error) => Err(Ending::NotExecutable(error.to_string())),
-    })
-}
+    connect_streams(&mut command, request.streams_sent, streams, pty.as_ref())?;
 
-/// The init leads the pty's session, so that the command's group is not orphaned and Ctrl-Z can stop it.
-fn open_pty(setup: TerminalSetup) -> io::Result<(OwnedFd, OwnedFd)> {
-    let (master, slave) = open_pair()?;
-    termios::tcsetwinsize(
-        &slave,
-        Winsize {
-            ws_row: setup.rows,
-            ws_col: setup.columns,
-            ws_xpixel: 0,
-            ws_ypixel: 0,
-        },
-    )?;
-    let mut modes = termios::tcgetattr(&slave)?;
-    modes.input_modes.insert(InputModes::IUTF8);
-    modes.output_modes.set(OutputModes::ONLCR, setup.interactive);
-    termios::tcsetattr(&slave, OptionalActions::Now, &modes)?;
-    // Without a controlling terminal, a prompt on /dev/tty fails at once instead of waiting for keys that never come.
-    if setup.interactive {
-        rustix::process::ioctl_tiocsctty(&slave)?;
+    let mut pty_master = None;
+    let mut controlling_terminal = None;
+    if let Some(pty) = pty {
+        pty_master = Some(pty.master);
+        if pty.is_controlling {
+            controlling_terminal = Some(pty.slave);
+        }
     }
-    Ok((master, slave))
+    sys::prepare_command(&mut command, controlling_terminal, request.limits.rlimit_processes);
+
+    let launch = match command.spawn() {
+        Ok(child) => Launch::Started(Started {
+            pid: Pid::from_child(&child),
+            pty_master,
+        }),
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Launch::Failed(Ending::NotFound),
+        Err(error) => Launch::Failed(Ending::NotExecutable(error.to_string())),
+    };
+    Ok(launch)
 }
 
-#[cfg(target_os = "linux")]
-fn open_pair() -> io::Result<(OwnedFd, OwnedFd)> {
-    let flags = OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC;
-    let master = pty::openpt(flags)?;
-    pty::unlockpt(&master)?;
-    Ok(pty::ioctl_tiocgptpeer(&master, flags).map(|slave| (master, slave))?)
+fn command_for(job: &Job) -> Result<Command, InitError> {
+    let (program, arguments) = job.argv.split_first().ok_or(InitError::NoCommand)?;
+    let mut candidates = job.directories.iter().map(Path::new);
+    let directory = candidates.find(|path| path.is_dir()).unwrap_or(Path::new("/"));
+
+    let mut command = Command::new(program);
+    command.args(arguments);
+    command.env_clear();
+    command.envs(job.env.iter().cloned());
+    command.env("PWD", directory);
+    command.current_dir(directory);
+    Ok(command)
 }
 
-#[cfg(not(target_os = "linux"))]
-fn open_pair() -> io::Result<(OwnedFd, OwnedFd)> {
-    use rustix::fs::{Mode, OFlags};
-    let master = pty::openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY)?;
-    rustix::io::fcntl_setfd(&master, rustix::io::FdFlags::CLOEXEC)?;
-    pty::grantpt(&master).and_then(|()| pty::unlockpt(&master))?;
-    let flags = OFlags::RDWR | OFlags::NOCTTY | OFlags::CLOEXEC;
-    Ok(rustix::fs::open(pty::ptsname(&master, Vec::new())?, flags, Mode::empty()).map(|slave| (master, slave))?)
+/// Connects each stream to the descriptor that was sent for it, or else to the pty, or else to `/dev/null`.
+fn connect_streams(
+    command: &mut Command,
+    [stdin_sent, stdout_sent, stderr_sent]: [bool; 3],
+    streams: Vec<OwnedFd>,
+    pty: Option<&Pty>,
+) -> io::Result<()> {
+    let mut streams = streams.into_iter();
+    let mut next_stream = |was_sent: bool| -> io::Result<Stdio> {
+        if was_sent {
+            return Ok(streams.next().map_or_else(Stdio::null, Stdio::from));
+        }
+        match pty {
+            Some(pty) => Ok(pty.slave.try_clone()?.into()),
+            None => Ok(Stdio::null()),
+        }
+    };
+    command.stdin(next_stream(stdin_sent)?);
+    command.stdout(next_stream(stdout_sent)?);
+    command.stderr(next_stream(stderr_sent)?);
+    Ok(())
 }

@@ -1,4 +1,4 @@
-//! Repeats the mounts' permissions in Landlock, so that a path reached some other way is still closed.
+//! Repeats the mounts' permissions in Landlock, so that a path which is reached some other way is still closed.
 
 use landlock::{
     ABI, Access, AccessFs, CompatLevel, Compatible, Ruleset, RulesetAttr, RulesetCreatedAttr, RulesetError,
@@ -7,17 +7,20 @@ use landlock::{
 
 use crate::protocol::Setup;
 
-/// Older kernels enforce what they know of this. Version 9 adds connecting to Unix sockets outside the writable paths.
+/// Version 1 is not used, because it forbids moving files between directories.
+const OLDEST_USABLE: ABI = ABI::V2;
+/// Older kernels enforce what they know of it. Version 9 adds connecting to Unix sockets outside the writable paths.
 const WANTED: ABI = ABI::V9;
 
-/// False if the kernel has no usable Landlock. Its first version is not used: it forbids moving files between directories.
+/// Returns whether Landlock is in force, which is false if the kernel has no usable version.
 pub fn restrict(setup: &Setup) -> Result<bool, RulesetError> {
-    let Ok(ruleset) = Ruleset::default()
+    let required = Ruleset::default()
         .set_compatibility(CompatLevel::HardRequirement)
-        .handle_access(AccessFs::from_all(ABI::V2))
-    else {
+        .handle_access(AccessFs::from_all(OLDEST_USABLE));
+    let Ok(ruleset) = required else {
         return Ok(false);
     };
+
     let status = ruleset
         .set_compatibility(CompatLevel::BestEffort)
         .handle_access(AccessFs::from_all(WANTED))?

@@ -2,10 +2,8 @@
 
 use std::{
     io,
-    os::{
-        fd::{AsFd, OwnedFd},
-        unix::net::UnixStream,
-    },
+    os::{fd::AsFd, unix::net::UnixStream},
+    thread,
 };
 
 use rustix::{
@@ -14,41 +12,55 @@ use rustix::{
     process::DumpableBehavior,
 };
 
-use super::{check, landlock, seccomp};
+use super::{check, error::InitError, landlock, seccomp};
 use crate::{
     channel::Channel,
-    protocol::{Report, Setup, SocketKind},
+    protocol::{Report, Setup, SocketKind, SocketReply},
 };
 
-/// Adds the second layers and checks the boundary. Returns the sandbox's root, and a channel that makes sockets.
-pub fn confine(setup: &Setup) -> io::Result<(Report, Vec<OwnedFd>)> {
+/// Adds Landlock and seccomp, checks the boundary, and sends the report to the supervisor.
+pub fn confine_and_report(setup: &Setup, supervisor: &Channel) -> Result<(), InitError> {
     if !rustix::process::getpid().is_init() {
-        return Err(io::Error::other("this is internal to `orion run`"));
+        return Err(InitError::NotInSandbox);
     }
-    // Both layers bind the calling thread and what it starts, so they come before any other thread.
-    let landlock =
-        landlock::restrict(setup).map_err(|error| io::Error::other(format!("cannot apply Landlock: {error}")))?;
-    seccomp::restrict(setup.as_root).map_err(|error| io::Error::other(format!("cannot apply seccomp: {error}")))?;
-    let checks = check::all(setup);
-    // The command has the same uid. This keeps it out of the init's memory and descriptors.
+
+    // Both layers apply to the calling thread and to what it starts, so they must come before any other thread.
+    let has_landlock = landlock::restrict(setup)?;
+    seccomp::restrict(setup.as_root)?;
+    let report = Report {
+        checks: check::all(setup),
+        landlock: has_landlock,
+    };
+
+    // The command has the same uid as the init. This keeps it out of the init's memory and descriptors.
     rustix::process::set_dumpable_behavior(DumpableBehavior::NotDumpable)?;
 
-    let (ours, theirs) = UnixStream::pair()?;
+    let (init_end, supervisor_end) = UnixStream::pair()?;
     let root = rustix::fs::open("/", OFlags::PATH | OFlags::CLOEXEC, Mode::empty())?;
-    std::thread::Builder::new().spawn(move || make_sockets(&ours.into()))?;
-    Ok((Report { checks, landlock }, vec![root, theirs.into()]))
+    thread::Builder::new().spawn(move || serve_socket_requests(&Channel::new(init_end)))?;
+    supervisor.send(&report, &[root.as_fd(), supervisor_end.as_fd()])?;
+    Ok(())
 }
 
-fn make_sockets(channel: &Channel) -> io::Result<()> {
+/// Makes sockets in the sandbox's network namespace, until the supervisor closes the channel.
+fn serve_socket_requests(channel: &Channel) -> io::Result<()> {
     loop {
-        let (family, kind) = match channel.receive()?.0 {
-            SocketKind::Tcp => (AddressFamily::INET, SocketType::STREAM),
-            SocketKind::Tcp6 => (AddressFamily::INET6, SocketType::STREAM),
-            SocketKind::Udp => (AddressFamily::INET, SocketType::DGRAM),
+        let kind: SocketKind = channel.receive()?.message;
+        let family = match kind {
+            SocketKind::Tcp | SocketKind::Udp => AddressFamily::INET,
+            SocketKind::Tcp6 => AddressFamily::INET6,
         };
-        match rustix::net::socket_with(family, kind, SocketFlags::CLOEXEC, None) {
-            Ok(socket) => channel.send(&"", &[socket.as_fd()])?,
-            Err(error) => channel.send(&error.to_string(), &[])?,
+        let socket_type = match kind {
+            SocketKind::Tcp | SocketKind::Tcp6 => SocketType::STREAM,
+            SocketKind::Udp => SocketType::DGRAM,
+        };
+
+        match rustix::net::socket_with(family, socket_type, SocketFlags::CLOEXEC, None) {
+            Ok(socket) => channel.send(&SocketReply::Made, &[socket.as_fd()])?,
+            Err(error) => {
+                let errno = error.raw_os_error();
+                channel.send(&SocketReply::Failed { errno }, &[])?;
+            }
         }
     }
 }

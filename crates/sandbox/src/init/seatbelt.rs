@@ -1,6 +1,11 @@
 //! The init's part under Seatbelt, where it is an ordinary process among the host's.
 
-use std::{fs, net::UdpSocket, os::unix::fs::MetadataExt};
+use std::{
+    fs::{self, File},
+    net::UdpSocket,
+    ops::RangeInclusive,
+    path::PathBuf,
+};
 
 use rustix::{
     fs::{Access, access},
@@ -9,76 +14,120 @@ use rustix::{
 
 use crate::protocol::{Check, Setup};
 
-/// The highest that macOS gives out.
-const MAX_PID: i32 = 99_999;
-/// An address for documentation. Connecting a datagram socket asks for leave and sends nothing.
-const OUTSIDE: &str = "192.0.2.1:9";
+/// The process ids that macOS gives out, other than launchd's.
+const PROCESS_IDS: RangeInclusive<i32> = 2..=99_999;
+/// An address that is reserved for documentation. Connecting a datagram socket needs permission, but sends nothing.
+const OUTSIDE_ADDRESS: &str = "192.0.2.1:9";
+const MAX_STOP_ROUNDS: u32 = 100;
 
-pub fn checks(setup: &Setup, supervisor: i32) -> Vec<Check> {
-    let reaches_out = UdpSocket::bind("0.0.0.0:0")
-        .and_then(|socket| socket.connect(OUTSIDE))
-        .is_ok();
-    let signals = Pid::from_raw(supervisor).is_none_or(|pid| test_kill_process(pid).is_ok());
-    let writable = setup
-        .readable
-        .iter()
-        .find(|path| access(*path, Access::WRITE_OK).is_ok());
-    let visible = setup.hidden.iter().find(|(path, device, inode)| {
-        let opened = fs::File::open(path).and_then(|file| file.metadata());
-        opened.is_ok_and(|found| (found.dev(), found.ino()) == (*device, *inode))
-    });
-    let problems = [
-        (
-            "loopback-only",
-            reaches_out.then(|| "it can address other machines".to_owned()),
-        ),
-        (
-            "own-processes",
-            signals.then(|| "it can signal the host's processes".to_owned()),
-        ),
-        (
-            "read-only-system",
-            writable.map(|path| format!("{} is writable", path.display())),
-        ),
-        (
-            "hidden-paths",
-            visible.map(|(path, ..)| format!("{} is visible", path.display())),
-        ),
-    ];
-    problems
-        .map(|(name, problem)| Check {
-            name: name.to_owned(),
-            problem,
-        })
-        .into()
+#[derive(Debug, thiserror::Error)]
+enum Problem {
+    #[error("it can address other machines")]
+    ReachesOtherMachines,
+    #[error("it can signal the host's processes")]
+    SignalsHostProcesses,
+    #[error("{} is writable", path.display())]
+    Writable { path: PathBuf },
+    #[error("{} is visible", path.display())]
+    Visible { path: PathBuf },
 }
 
-/// The other processes of this sandbox, which are those that the profile lets it signal.
-///
-/// Call it only once `own-processes` has passed: otherwise they would be all of the operator's.
-pub fn members() -> impl Iterator<Item = Pid> {
-    // Under the stand-in on Linux, this process's threads have numbers too.
-    let is_own = |pid: Pid| {
-        pid == getpid() || (cfg!(target_os = "linux") && fs::metadata(format!("/proc/self/task/{pid}")).is_ok())
-    };
-    (2..=MAX_PID)
-        .filter_map(Pid::from_raw)
-        .filter(move |pid| test_kill_process(*pid).is_ok() && !is_own(*pid))
+/// The boundary check. Seatbelt's rules cannot be read from inside, so each check tries what must be refused.
+pub fn checks(setup: &Setup, supervisor_pid: i32) -> Vec<Check> {
+    vec![
+        check("loopback-only", loopback_only()),
+        check("own-processes", own_processes(supervisor_pid)),
+        check("read-only-system", read_only_system(setup)),
+        check("hidden-paths", hidden_paths(setup)),
+    ]
 }
 
-pub fn signal_all(signal: Signal) -> usize {
-    members().filter(|pid| kill_process(*pid, signal).is_ok()).count()
+fn check(name: &str, outcome: Result<(), Problem>) -> Check {
+    Check {
+        name: name.to_owned(),
+        problem: outcome.err().map(|problem| problem.to_string()),
+    }
 }
 
-/// They are stopped first, so that none can fork out of the way.
-pub fn end_all() {
-    let mut known = 0;
-    for _ in 0..100 {
-        match signal_all(Signal::STOP) {
-            0 => return,
-            count if count == known => break,
-            count => known = count,
+fn loopback_only() -> Result<(), Problem> {
+    if let Ok(socket) = UdpSocket::bind("0.0.0.0:0")
+        && socket.connect(OUTSIDE_ADDRESS).is_ok()
+    {
+        return Err(Problem::ReachesOtherMachines);
+    }
+    Ok(())
+}
+
+fn own_processes(supervisor_pid: i32) -> Result<(), Problem> {
+    match Pid::from_raw(supervisor_pid) {
+        Some(supervisor) if !may_signal(supervisor) => Ok(()),
+        _ => Err(Problem::SignalsHostProcesses),
+    }
+}
+
+fn read_only_system(setup: &Setup) -> Result<(), Problem> {
+    for path in &setup.readable {
+        if access(path, Access::WRITE_OK).is_ok() {
+            return Err(Problem::Writable { path: path.into() });
         }
+    }
+    Ok(())
+}
+
+fn hidden_paths(setup: &Setup) -> Result<(), Problem> {
+    for hidden in &setup.hidden {
+        if let Ok(file) = File::open(&hidden.path)
+            && let Ok(found) = file.metadata()
+            && hidden.is_same_file(&found)
+        {
+            let path = PathBuf::from(&hidden.path);
+            return Err(Problem::Visible { path });
+        }
+    }
+    Ok(())
+}
+
+/// The other processes of this sandbox, which are those that the profile lets the init signal.
+///
+/// Call it only after the `own-processes` check has passed. Otherwise these would be all of the operator's processes.
+pub fn other_processes() -> impl Iterator<Item = Pid> {
+    let all_ids = PROCESS_IDS.filter_map(Pid::from_raw);
+    all_ids.filter(|pid| may_signal(*pid) && !is_this_process(*pid))
+}
+
+fn may_signal(pid: Pid) -> bool {
+    test_kill_process(pid).is_ok()
+}
+
+fn is_this_process(pid: Pid) -> bool {
+    // On Linux, where tests run this code with a stand-in for Seatbelt, each thread has a process id of its own.
+    let is_own_thread = cfg!(target_os = "linux") && fs::metadata(format!("/proc/self/task/{pid}")).is_ok();
+    pid == getpid() || is_own_thread
+}
+
+/// Returns how many processes were signalled.
+pub fn signal_all(signal: Signal) -> usize {
+    let mut signalled = 0;
+    for pid in other_processes() {
+        if kill_process(pid, signal).is_ok() {
+            signalled += 1;
+        }
+    }
+    signalled
+}
+
+/// Stops the processes until no new ones appear, so that none can escape by forking, and then kills them.
+pub fn kill_all() {
+    let mut stopped_before = 0;
+    for _ in 0..MAX_STOP_ROUNDS {
+        let stopped = signal_all(Signal::STOP);
+        if stopped == 0 {
+            return;
+        }
+        if stopped == stopped_before {
+            break;
+        }
+        stopped_before = stopped;
     }
     signal_all(Signal::KILL);
 }

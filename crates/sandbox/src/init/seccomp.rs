@@ -2,17 +2,35 @@
 
 use std::collections::BTreeMap;
 
-use libc::c_long;
+use libc::{c_int, c_long};
 use seccompiler::{
     BackendError, BpfProgram, SeccompAction, SeccompCmpArgLen::Dword, SeccompCmpOp, SeccompCondition, SeccompFilter,
     SeccompRule, sock_filter,
 };
 
-type Rules = BTreeMap<i64, Vec<SeccompRule>>;
+/// The system calls that a filter refuses. A call is refused if any of its rules matches, or always if it has none.
+/// A rule matches if all of its conditions hold.
+type Refusals = BTreeMap<c_long, Vec<SeccompRule>>;
 
-/// Not in every libc's headers yet. The number is the same on all architectures.
-const FCHMODAT2: c_long = 452;
+/// It is not in every libc's headers yet. The number is the same on all architectures.
+const SYS_FCHMODAT2: c_long = 452;
+/// This bit is set in the number of every system call of the x32 ABI.
+const X32_SYSCALL_BIT: u32 = 0x4000_0000;
+/// The bits of a socket's type that name it. The others are flags.
+const SOCK_TYPE_MASK: u64 = 0xf;
+/// The bit that only `O_TMPFILE` has. The flag as a whole includes `O_DIRECTORY`.
+const O_TMPFILE_BIT: c_int = libc::O_TMPFILE & !libc::O_DIRECTORY;
 
+// The positions of the arguments that the rules look at.
+const CLONE_FLAGS_ARGUMENT: u8 = 0;
+const IOCTL_REQUEST_ARGUMENT: u8 = 1;
+const SOCKET_FAMILY_ARGUMENT: u8 = 0;
+const SOCKET_TYPE_ARGUMENT: u8 = 1;
+
+/// A network namespace does not confine every other family. For example, `AF_VSOCK` reaches a virtual machine's host.
+const ALLOWED_SOCKET_FAMILIES: [c_int; 4] = [libc::AF_UNIX, libc::AF_INET, libc::AF_INET6, libc::AF_NETLINK];
+
+/// These calls fail with `EPERM`, whatever their arguments are.
 const FORBIDDEN: &[c_long] = &[
     libc::SYS_mount,
     libc::SYS_umount2,
@@ -37,7 +55,8 @@ const FORBIDDEN: &[c_long] = &[
     libc::SYS_kexec_load,
 ];
 
-/// Their arguments lie in memory, where a filter cannot read them. Programs fall back to older calls on ENOSYS.
+/// The arguments of these calls lie in memory, where a filter cannot read them. They fail with `ENOSYS`, which makes
+/// programs fall back to older calls.
 const UNINSPECTABLE: &[c_long] = &[
     libc::SYS_clone3,
     libc::SYS_io_uring_setup,
@@ -45,128 +64,175 @@ const UNINSPECTABLE: &[c_long] = &[
     libc::SYS_io_uring_register,
 ];
 
-/// The calls that set a file's mode, with the position of that argument.
-const MODE_ARGUMENTS: &[(c_long, u8)] = &[
+/// The calls that always set a file's mode, each with the position of that argument.
+const SETTING_MODE: &[(c_long, u8)] = &[
     (libc::SYS_fchmod, 1),
     (libc::SYS_fchmodat, 2),
-    (FCHMODAT2, 2),
+    (SYS_FCHMODAT2, 2),
     (libc::SYS_mknodat, 2),
-    (libc::SYS_openat, 3),
     #[cfg(target_arch = "x86_64")]
     (libc::SYS_chmod, 1),
     #[cfg(target_arch = "x86_64")]
     (libc::SYS_creat, 1),
     #[cfg(target_arch = "x86_64")]
     (libc::SYS_mknod, 1),
+];
+
+/// The calls that set a mode only if they create the file, each with the position of the mode. The flags precede it.
+const OPENING: &[(c_long, u8)] = &[
+    (libc::SYS_openat, 3),
     #[cfg(target_arch = "x86_64")]
     (libc::SYS_open, 2),
 ];
 
+/// Restricts the calling thread, and every thread and process that it starts.
 pub fn restrict(as_root: bool) -> Result<(), seccompiler::Error> {
-    let openat2 = as_root.then_some(&libc::SYS_openat2);
-    let absent = UNINSPECTABLE
-        .iter()
-        .chain(openat2)
-        .map(|call| (*call, Vec::new()))
-        .collect();
-    seccompiler::apply_filter(&[&refuse_x32()[..], &compile(absent, libc::ENOSYS)?].concat())?;
-    seccompiler::apply_filter(&compile(forbidden(as_root)?, libc::EPERM)?)
+    seccompiler::apply_filter(&unavailable_calls_filter(as_root)?)?;
+    seccompiler::apply_filter(&forbidden_calls_filter(as_root)?)
 }
 
-/// For an agent's container: the same, and no internet socket but TCP's.
+/// For an agent's container: the same as [`restrict`], and no internet sockets other than TCP.
 ///
 /// A container bridge delivers a datagram that is broadcast, or sent past the routing table, to services on the
 /// engine's host, although the bridge is internal and has no address. TCP gets no answer that way.
 pub fn restrict_to_streams() -> Result<(), seccompiler::Error> {
     restrict(false)?;
-    let mut rules = Vec::new();
+    seccompiler::apply_filter(&streams_only_filter()?)
+}
+
+fn unavailable_calls_filter(as_root: bool) -> Result<BpfProgram, BackendError> {
+    let mut refusals = refuse_always(UNINSPECTABLE);
+    if as_root {
+        // Its mode lies in memory, so it could be used to get around `refuse_setuid_modes`.
+        refusals.insert(libc::SYS_openat2, Vec::new());
+    }
+    let mut program = refuse_x32();
+    program.extend(compile(refusals, libc::ENOSYS)?);
+    Ok(program)
+}
+
+fn forbidden_calls_filter(as_root: bool) -> Result<BpfProgram, BackendError> {
+    let mut refusals = refuse_always(FORBIDDEN);
+    refuse_user_namespaces(&mut refusals)?;
+    refuse_typing_into_terminals(&mut refusals)?;
+    refuse_other_socket_families(&mut refusals)?;
+    if as_root {
+        refuse_setuid_modes(&mut refusals)?;
+    }
+    compile(refusals, libc::EPERM)
+}
+
+fn streams_only_filter() -> Result<BpfProgram, BackendError> {
+    let mut refusals = Refusals::new();
     for family in [libc::AF_INET, libc::AF_INET6] {
-        let of_family = || SeccompCondition::new(0, Dword, SeccompCmpOp::Eq, family as u64);
-        // The type's low four bits name it, and the others are flags.
-        for kind in (0..16).filter(|kind| *kind != libc::SOCK_STREAM as u64) {
-            rules.push(SeccompRule::new(vec![
-                of_family()?,
-                SeccompCondition::new(1, Dword, SeccompCmpOp::MaskedEq(0xf), kind)?,
-            ])?);
+        for socket_type in 0..=SOCK_TYPE_MASK {
+            if socket_type == libc::SOCK_STREAM as u64 {
+                continue;
+            }
+            let is_family = compare(SOCKET_FAMILY_ARGUMENT, SeccompCmpOp::Eq, family as u64)?;
+            let masked_equals = SeccompCmpOp::MaskedEq(SOCK_TYPE_MASK);
+            let is_type = compare(SOCKET_TYPE_ARGUMENT, masked_equals, socket_type)?;
+            refuse_when(&mut refusals, libc::SYS_socket, vec![is_family, is_type])?;
         }
     }
-    seccompiler::apply_filter(&compile([(libc::SYS_socket, rules)].into(), libc::EPROTONOSUPPORT)?)
+    compile(refusals, libc::EPROTONOSUPPORT)
 }
 
-fn forbidden(as_root: bool) -> Result<Rules, BackendError> {
-    let has = |argument, bits: u64| SeccompCondition::new(argument, Dword, SeccompCmpOp::MaskedEq(bits), bits);
-    let when = |conditions: Vec<Result<SeccompCondition, BackendError>>| {
-        SeccompRule::new(conditions.into_iter().collect::<Result<_, _>>()?)
-    };
-    let request = |number: u64| when(vec![SeccompCondition::new(1, Dword, SeccompCmpOp::Eq, number)]);
-
-    let mut rules: Rules = FORBIDDEN.iter().map(|call| (*call, Vec::new())).collect();
+fn refuse_user_namespaces(refusals: &mut Refusals) -> Result<(), BackendError> {
     for call in [libc::SYS_clone, libc::SYS_unshare] {
-        rules.insert(call, vec![when(vec![has(0, libc::CLONE_NEWUSER as u64)])?]);
+        let makes_user_namespace = has_bits(CLONE_FLAGS_ARGUMENT, libc::CLONE_NEWUSER as u64)?;
+        refuse_when(refusals, call, vec![makes_user_namespace])?;
     }
-    // Typing into a terminal.
-    rules.insert(
-        libc::SYS_ioctl,
-        vec![request(libc::TIOCSTI as _)?, request(libc::TIOCLINUX as _)?],
-    );
-    // Other families are not all confined by a network namespace: AF_VSOCK reaches a virtual machine's host.
-    let families = [libc::AF_UNIX, libc::AF_INET, libc::AF_INET6, libc::AF_NETLINK];
-    let other_family = when(
-        families
-            .map(|family| SeccompCondition::new(0, Dword, SeccompCmpOp::Ne, family as u64))
-            .into(),
-    )?;
-    rules.insert(libc::SYS_socket, vec![other_family.clone()]);
-    rules.insert(libc::SYS_socketpair, vec![other_family]);
+    Ok(())
+}
 
-    // Under a root operator such a file would be setuid root on the host.
-    for (call, mode) in MODE_ARGUMENTS.iter().filter(|_| as_root) {
-        // `open` ignores its mode unless it creates, and that register may then hold anything.
-        let is_open = *call == libc::SYS_openat || (cfg!(target_arch = "x86_64") && *call == 2);
-        let creating: &[_] = if is_open {
-            &[Some(libc::O_CREAT), Some(libc::O_TMPFILE & !libc::O_DIRECTORY)]
-        } else {
-            &[None]
-        };
-        for (bit, flag) in [libc::S_ISUID, libc::S_ISGID]
-            .iter()
-            .flat_map(|bit| creating.iter().map(move |flag| (*bit, *flag)))
-        {
-            let conditions = [has(*mode, bit.into())]
-                .into_iter()
-                .chain(flag.map(|flag| has(mode - 1, flag as u64)));
-            rules.entry(*call).or_default().push(when(conditions.collect())?);
+fn refuse_typing_into_terminals(refusals: &mut Refusals) -> Result<(), BackendError> {
+    // The type of these constants differs between C libraries.
+    let requests: [u64; 2] = [libc::TIOCSTI as _, libc::TIOCLINUX as _];
+    for request in requests {
+        let is_request = compare(IOCTL_REQUEST_ARGUMENT, SeccompCmpOp::Eq, request)?;
+        refuse_when(refusals, libc::SYS_ioctl, vec![is_request])?;
+    }
+    Ok(())
+}
+
+fn refuse_other_socket_families(refusals: &mut Refusals) -> Result<(), BackendError> {
+    let mut is_no_allowed_family = Vec::new();
+    for family in ALLOWED_SOCKET_FAMILIES {
+        is_no_allowed_family.push(compare(SOCKET_FAMILY_ARGUMENT, SeccompCmpOp::Ne, family as u64)?);
+    }
+    for call in [libc::SYS_socket, libc::SYS_socketpair] {
+        refuse_when(refusals, call, is_no_allowed_family.clone())?;
+    }
+    Ok(())
+}
+
+/// Under a root operator, a file with such a mode would be setuid or setgid root on the host.
+fn refuse_setuid_modes(refusals: &mut Refusals) -> Result<(), BackendError> {
+    for bit in [libc::S_ISUID, libc::S_ISGID] {
+        for &(call, mode_argument) in SETTING_MODE {
+            refuse_when(refusals, call, vec![has_bits(mode_argument, bit.into())?])?;
+        }
+        // `open` ignores its mode unless it creates a file, and that register may then hold anything.
+        for &(call, mode_argument) in OPENING {
+            let flags_argument = mode_argument - 1;
+            for creating_flag in [libc::O_CREAT, O_TMPFILE_BIT] {
+                let has_mode_bit = has_bits(mode_argument, bit.into())?;
+                let creates = has_bits(flags_argument, creating_flag as u64)?;
+                refuse_when(refusals, call, vec![has_mode_bit, creates])?;
+            }
         }
     }
-    Ok(rules)
+    Ok(())
 }
 
-/// The program ends a process that makes a call of another architecture, such as 32-bit x86.
-fn compile(rules: Rules, errno: i32) -> Result<BpfProgram, BackendError> {
-    SeccompFilter::new(
-        rules,
-        SeccompAction::Allow,
-        SeccompAction::Errno(errno as u32),
-        std::env::consts::ARCH.try_into()?,
-    )?
-    .try_into()
+fn refuse_always(calls: &[c_long]) -> Refusals {
+    calls.iter().map(|call| (*call, Vec::new())).collect()
 }
 
-/// x32 calls pass the architecture test but have numbers of their own, which would slip by every rule above.
-fn refuse_x32() -> [sock_filter; 3] {
-    let instruction = |code: u32, jf, k| sock_filter {
-        code: code as u16,
+fn refuse_when(refusals: &mut Refusals, call: c_long, conditions: Vec<SeccompCondition>) -> Result<(), BackendError> {
+    let rule = SeccompRule::new(conditions)?;
+    refusals.entry(call).or_default().push(rule);
+    Ok(())
+}
+
+/// Compares the low 32 bits of an argument.
+fn compare(argument: u8, operator: SeccompCmpOp, value: u64) -> Result<SeccompCondition, BackendError> {
+    SeccompCondition::new(argument, Dword, operator, value)
+}
+
+fn has_bits(argument: u8, bits: u64) -> Result<SeccompCondition, BackendError> {
+    compare(argument, SeccompCmpOp::MaskedEq(bits), bits)
+}
+
+/// The program also kills a process that makes a call of another architecture, such as 32-bit x86.
+fn compile(refusals: Refusals, errno: c_int) -> Result<BpfProgram, BackendError> {
+    let on_match = SeccompAction::Errno(errno as u32);
+    let architecture = std::env::consts::ARCH.try_into()?;
+    let filter = SeccompFilter::new(refusals, SeccompAction::Allow, on_match, architecture)?;
+    filter.try_into()
+}
+
+/// Instructions to put before a filter. x32 calls pass its test of the architecture, but have numbers of their own,
+/// which would match none of its rules.
+fn refuse_x32() -> BpfProgram {
+    let load_call_number = sock_filter {
+        code: (libc::BPF_LD | libc::BPF_W | libc::BPF_ABS) as u16,
         jt: 0,
-        jf,
-        k,
+        jf: 0,
+        k: std::mem::offset_of!(libc::seccomp_data, nr) as u32,
     };
-    [
-        instruction(libc::BPF_LD | libc::BPF_W | libc::BPF_ABS, 0, 0),
-        instruction(libc::BPF_JMP | libc::BPF_JGE | libc::BPF_K, 1, 0x4000_0000),
-        instruction(
-            libc::BPF_RET | libc::BPF_K,
-            0,
-            libc::SECCOMP_RET_ERRNO | libc::ENOSYS as u32,
-        ),
-    ]
+    let skip_next_unless_x32 = sock_filter {
+        code: (libc::BPF_JMP | libc::BPF_JGE | libc::BPF_K) as u16,
+        jt: 0,
+        jf: 1,
+        k: X32_SYSCALL_BIT,
+    };
+    let fail_with_enosys = sock_filter {
+        code: (libc::BPF_RET | libc::BPF_K) as u16,
+        jt: 0,
+        jf: 0,
+        k: libc::SECCOMP_RET_ERRNO | libc::ENOSYS as u32,
+    };
+    vec![load_call_number, skip_next_unless_x32, fail_with_enosys]
 }

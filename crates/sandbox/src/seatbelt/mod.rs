@@ -1,117 +1,137 @@
 //! Turns a [`Spec`] into the arguments of macOS's `sandbox-exec`. Paths go in as parameters, never as profile text.
 //!
-//! Seatbelt judges a path with its links resolved and in the case that the disk has, and so are the paths given here.
+//! Seatbelt judges a path with its links resolved and in the case that the disk has, so paths are given in that form.
 
 use std::{
     collections::BTreeSet,
     ffi::OsString,
+    mem,
     path::{Path, PathBuf},
 };
 
 use orion_policy::mounts::Source;
 
-use crate::{INIT_ARGUMENT, Spec};
+use crate::spec::{INIT_ARGUMENT, Ports, Spec};
 
-/// The loopback ports that a sandbox can use. They are the host's own.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Ports<'a> {
-    All,
-    Only(&'a [u16]),
-}
-
+const BASE_PROFILE: &str = include_str!("base.sb");
+/// The operations that count as reading a file.
 const READ: &str = "file-read* file-map-executable process-exec";
 
+/// `resolve_parent` resolves the links in all but the last component of a path.
+pub fn arguments(spec: &Spec<'_>, ports: Ports<'_>, resolve_parent: &dyn Fn(&Path) -> PathBuf) -> Vec<OsString> {
+    let mut profile = Profile::default();
+    profile.allow_reading(spec.orion);
+    for mount in &spec.view.mounts {
+        profile.add_mount(&mount.source, &resolve_parent(&mount.at));
+    }
+    profile.allow_ancestors();
+    match ports {
+        Ports::All => profile.allow_port("*"),
+        Ports::Only(ports) => {
+            for port in ports {
+                profile.allow_port(&port.to_string());
+            }
+        }
+    }
+
+    let mut arguments = vec!["-p".into(), format!("{BASE_PROFILE}{}", profile.rules).into()];
+    for parameter in profile.parameters {
+        arguments.extend(["-D".into(), parameter]);
+    }
+    arguments.extend(["--".into(), spec.orion.into(), INIT_ARGUMENT.into()]);
+    arguments
+}
+
+/// The rules that follow the base profile. The last rule that matches an operation decides.
 #[derive(Default)]
 struct Profile {
     rules: String,
+    /// Each has the form `NAME=PATH`.
     parameters: Vec<OsString>,
+    /// The directories above the paths that the run can use.
+    ancestors: BTreeSet<PathBuf>,
 }
 
 impl Profile {
-    /// Adds `rule`, in which `PATH` stands for the path.
-    fn add(&mut self, kind: &str, path: &Path, rule: &str) {
-        let name = format!("{kind}_{}", self.parameters.len());
-        self.rules
-            .extend([&rule.replace("PATH", &format!("(param \"{name}\")")), "\n"]);
-        self.parameters
-            .push([format!("{name}=").as_ref(), path.as_os_str()].into_iter().collect());
-    }
-
-    fn read_only(&mut self, path: &Path) {
-        self.add(
-            "READ",
-            path,
-            &format!("(allow {READ} (subpath PATH)) (deny file-write* (subpath PATH))"),
-        );
-    }
-
-    /// Its top cannot be renamed, as that would carry the files that are denied by path out from under their rules.
-    fn writable(&mut self, path: &Path) {
-        let sockets = "(allow network-bind network-inbound network-outbound (subpath PATH))";
-        let rule =
-            format!("(allow {READ} file-write* (subpath PATH)) (deny file-write-unlink (literal PATH)) {sockets}");
-        self.add("WRITE", path, &rule);
-    }
-}
-
-/// `real` gives a path with the links above its last name resolved.
-pub fn arguments(spec: &Spec<'_>, ports: Ports<'_>, real: &dyn Fn(&Path) -> PathBuf) -> Vec<OsString> {
-    let (mut profile, mut steps) = (Profile::default(), BTreeSet::new());
-    let mut step_to = |path: &Path| steps.extend(path.ancestors().skip(1).map(Path::to_owned));
-    step_to(spec.orion);
-    profile.read_only(spec.orion);
-    for mount in &spec.view.mounts {
-        let at = real(&mount.at);
-        match &mount.source {
-            Source::ReadOnly(source) => profile.read_only(source),
-            Source::Writable(source) => profile.writable(source),
-            Source::EmptyDir | Source::EmptyFile => {
-                profile.add(
-                    "HIDE",
-                    &at,
-                    &format!("(deny {READ} file-write* network* (subpath PATH))"),
-                );
-                continue;
-            }
-            Source::Link(_) | Source::Placeholder => {}
+    /// Seatbelt cannot mount. A path that is to appear somewhere else is reached through a link there.
+    fn add_mount(&mut self, source: &Source, at: &Path) {
+        match source {
+            Source::ReadOnly(path) => self.allow_reading(path),
+            Source::Writable(path) => self.allow_writing(path),
+            Source::Link(_) | Source::Placeholder => self.allow_link(at),
+            Source::EmptyDir | Source::EmptyFile => self.hide(at),
         }
-        step_to(&at);
-        match &mount.source {
-            Source::ReadOnly(source) | Source::Writable(source) if *source == at => continue,
-            Source::ReadOnly(source) | Source::Writable(source) => step_to(source),
-            _ => {}
+        if let Source::ReadOnly(path) | Source::Writable(path) = source
+            && path != at
+        {
+            self.allow_link(at);
         }
-        profile.add(
-            "LINK",
-            &at,
-            "(allow file-read-metadata (literal PATH)) (deny file-write* (literal PATH))",
-        );
     }
-    // Programs look at each directory on the way to a path. They cannot list it.
-    steps
-        .iter()
-        .for_each(|step| profile.add("STEP", step, "(allow file-read-metadata (literal PATH))"));
 
-    let ports = match ports {
-        Ports::All => vec!["*".to_owned()],
-        Ports::Only(ports) => ports.iter().map(u16::to_string).collect(),
-    };
-    for port in ports {
-        profile.rules += &format!(
-            "(allow network-bind network-inbound (local ip \"localhost:{port}\")) (allow network-outbound (remote ip \"localhost:{port}\"))\n"
-        );
+    fn allow_reading(&mut self, path: &Path) {
+        self.note_ancestors(path);
+        let path = self.add_parameter("READ", path);
+        self.add_line(&format!(
+            "(allow {READ} (subpath {path})) (deny file-write* (subpath {path}))"
+        ));
     }
-    let text = [include_str!("base.sb"), &profile.rules].concat();
-    let parameters = profile
-        .parameters
-        .into_iter()
-        .flat_map(|parameter| ["-D".into(), parameter]);
-    let command = ["--".into(), spec.orion.into(), INIT_ARGUMENT.into()];
-    ["-p".into(), text.into()]
-        .into_iter()
-        .chain(parameters)
-        .chain(command)
-        .collect()
+
+    /// The directory itself cannot be renamed, because that would move hidden files in it out from under their rules.
+    fn allow_writing(&mut self, path: &Path) {
+        self.note_ancestors(path);
+        let path = self.add_parameter("WRITE", path);
+        let files = format!("(allow {READ} file-write* (subpath {path}))");
+        let no_renaming = format!("(deny file-write-unlink (literal {path}))");
+        let unix_sockets = format!("(allow network-bind network-inbound network-outbound (subpath {path}))");
+        self.add_line(&format!("{files} {no_renaming} {unix_sockets}"));
+    }
+
+    /// The link can be followed, but not replaced.
+    fn allow_link(&mut self, path: &Path) {
+        self.note_ancestors(path);
+        let path = self.add_parameter("LINK", path);
+        self.add_line(&format!(
+            "(allow file-read-metadata (literal {path})) (deny file-write* (literal {path}))"
+        ));
+    }
+
+    fn hide(&mut self, path: &Path) {
+        let path = self.add_parameter("HIDE", path);
+        self.add_line(&format!("(deny {READ} file-write* network* (subpath {path}))"));
+    }
+
+    fn note_ancestors(&mut self, path: &Path) {
+        self.ancestors.extend(path.ancestors().skip(1).map(Path::to_owned));
+    }
+
+    /// Programs look at each directory on the way to a path. These rules do not let them list it.
+    fn allow_ancestors(&mut self) {
+        for directory in mem::take(&mut self.ancestors) {
+            let directory = self.add_parameter("STEP", &directory);
+            self.add_line(&format!("(allow file-read-metadata (literal {directory}))"));
+        }
+    }
+
+    /// `port` is a number, or `*` for all.
+    fn allow_port(&mut self, port: &str) {
+        let listen = format!("(allow network-bind network-inbound (local ip \"localhost:{port}\"))");
+        let connect = format!("(allow network-outbound (remote ip \"localhost:{port}\"))");
+        self.add_line(&format!("{listen} {connect}"));
+    }
+
+    /// Returns the expression by which a rule refers to `path`.
+    fn add_parameter(&mut self, prefix: &str, path: &Path) -> String {
+        let name = format!("{prefix}_{}", self.parameters.len());
+        let mut parameter = OsString::from(format!("{name}="));
+        parameter.push(path);
+        self.parameters.push(parameter);
+        format!("(param \"{name}\")")
+    }
+
+    fn add_line(&mut self, rules: &str) {
+        self.rules.push_str(rules);
+        self.rules.push('\n');
+    }
 }
 
 #[cfg(test)]

@@ -1,0 +1,64 @@
+//! Orion's cgroups are named `orion-SECONDS-PID-NUMBER`, so that a later run can tell their age.
+
+use std::{
+    ffi::OsStr,
+    sync::atomic::{AtomicU32, Ordering},
+    time::SystemTime,
+};
+
+const PREFIX: &str = "orion-";
+pub const SCOPE_SUFFIX: &str = ".scope";
+/// A cgroup that is this young may be empty only because its launcher has not joined it yet.
+const GRACE_SECONDS: u64 = 60;
+
+pub fn unique() -> String {
+    static NEXT_NUMBER: AtomicU32 = AtomicU32::new(0);
+
+    let number = NEXT_NUMBER.fetch_add(1, Ordering::Relaxed);
+    format!("{PREFIX}{}-{}-{number}", unix_seconds(), std::process::id())
+}
+
+/// Whether Orion itself made this cgroup, and long enough ago that it is abandoned if it is empty.
+pub fn is_old(name: &OsStr) -> bool {
+    match name.to_str().and_then(creation_second) {
+        Some(created) => unix_seconds().saturating_sub(created) > GRACE_SECONDS,
+        None => false,
+    }
+}
+
+fn creation_second(name: &str) -> Option<u64> {
+    // A scope belongs to systemd.
+    if name.ends_with(SCOPE_SUFFIX) {
+        return None;
+    }
+    let seconds = name.strip_prefix(PREFIX)?.split('-').next()?;
+    seconds.parse().ok()
+}
+
+fn unix_seconds() -> u64 {
+    SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_new_cgroup_is_not_old() {
+        assert!(!is_old(unique().as_ref()));
+    }
+
+    #[test]
+    fn only_cgroups_that_orion_made_can_be_old() {
+        let cases = [
+            ("orion-1000-42-0", true),
+            ("orion-1000-42-0.scope", false),
+            ("orion-service", false),
+            ("other-1000-42-0", false),
+        ];
+
+        for (name, expected) in cases {
+            assert_eq!(is_old(name.as_ref()), expected, "{name}");
+        }
+    }
+}

@@ -1,0 +1,87 @@
+//! The supervisor's handles to a running init.
+
+use std::{
+    io,
+    os::fd::OwnedFd,
+    sync::{Arc, Mutex, PoisonError},
+    time::Duration,
+};
+
+use rustix::process::Signal;
+
+use crate::{
+    channel::{Channel, ChannelError, INIT_TIMEOUT, Received},
+    protocol::{Ending, InitRequest, ProcessEvent, SocketKind, SocketReply},
+};
+
+/// Signals a running command, and receives its events.
+#[derive(Clone)]
+pub struct Control {
+    channel: Arc<Channel>,
+}
+
+impl Control {
+    pub(crate) fn new(channel: Arc<Channel>) -> Self {
+        Self { channel }
+    }
+
+    /// Blocks until the next event. `Started` may come with the pty's master.
+    pub fn next(&self) -> (ProcessEvent, Option<OwnedFd>) {
+        match self.channel.receive() {
+            Ok(Received { message, mut fds }) => (message, fds.pop()),
+            Err(error) => (ProcessEvent::Ended(Ending::Lost(error.to_string())), None),
+        }
+    }
+
+    /// Makes [`Self::next`] report the command as lost if no event comes for this long.
+    pub fn give_up_after(&self, timeout: Duration) -> io::Result<()> {
+        self.channel.set_receive_timeout(Some(timeout))
+    }
+
+    /// Signals the command's process group, as a terminal would.
+    pub fn signal(&self, signal: Signal) {
+        self.send(&InitRequest::Signal(signal.as_raw()));
+    }
+
+    /// Signals every process inside, other than the init.
+    pub fn signal_all(&self, signal: Signal) {
+        self.send(&InitRequest::SignalAll(signal.as_raw()));
+    }
+
+    /// Ends everything inside at once.
+    pub fn kill(&self) {
+        self.send(&InitRequest::End);
+        self.channel.close();
+    }
+
+    fn send(&self, request: &InitRequest) {
+        // A failure means that the sandbox is gone, which `next` reports.
+        let _ = self.channel.send(request, &[]);
+    }
+}
+
+/// Has the init make sockets in the sandbox's network namespace.
+pub struct Sockets {
+    /// The lock pairs each request with its reply.
+    channel: Mutex<Channel>,
+}
+
+impl Sockets {
+    pub(crate) fn new(socket: OwnedFd) -> io::Result<Self> {
+        let channel = Channel::new(socket);
+        channel.set_receive_timeout(Some(INIT_TIMEOUT))?;
+        Ok(Self {
+            channel: Mutex::new(channel),
+        })
+    }
+
+    pub fn make(&self, kind: SocketKind) -> io::Result<OwnedFd> {
+        let channel = self.channel.lock().unwrap_or_else(PoisonError::into_inner);
+        channel.send(&kind, &[])?;
+        let mut reply = channel.receive()?;
+        match reply.message {
+            SocketReply::Made => Ok(reply.fds.pop().ok_or(ChannelError::MissingDescriptor)?),
+            SocketReply::Failed { errno } => Err(io::Error::from_raw_os_error(errno)),
+        }
+    }
+}

@@ -1,0 +1,93 @@
+//! Runs the command, passes on the supervisor's signals, and reports what becomes of the command.
+
+use std::{
+    io,
+    os::fd::{AsFd, OwnedFd},
+    sync::{Arc, mpsc},
+    thread,
+};
+
+use rustix::process::{Pid, Signal, WaitOptions};
+
+use super::{
+    command::{self, Launch},
+    error::InitError,
+    exit, watchdog,
+};
+use crate::{
+    channel::Channel,
+    protocol::{Ending, InitRequest, ProcessEvent, RunRequest},
+};
+
+/// Returns only with an error. When the command ends, this process exits.
+pub fn run(channel: &Arc<Channel>, request: &RunRequest, streams: Vec<OwnedFd>) -> Result<(), InitError> {
+    // The threads are started first, so that a command which uses up the limit on processes cannot prevent them.
+    watchdog::start(request.limits, channel.clone())?;
+    let pid_sender = start_request_thread(channel.clone())?;
+
+    let started = match command::start(request, streams)? {
+        Launch::Started(started) => started,
+        Launch::Failed(ending) => exit::report_and_end(channel, ending),
+    };
+    // This cannot fail, because the thread keeps its receiver until it has the id.
+    let _ = pid_sender.send(started.pid);
+    report_start(channel, started.pty_master)?;
+    reap_children(channel, started.pid)
+}
+
+/// The thread begins to serve requests once it has been sent the command's process id.
+fn start_request_thread(channel: Arc<Channel>) -> io::Result<mpsc::Sender<Pid>> {
+    let (sender, receiver) = mpsc::channel();
+    thread::Builder::new().spawn(move || {
+        if let Ok(command) = receiver.recv() {
+            serve_requests(&channel, command);
+        }
+    })?;
+    Ok(sender)
+}
+
+/// Ends the sandbox when it is told to, and also when the supervisor is gone.
+fn serve_requests(channel: &Channel, command: Pid) -> ! {
+    while let Ok(request) = channel.receive() {
+        match request.message {
+            InitRequest::Signal(number) => {
+                if let Some(signal) = Signal::from_named_raw(number) {
+                    // The group may have exited already.
+                    let _ = rustix::process::kill_process_group(command, signal);
+                }
+            }
+            InitRequest::SignalAll(number) => {
+                if let Some(signal) = Signal::from_named_raw(number) {
+                    exit::signal_all(signal);
+                }
+            }
+            InitRequest::End | InitRequest::Run(_) => break,
+        }
+    }
+    exit::end_sandbox(0)
+}
+
+/// Hands the pty's master over to the supervisor, and closes it here.
+fn report_start(channel: &Channel, pty_master: Option<OwnedFd>) -> io::Result<()> {
+    let fd = pty_master.as_ref().map(AsFd::as_fd);
+    channel.send(&ProcessEvent::Started, fd.as_slice())
+}
+
+/// Waits for all children, since the init inherits every orphan, but reports only on the command.
+fn reap_children(channel: &Channel, command: Pid) -> Result<(), InitError> {
+    loop {
+        let changed = rustix::io::retry_on_intr(|| rustix::process::wait(WaitOptions::UNTRACED))?;
+        let status = match changed {
+            Some((pid, status)) if pid == command => status,
+            _ => continue,
+        };
+
+        if let Some(code) = status.exit_status() {
+            exit::report_and_end(channel, Ending::Exited(code as u8));
+        }
+        if let Some(signal) = status.terminating_signal() {
+            exit::report_and_end(channel, Ending::Signalled(signal));
+        }
+        channel.send(&ProcessEvent::Stopped, &[])?;
+    }
+}

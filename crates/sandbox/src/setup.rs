@@ -1,0 +1,72 @@
+//! Gathers, outside the sandbox, the facts against which the init checks the boundary.
+
+use std::{ffi::OsString, fs, io, os::unix::fs::MetadataExt, path::Path};
+
+use orion_policy::{Places, mounts::Source};
+
+use crate::{
+    protocol::{HiddenPath, Namespace, Setup},
+    spec::{Launcher, Spec, TEMPORARY_DIRECTORIES},
+};
+
+/// The namespaces that the sandbox must not share with the host.
+const NAMESPACES: [&str; 6] = ["user", "mnt", "pid", "net", "ipc", "uts"];
+
+pub fn gather(spec: &Spec<'_>) -> io::Result<Setup> {
+    let hidden = spec.view.hidden.iter().filter_map(|path| identify(path)).collect();
+    let mut readable = Vec::new();
+    let mut writable = Vec::new();
+    for mount in &spec.view.mounts {
+        match mount.source {
+            Source::ReadOnly(_) => readable.push(OsString::from(&mount.at)),
+            Source::Writable(_) => writable.push(OsString::from(&mount.at)),
+            _ => {}
+        }
+    }
+
+    match spec.launcher {
+        Launcher::Seatbelt(_) => Ok(Setup {
+            supervisor_pid: Some(rustix::process::getpid().as_raw_pid()),
+            host_namespaces: Vec::new(),
+            hidden,
+            readable,
+            writable: Vec::new(),
+            as_root: false,
+        }),
+        Launcher::Bubblewrap { .. } => {
+            // Bubblewrap mounts these in addition to the view.
+            readable.push(Places::default().orion().into());
+            writable.extend(TEMPORARY_DIRECTORIES.map(OsString::from));
+            writable.extend(["/dev", "/proc"].map(OsString::from));
+            Ok(Setup {
+                supervisor_pid: None,
+                host_namespaces: own_namespaces()?,
+                hidden,
+                readable,
+                writable,
+                as_root: spec.as_root,
+            })
+        }
+    }
+}
+
+/// Returns `None` if the operator cannot reach anything at `path`, in which case there is nothing to check.
+fn identify(path: &Path) -> Option<HiddenPath> {
+    let metadata = fs::metadata(path).ok()?;
+    Some(HiddenPath {
+        path: path.into(),
+        device: metadata.dev(),
+        inode: metadata.ino(),
+    })
+}
+
+fn own_namespaces() -> io::Result<Vec<Namespace>> {
+    let mut namespaces = Vec::new();
+    for name in NAMESPACES {
+        namespaces.push(Namespace {
+            name: name.to_owned(),
+            inode: fs::metadata(format!("/proc/self/ns/{name}"))?.ino(),
+        });
+    }
+    Ok(namespaces)
+}

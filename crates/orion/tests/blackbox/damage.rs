@@ -7,7 +7,8 @@ use orion_lab::{Lab, lab_test};
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
-use self::scripts::{commit, in_project};
+use self::scripts::in_project;
+use crate::snippets::commit_file;
 
 const TASK: &str = ".orion/task.json";
 const IDENTITY: &str = ".orion/project.json";
@@ -71,7 +72,7 @@ fn a_run_from_the_checkout_restores_a_lost_origin(lab: &mut Lab) {
 
 #[lab_test]
 fn a_rebuilt_ticket_has_the_same_starting_point(lab: &mut Lab) {
-    lab.run("T-1", &commit("first")).ok();
+    lab.run("T-1", &commit_file("first")).ok();
     let before = read_json(lab, STATE);
 
     in_project(lab, &format!("rm {STATE}")).ok();
@@ -82,7 +83,7 @@ fn a_rebuilt_ticket_has_the_same_starting_point(lab: &mut Lab) {
 
 #[lab_test]
 fn a_ticket_is_rebuilt_without_the_log(lab: &mut Lab) {
-    lab.run("T-1", &commit("first")).ok();
+    lab.run("T-1", &commit_file("first")).ok();
     let before = read_json(lab, STATE);
 
     in_project(lab, &format!("rm {STATE} .orion/events.jsonl")).ok();
@@ -97,7 +98,7 @@ fn a_ticket_is_rebuilt_without_the_log(lab: &mut Lab) {
 #[lab_test]
 fn a_ticket_is_rebuilt_without_the_log_under_seatbelt(lab: &mut Lab) {
     lab.seatbelt();
-    lab.run("T-1", &commit("first")).ok();
+    lab.run("T-1", &commit_file("first")).ok();
 
     in_project(lab, &format!("rm -r {STATE} .orion/events.jsonl /tmp/orion-*")).ok();
 
@@ -107,7 +108,7 @@ fn a_ticket_is_rebuilt_without_the_log_under_seatbelt(lab: &mut Lab) {
 
 #[lab_test]
 fn a_killed_runs_commit_survives_the_loss_of_its_tickets_state(lab: &mut Lab) {
-    let script = format!("{}; echo ready; sleep 300", commit("unreturned"));
+    let script = format!("{}; echo ready; sleep 300", commit_file("unreturned"));
     lab.start("T-1", &script).signal(Signal::KILL).wait();
 
     let store_branch = ".orion/state/tickets/t-1/store/refs/heads/orion/T-1";
@@ -120,8 +121,8 @@ fn a_killed_runs_commit_survives_the_loss_of_its_tickets_state(lab: &mut Lab) {
 
 #[lab_test]
 fn the_operators_commit_survives_the_loss_of_the_state_and_the_ref(lab: &mut Lab) {
-    lab.run("T-1", &commit("first")).ok();
-    lab.in_worktree("T-1", &commit("mine")).ok();
+    lab.run("T-1", &commit_file("first")).ok();
+    lab.in_worktree("T-1", &commit_file("mine")).ok();
 
     in_project(lab, &format!(": >{STATE}; : >{BRANCH}")).ok();
 
@@ -131,9 +132,9 @@ fn the_operators_commit_survives_the_loss_of_the_state_and_the_ref(lab: &mut Lab
 
 #[lab_test]
 fn a_deleted_ref_does_not_fall_back_to_an_older_packed_one(lab: &mut Lab) {
-    lab.run("T-1", &commit("first")).ok();
+    lab.run("T-1", &commit_file("first")).ok();
     in_project(lab, "git -C repo pack-refs --all").ok();
-    lab.run("T-1", &commit("second")).ok();
+    lab.run("T-1", &commit_file("second")).ok();
 
     in_project(lab, &format!("rm {BRANCH}")).ok();
 
@@ -142,7 +143,7 @@ fn a_deleted_ref_does_not_fall_back_to_an_older_packed_one(lab: &mut Lab) {
 
 #[lab_test]
 fn a_deleted_store_is_made_again(lab: &mut Lab) {
-    lab.run("T-1", &format!("{}; touch draft", commit("first"))).ok();
+    lab.run("T-1", &format!("{}; touch draft", commit_file("first"))).ok();
 
     in_project(lab, "rm -r .orion/state/tickets/t-1/store").ok();
 
@@ -152,7 +153,7 @@ fn a_deleted_store_is_made_again(lab: &mut Lab) {
 
 #[lab_test]
 fn a_branch_that_outlasts_its_ticket_is_kept(lab: &mut Lab) {
-    lab.run("T-1", &commit("first")).ok();
+    lab.run("T-1", &commit_file("first")).ok();
     in_project(
         lab,
         "rm -r .orion/state/tickets/t-1 worktrees/T-1 repo/.git/worktrees/T-1",
@@ -241,7 +242,7 @@ fn a_lock_that_a_live_git_holds_is_not_removed(lab: &mut Lab) {
 
 #[lab_test]
 fn listing_a_damaged_project_writes_nothing(lab: &mut Lab) {
-    lab.run("T-1", &commit("first")).ok();
+    lab.run("T-1", &commit_file("first")).ok();
     in_project(lab, &format!("rm {TASK} {BRANCH}; : >{STATE}")).ok();
     let before = snapshot(lab);
 

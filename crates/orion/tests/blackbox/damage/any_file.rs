@@ -9,7 +9,8 @@ use std::{
 
 use orion_lab::{Lab, lab_test};
 
-use super::scripts::{commit, in_project};
+use super::scripts::in_project;
+use crate::snippets::commit_file;
 
 const KEYS: [&str; 3] = ["Pay-1", "Pay-2", "Pay-3"];
 
@@ -55,8 +56,8 @@ impl<'a> ThreeTickets<'a> {
                 git add -A; git commit -qm Project")
             .ok();
         for key in KEYS {
-            let side = commit(&format!("side-{key}"));
-            let first = commit("first");
+            let side = commit_file(&format!("side-{key}"));
+            let first = commit_file("first");
             lab.run(key, &format!("git switch -qc side; {side}; git switch -q -; {first}"))
                 .ok();
         }
@@ -120,7 +121,9 @@ impl<'a> ThreeTickets<'a> {
     fn commit_in(&mut self, key: &'static str) {
         self.rounds += 1;
         let subject = format!("round-{}", self.rounds);
-        self.lab.run(key, &format!("test ! -e .env; {}", commit(&subject))).ok();
+        self.lab
+            .run(key, &format!("test ! -e .env; {}", commit_file(&subject)))
+            .ok();
         self.subjects.get_mut(key).unwrap().push(subject);
     }
 

@@ -135,8 +135,9 @@ impl Questions {
     }
 
     fn ask_about_host(&mut self, request: &Network, asked: Timestamp) {
-        // No grant can lift any other rule.
-        let can_be_granted = request.verdict == Verdict::Denied && request.rule == Refusal::NotListed.code();
+        // These are the rules whose way forward is `orion allow`.
+        let liftable_rules = [Refusal::NotListed.code(), Refusal::MailPort.code()];
+        let can_be_granted = request.verdict == Verdict::Denied && liftable_rules.contains(&request.rule.as_str());
         if !can_be_granted || request.host == MANY_HOSTS {
             return;
         }

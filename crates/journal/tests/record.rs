@@ -243,7 +243,7 @@ fn a_refusal_that_no_grant_can_lift_is_no_question() {
     let journal = Journal::create(&workspace.files, "r1", "T-1", None).unwrap();
 
     let denied = Network {
-        rule: "denied".into(),
+        rule: "deny".into(),
         ..refusal("a.test")
     };
     journal.record(Kind::Network(denied)).unwrap();

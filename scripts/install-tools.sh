@@ -7,7 +7,7 @@ install_quick_tools() {
     # For the lab, the build and the linters.
     need bwrap=bubblewrap ip=iproute2 unshare=util-linux mount ps=procps tmux c++=g++ shellcheck
     # What the tests run in a sandbox, or beside one.
-    need curl git-lfs openssl make chromium /usr/bin/python3=python3 /usr/bin/node=nodejs /usr/bin/npm=npm
+    need curl git-lfs openssl make /etc/services=netbase /usr/bin/python3=python3 /usr/bin/node=nodejs /usr/bin/npm=npm
 
     if ! cargo clippy --version >/dev/null 2>&1; then
         rustup component add clippy
@@ -37,7 +37,7 @@ install_all_tools() {
 
 install_toolchains() {
     need /usr/bin/pip3=python3-pip /usr/share/doc/python3-venv=python3-venv /usr/bin/go=golang-go mvn=maven gradle
-    need sccache gdb /usr/sbin/squid=squid /usr/lib/postgresql=postgresql
+    need chromium sccache gdb /usr/sbin/squid=squid /usr/lib/postgresql=postgresql
     provide managers npm_packages pnpm@10 yarn@1
     provide uv pip_package 'uv==0.*'
 

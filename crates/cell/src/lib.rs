@@ -9,7 +9,7 @@ mod error;
 mod firewall;
 pub mod gateway_listener;
 pub mod init;
-pub mod inside;
+
 mod net;
 pub mod plan;
 mod pod;

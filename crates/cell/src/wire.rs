@@ -7,7 +7,7 @@ use std::{
 };
 
 use orion_control::json_lines;
-pub use orion_control::json_lines::{read, write};
+
 use serde::{Serialize, de::DeserializeOwned};
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 

@@ -45,9 +45,9 @@ pub enum Error {
         failed_checks: Vec<String>,
     },
 
-    /// The engine has no room now, and may have later. It holds the reason.
-    #[error("{0}")]
-    Full(String),
+    /// The engine has no room now, and may have later.
+    #[error(transparent)]
+    Full(KubeError),
 
     /// The caller of `Engine::start` has stopped waiting.
     #[error("the start was cancelled")]
@@ -196,7 +196,7 @@ pub enum KubeError {
 impl From<KubeError> for Error {
     fn from(error: KubeError) -> Self {
         match error {
-            KubeError::QuotaExceeded { .. } | KubeError::NodesFull { .. } => Self::Full(error.to_string()),
+            KubeError::QuotaExceeded { .. } | KubeError::NodesFull { .. } => Self::Full(error),
             other => Self::Kube(other),
         }
     }

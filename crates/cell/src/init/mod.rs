@@ -28,7 +28,10 @@ impl ContainerInit {
     pub fn start(on_too_many_processes: impl Fn(&Self) + Send + 'static, on_leak: impl Fn(SocketAddr)) -> Result<Self> {
         let init = Self { reaper: Arc::default() };
         let handle = init.clone();
-        start_without_reaper(move || on_too_many_processes(&handle), on_leak)?;
+        seccomp::confine()?;
+        relay::start()?;
+        watchdog::start(move || on_too_many_processes(&handle));
+        leak_check::wait_until_confined(on_leak)?;
         init.reaper.reap_in_background()?;
         Ok(init)
     }
@@ -64,16 +67,6 @@ impl ContainerInit {
         // Joining fails only after a panic, and nothing in that thread can panic.
         let _ = thread.join();
     }
-}
-
-pub(crate) fn start_without_reaper(
-    on_too_many_processes: impl Fn() + Send + 'static,
-    on_leak: impl Fn(SocketAddr),
-) -> Result<()> {
-    seccomp::confine()?;
-    relay::start()?;
-    watchdog::start(on_too_many_processes);
-    leak_check::wait_until_confined(on_leak)
 }
 
 /// This is `kill(-1)`, which reaches every process that the calling thread may signal, except the first.

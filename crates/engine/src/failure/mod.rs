@@ -85,6 +85,9 @@ fn classify_docker(failed: &FailedCommand<'_>) -> Option<DockerError> {
         "address pools have been fully subnetted",
     ];
 
+    if matches!(failed.target, Target::Kube { .. }) {
+        return None;
+    }
     let engine = failed.target.describe();
     let is_remote = matches!(failed.target, Target::Ssh { .. });
     if is_remote && failed.exit_code == Some(COMMAND_NOT_FOUND) && failed.mentions(NOT_INSTALLED) {

@@ -152,7 +152,7 @@ fn an_exceeded_quota_is_a_lack_of_room() {
         panic!("{error:?}")
     };
     assert_eq!(
-        reason,
+        reason.to_string(),
         "kube://prod/agents has no room now (exceeded quota: small). Wait for other work to end, or raise the quota"
     );
 }

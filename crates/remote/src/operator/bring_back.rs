@@ -94,7 +94,7 @@ impl Source<'_> {
     fn download(&self, place: Place, role_arguments: &[&str], file: &mut File) -> Result<()> {
         let mut running = self.engine.call(self.cell, place, &role(role_arguments))?.spawn()?;
         io::copy(&mut running.stdout, file)?;
-        running.exchange(&[])?;
+        running.finish()?;
         file.sync_all()?;
         Ok(file.rewind()?)
     }

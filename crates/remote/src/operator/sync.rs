@@ -204,7 +204,7 @@ impl<'a> RemoteSync<'a> {
 
         drop(still_reading);
         self.run.journal.sync()?;
-        follow.exchange(&[])?;
+        follow.finish()?;
         Ok(StreamEnd::Disconnected)
     }
 

@@ -8,7 +8,7 @@ use std::{
 
 use orion_agents::{
     Agent, StreamReader,
-    hooks::{Call, Hooks, SandboxView, Setting},
+    hooks::{Call, HookSettings, Hooks, SandboxView},
 };
 use orion_journal::Stage;
 use orion_policy::Policy;
@@ -57,7 +57,7 @@ fn judge(call: &Call) {
 
 /// They have no breaker, which would soon trip and block every later input unread.
 fn default_hooks() -> Hooks {
-    let setting = Setting {
+    let setting = HookSettings {
         policy: &Policy::default(),
         worktree: "/work".into(),
         home: "/home".into(),

@@ -1,5 +1,7 @@
 //! The status and exit status that the end of a process amounts to.
 
+use std::fmt;
+
 use orion_jail::{Ending, LimitHits};
 use orion_journal::{End, Status};
 use orion_policy::{Limits, text::one_line};
@@ -26,12 +28,72 @@ pub(crate) enum StopReason {
     Unrecorded(String),
     /// By a request on the control socket, or by a signal while an agent works unattended.
     Requested,
-    /// The breaker tripped, for this reason.
-    Tripped(String),
+    /// The breaker tripped.
+    Tripped(Trip),
     /// The agent has met the provider's usage limit.
     UsageLimit,
     /// The agent said that it had finished, and did not exit.
     Lingering,
+}
+
+/// A limit that ended a run.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) struct Trip {
+    /// Completes "stopped because".
+    pub cause: String,
+    pub remedy: Option<&'static str>,
+}
+
+impl Trip {
+    pub fn out_of_time(limits: &Limits) -> Self {
+        Self {
+            cause: format!("it ran for its whole {}", limits.timeout.value),
+            remedy: Some("To give it longer, pass --timeout or raise limits.timeout"),
+        }
+    }
+
+    pub fn out_of_memory(limits: &Limits) -> Self {
+        Self {
+            cause: format!("it needed more than {} of memory", limits.memory.value),
+            remedy: Some("To give it more, raise limits.memory"),
+        }
+    }
+
+    pub fn out_of_processes(limits: &Limits) -> Self {
+        Self {
+            cause: format!("it needed more than {} processes and threads", limits.processes.value),
+            remedy: Some("To give it more, raise limits.processes"),
+        }
+    }
+
+    pub fn out_of_tokens(max_tokens: u64) -> Self {
+        Self {
+            cause: format!("the agent used its {max_tokens} tokens (limits.max_tokens)"),
+            remedy: Some("Raise that to give it more"),
+        }
+    }
+
+    /// The breaker's messages name their setting, and the run's summary gives the next command.
+    pub fn of_the_breaker(cause: String) -> Self {
+        Self { cause, remedy: None }
+    }
+
+    pub fn end(&self) -> End {
+        End {
+            status: Status::Tripped,
+            exit: Some(EXIT_LIMIT),
+            reason: Some(self.to_string()),
+        }
+    }
+}
+
+impl fmt::Display for Trip {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.remedy {
+            Some(remedy) => write!(f, "{}. {remedy}", self.cause),
+            None => f.write_str(&self.cause),
+        }
+    }
 }
 
 /// How one command in one sandbox ended.
@@ -55,14 +117,6 @@ pub(crate) fn failed(exit: u8, reason: String) -> End {
     End {
         status: Status::Failed,
         exit: Some(exit),
-        reason: Some(reason),
-    }
-}
-
-pub(crate) fn tripped(reason: String) -> End {
-    End {
-        status: Status::Tripped,
-        exit: Some(EXIT_LIMIT),
         reason: Some(reason),
     }
 }
@@ -98,54 +152,41 @@ fn exit_status_for(signal: i32) -> u8 {
     EXIT_SIGNAL_BASE.wrapping_add(signal as u8)
 }
 
-pub(crate) fn over_memory(limits: &Limits) -> String {
-    let memory = limits.memory.value;
-    format!("it needed more than {memory} of memory. To give it more, raise limits.memory")
-}
-
-fn over_processes(limits: &Limits) -> String {
-    let processes = limits.processes.value;
-    format!("it needed more than {processes} processes and threads. To give it more, raise limits.processes")
-}
-
-fn over_time(limits: &Limits) -> String {
-    let timeout = limits.timeout.value;
-    format!("it ran for its whole {timeout}. To give it longer, pass --timeout or raise limits.timeout")
-}
-
 impl Finished {
-    /// The run's end, if Orion or a limit is what ended the process.
-    pub fn imposed_end(&self, limits: &Limits) -> Option<End> {
-        match &self.stop_reason {
-            Some(StopReason::Timeout) => Some(tripped(over_time(limits))),
-            Some(StopReason::Unrecorded(reason)) => Some(failed(EXIT_REFUSED, reason.clone())),
-            Some(StopReason::Requested) => Some(stopped(self.interrupted_by)),
-            Some(StopReason::Tripped(reason)) => Some(tripped(reason.clone())),
-            // The agent's stream decides in these two cases.
-            Some(StopReason::UsageLimit | StopReason::Lingering) => None,
-            None => self.end_by_the_sandbox(limits),
+    /// The limit that ended the process, if one did.
+    pub fn trip(&self, limits: &Limits) -> Option<Trip> {
+        match (&self.stop_reason, &self.ending) {
+            (Some(StopReason::Timeout), _) => Some(Trip::out_of_time(limits)),
+            (Some(StopReason::Tripped(trip)), _) => Some(trip.clone()),
+            (Some(_), _) | (None, Ending::Exited(0) | Ending::Lost(_)) => None,
+            (None, Ending::OverMemory) => Some(Trip::out_of_memory(limits)),
+            (None, Ending::OverProcesses) => Some(Trip::out_of_processes(limits)),
+            _ if self.interrupted_by.is_some() => None,
+            _ if self.limit_hits.killed_for_memory > 0 => Some(Trip::out_of_memory(limits)),
+            _ if self.limit_hits.forks_refused > 0 => Some(Trip::out_of_processes(limits)),
+            _ => None,
         }
     }
 
-    fn end_by_the_sandbox(&self, limits: &Limits) -> Option<End> {
-        match &self.ending {
-            Ending::Exited(0) => None,
-            Ending::OverMemory => Some(tripped(over_memory(limits))),
-            Ending::OverProcesses => Some(tripped(over_processes(limits))),
-            Ending::Lost(cause) => {
+    /// The run's end, if the operator or a failure of Orion's ended the process.
+    pub fn imposed_end(&self) -> Option<End> {
+        match (&self.stop_reason, &self.ending) {
+            (Some(StopReason::Requested), _) => Some(stopped(self.interrupted_by)),
+            (Some(StopReason::Unrecorded(reason)), _) => Some(failed(EXIT_REFUSED, reason.clone())),
+            (None, Ending::Lost(cause)) => {
                 let reason = format!("the sandbox ended unexpectedly ({cause}). Run again");
                 Some(failed(EXIT_REFUSED, reason))
             }
-            _ if self.interrupted_by.is_some() => None,
-            _ if self.limit_hits.killed_for_memory > 0 => Some(tripped(over_memory(limits))),
-            _ if self.limit_hits.forks_refused > 0 => Some(tripped(over_processes(limits))),
             _ => None,
         }
     }
 
     /// The end of a plain command, whose own exit status stands.
     pub fn end_of_command(&self, program: &str, limits: &Limits) -> End {
-        if let Some(imposed) = self.imposed_end(limits) {
+        if let Some(trip) = self.trip(limits) {
+            return trip.end();
+        }
+        if let Some(imposed) = self.imposed_end() {
             return imposed;
         }
 

@@ -22,7 +22,7 @@ use crate::{
     active_run::ActiveRun,
     boundary::Sandbox,
     control::RunControl,
-    ending::{self, Finished},
+    ending::{self, Finished, Trip},
     error::Result,
     monitor::{AgentMonitor, serve_hooks},
     routes::Routes,
@@ -153,7 +153,7 @@ impl<'run, 'a> Supervisor<'run, 'a> {
         if killed == 0 || finished.ending != Ending::Exited(0) {
             return Ok(());
         }
-        let reason = ending::over_memory(&self.run.context.policy.limits);
+        let reason = Trip::out_of_memory(&self.run.context.policy.limits);
         self.run
             .warn(format!("the kernel ended {} because {reason}", count(killed, "task")))
     }

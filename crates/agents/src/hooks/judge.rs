@@ -20,7 +20,7 @@ use super::{
 const MAX_RUNNING_CALLS: usize = 1024;
 
 /// What the hooks of one run are made from.
-pub struct Setting<'a> {
+pub struct HookSettings<'a> {
     pub policy: &'a Policy,
     pub worktree: PathBuf,
     pub home: PathBuf,
@@ -62,7 +62,7 @@ enum Attempt {
 }
 
 impl Hooks {
-    pub fn new(setting: Setting<'_>) -> Result<Self, globset::Error> {
+    pub fn new(setting: HookSettings<'_>) -> Result<Self, globset::Error> {
         let policy = setting.policy;
         let shield = Shield {
             rules: PathRules::new(&policy.filesystem)?,

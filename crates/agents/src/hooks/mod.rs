@@ -24,7 +24,7 @@ mod view;
 pub use block::Block;
 pub use breaker::Counters;
 pub use call::Call;
-pub use judge::{Hooks, Passed, Setting};
+pub use judge::{HookSettings, Hooks, Passed};
 pub use payload::{PayloadError, Phase};
 pub use shield::is_test;
 pub use view::SandboxView;

@@ -6,7 +6,7 @@ use orion_journal::Stage;
 use orion_policy::{Origin, Policy, config::Config};
 use serde_json::{Value, json};
 
-use super::{Call, Hooks, SandboxView, Setting};
+use super::{Call, HookSettings, Hooks, SandboxView};
 
 const CONFIG: &str = r#"{
     "gate": {"protected_branches": ["release/*"], "deny": ["make wipe"]},
@@ -41,7 +41,7 @@ pub fn hooks(stage: Stage) -> Hooks {
     let mut policy = Policy::default();
     policy.apply(config, &Origin::Operator);
 
-    let setting = Setting {
+    let setting = HookSettings {
         policy: &policy,
         worktree: "/w".into(),
         home: "/run/orion/home".into(),

@@ -5,7 +5,7 @@ use std::{ops::ControlFlow, path::Path, sync::Arc, time::Duration};
 use jiff::Timestamp;
 use orion_agents::{
     ConversationId, Launch, ModelAccess, TurnResult,
-    hooks::{Hooks, Setting},
+    hooks::{HookSettings, Hooks},
 };
 use orion_journal::{End, Stage, Status};
 use orion_policy::{environment, mounts::Mount, units::elapsed};
@@ -42,11 +42,7 @@ pub async fn run_agent(prepared: PreparedAgent, supervisor: &mut Supervisor<'_, 
         route,
         waited: Duration::ZERO,
     };
-    let end = turns.run_until_the_end().await?;
-    if is_unattended && end.status == Status::Tripped {
-        turns.hold_ticket(&end)?;
-    }
-    Ok(end)
+    turns.run_until_the_end().await
 }
 
 fn hooks(prepared: &PreparedAgent, run: &ActiveRun<'_>) -> Result<Hooks> {
@@ -55,7 +51,7 @@ fn hooks(prepared: &PreparedAgent, run: &ActiveRun<'_>) -> Result<Hooks> {
     } else {
         prepared.stage
     };
-    Ok(Hooks::new(Setting {
+    Ok(Hooks::new(HookSettings {
         policy: &run.context.policy,
         worktree: run.ticket.worktree(),
         home: run.ticket.places().home().into(),
@@ -101,12 +97,13 @@ impl Turns<'_, '_, '_> {
             if self.prepared.is_interactive() {
                 return Ok(finished.end_of_command(self.prepared.request.agent.name, limits));
             }
-            if let Some(imposed) = finished.imposed_end(limits) {
+            if let Some(imposed) = finished.imposed_end() {
                 return Ok(imposed);
             }
             // The agent may have ended by itself before the supervisor saw the reason to end it.
-            if let Some(reason) = self.monitor.trip_reason() {
-                return Ok(ending::tripped(reason));
+            if let Some(trip) = finished.trip(limits).or_else(|| self.monitor.trip()) {
+                self.hold_ticket(&trip.cause)?;
+                return Ok(trip.end());
             }
 
             let report = self.monitor.take_turn_report();
@@ -225,9 +222,9 @@ impl Turns<'_, '_, '_> {
     }
 
     /// Keeps the ticket from running again until `orion reset`, and commits what the agent left.
-    fn hold_ticket(&self, end: &End) -> Result<()> {
+    fn hold_ticket(&self, cause: &str) -> Result<()> {
         let run = &*self.supervisor.run;
-        let cause = end.reason.as_deref().map(first_sentence).unwrap_or_default();
+
         Hold::new(cause, self.monitor.counters()).place(&run.ticket)?;
 
         if let Err(error) = run
@@ -238,9 +235,4 @@ impl Turns<'_, '_, '_> {
         }
         Ok(())
     }
-}
-
-/// Shortens a text for a commit's subject. Nothing is decided by it.
-fn first_sentence(text: &str) -> &str {
-    text.split_once(". ").map_or(text, |(first, _)| first)
 }

@@ -9,13 +9,19 @@ use std::{
 use jiff::Timestamp;
 use orion_agents::{
     Agent, StreamEvent, StreamReader, TurnResult,
-    hooks::{Block, Call, Counters, Hooks, Passed, Phase, SandboxView},
+    hooks::{Block, Call, Counters, Hooks, Passed, PayloadError, Phase, SandboxView},
 };
 use orion_gateway::model::{Account, Answer};
 use orion_journal::{Journal, Kind, Tool, Usage, Verdict, WriteError, questions::command_id};
 use orion_policy::{TicketKey, text::shorten, units::Span};
 
-use crate::{active_run::ActiveRun, approvals::Approvals, boundary::SandboxFiles, ending::StopReason, streams::Wiring};
+use crate::{
+    active_run::ActiveRun,
+    approvals::Approvals,
+    boundary::SandboxFiles,
+    ending::{StopReason, Trip},
+    streams::Wiring,
+};
 
 /// How long an agent that has a result may stay silent while its background jobs keep it alive.
 const MAX_LINGER: Duration = Duration::from_secs(120);
@@ -49,8 +55,8 @@ pub struct AnsweredMark {
 /// Why a tool call must not run, as the agent is told.
 #[derive(Debug, thiserror::Error)]
 pub enum CallRefusal {
-    #[error("the call is blocked, because the hook's payload cannot be read: {problem}")]
-    Unreadable { problem: String },
+    #[error("the call is blocked, because the hook's payload cannot be read: {0}")]
+    Unreadable(#[from] PayloadError),
     #[error("the call is blocked, because it could not be recorded")]
     Unrecorded(#[from] WriteError),
     #[error("blocked by {}: {}", .0.rule, .0.message)]
@@ -135,11 +141,11 @@ impl AgentMonitor {
     }
 
     /// Why the breaker has tripped, if it has.
-    pub fn trip_reason(&self) -> Option<String> {
+    pub fn trip(&self) -> Option<Trip> {
         let state = self.state();
         match state.hooks.tripped() {
-            Some(block) => Some(block.message.clone()),
-            None if state.is_out_of_tokens => Some(self.out_of_tokens_message()),
+            Some(block) => Some(Trip::of_the_breaker(block.message.clone())),
+            None if state.is_out_of_tokens => Some(Trip::out_of_tokens(self.max_tokens)),
             None => None,
         }
     }
@@ -149,8 +155,8 @@ impl AgentMonitor {
         if !self.is_unattended {
             return None;
         }
-        if let Some(reason) = self.trip_reason() {
-            return Some(StopReason::Tripped(reason));
+        if let Some(trip) = self.trip() {
+            return Some(StopReason::Tripped(trip));
         }
 
         let state = self.state();
@@ -167,8 +173,8 @@ impl AgentMonitor {
             return Some(StopReason::Lingering);
         }
         if silence > self.max_silence.0 {
-            let reason = format!("the agent was silent for {} (breaker.silence)", self.max_silence);
-            return Some(StopReason::Tripped(reason));
+            let cause = format!("the agent was silent for {} (breaker.silence)", self.max_silence);
+            return Some(StopReason::Tripped(Trip::of_the_breaker(cause)));
         }
         None
     }
@@ -197,9 +203,7 @@ impl AgentMonitor {
     /// Judges the tool call that a hook reports, and records the verdict.
     pub(super) fn judge(&self, payload: &[u8], files: &dyn SandboxFiles) -> Result<(), CallRefusal> {
         let mut state = self.note_sign_of_life();
-        let (phase, call) = Call::parse(payload).map_err(|problem| CallRefusal::Unreadable {
-            problem: problem.to_string(),
-        })?;
+        let (phase, call) = Call::parse(payload)?;
         if let Phase::After { failed } = phase {
             state.hooks.after(&call, failed);
             return Ok(());
@@ -286,11 +290,6 @@ impl AgentMonitor {
         let _ = self.journal.record(event);
     }
 
-    fn out_of_tokens_message(&self) -> String {
-        let max_tokens = self.max_tokens;
-        format!("the agent used its {max_tokens} tokens (limits.max_tokens). Raise that to give it more")
-    }
-
     fn state(&self) -> MutexGuard<'_, State> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -306,7 +305,9 @@ impl Account for AgentMonitor {
     fn exhausted(&self) -> Option<String> {
         let mut state = self.note_sign_of_life();
         state.is_out_of_tokens = state.tokens.counted() >= self.max_tokens;
-        state.is_out_of_tokens.then(|| self.out_of_tokens_message())
+        state
+            .is_out_of_tokens
+            .then(|| Trip::out_of_tokens(self.max_tokens).to_string())
     }
 
     fn spend(&self, usage: Usage) {

@@ -118,7 +118,7 @@ async fn authenticate(client: &mut TcpStream, expected: TokenHash) -> Option<u16
 
 async fn answer_with_verdict(gateway: &Gateway, client: TcpStream) {
     // If the connection fails, there is nobody left to tell.
-    let _ = wire::answer(client, async |address: SocketAddr| Ok(gateway.verdict(address))).await;
+    let _ = wire::answer(client, async |address: SocketAddr| Ok(gateway.refusing_rule(address))).await;
 }
 
 /// The addresses of the engine's hosts and of this container, which no setting opens to the agent.
@@ -138,7 +138,10 @@ fn network_rules(config: NetworkConfig, host_addresses: Vec<IpAddr>) -> Network 
         ..Config::default()
     };
     policy.apply(config, &Origin::Operator);
-    policy.network.engine_host = host_addresses.into_iter().map(orion_policy::address::unwrap).collect();
+    policy.network.engine_host = host_addresses
+        .into_iter()
+        .map(orion_policy::address::canonical)
+        .collect();
     policy.network
 }
 

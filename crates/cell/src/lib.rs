@@ -24,6 +24,6 @@ pub mod throwaway;
 pub mod wire;
 
 pub use error::{Error, Result};
-pub use random::random;
+pub use random::random_hex;
 pub use roles::play;
 pub use runtime::runtime;

@@ -10,7 +10,7 @@ use serde::Serialize;
 
 use crate::{
     protocol::{LISTENER_FILE, ListenerSettings, RELAY_FILE, ROOTS_FILE, RelaySettings, TOKEN_LENGTH, VERDICT_PORT},
-    random::random,
+    random::random_hex,
 };
 
 pub struct Plan<'a> {
@@ -36,7 +36,7 @@ impl Plan<'_> {
     /// Adds a new token, and the files and variables that connect the two containers. `operator` is the operator's
     /// environment.
     pub fn cell(mut self, operator: &Variables) -> Result<Cell> {
-        let token = random(TOKEN_LENGTH / 2)?;
+        let token = random_hex(TOKEN_LENGTH / 2)?;
         add_listener_settings(&mut self.secrets, &token, self.network)?;
         add_relay_settings(&mut self.config, &token, self.ports)?;
 

@@ -13,7 +13,7 @@ use fs_err as fs;
 use jiff::{SignedDuration, Timestamp};
 use orion_engine::{CellId, Engine, Kind, Result, interrupt};
 
-use crate::random::random;
+use crate::random::random_hex;
 
 /// No preflight takes this long, so an older cell is abandoned even if its marker is on another machine.
 const ABANDONED_AFTER: SignedDuration = SignedDuration::from_hours(6);
@@ -28,7 +28,7 @@ pub fn with<T>(
 ) -> Result<T> {
     let id = CellId {
         kind: Kind::Preflight,
-        name: random(NAME_BYTES)?.parse().map_err(io::Error::other)?,
+        name: random_hex(NAME_BYTES)?.parse().map_err(io::Error::other)?,
     };
     let marker = Marker::create(engine, marker_dir, id)?;
 
@@ -109,7 +109,7 @@ fn sweep(engine: &dyn Engine, marker_dir: &Path, say: &dyn Fn(&str)) -> Result<(
         }
     }
     for found in engine.cells(Kind::Preflight)? {
-        if Timestamp::now().duration_since(found.made) > ABANDONED_AFTER {
+        if Timestamp::now().duration_since(found.created) > ABANDONED_AFTER {
             engine.destroy(&found.id)?;
         }
     }

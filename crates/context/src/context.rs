@@ -101,7 +101,7 @@ impl Context {
             fetched.map_err(|error| error.to_string())
         };
         let mut were_asked = false;
-        self.registries = Registries::of(&self.operator, &self.machine, &fetch, refresh, || {
+        self.registries = Registries::load_or_discover(&self.operator, &self.machine, &fetch, refresh, || {
             were_asked = true;
             self.say("asking your package managers which registries they use");
         })?;

@@ -80,7 +80,7 @@ pub struct InstallRequest {
 #[derive(Debug, Clone, PartialEq)]
 pub struct FoundCell {
     pub id: CellId,
-    pub made: Timestamp,
+    pub created: Timestamp,
     /// Whether the gateway's container runs.
     pub running: bool,
     /// `None` if the gateway's container is gone.
@@ -89,10 +89,10 @@ pub struct FoundCell {
 
 impl FoundCell {
     /// A cell of which only a volume has been seen.
-    pub(crate) fn without_gateway(id: CellId, made: Timestamp) -> Self {
+    pub(crate) fn without_gateway(id: CellId, created: Timestamp) -> Self {
         Self {
             id,
-            made,
+            created,
             running: false,
             gateway_image: None,
         }

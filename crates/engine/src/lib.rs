@@ -21,7 +21,7 @@ mod ssh;
 pub use archive::Archive;
 pub use cell::{Cell, CellId, Files, FoundCell, InstallRequest, Kind};
 pub use command::{Call, Running};
-pub use engine::{Engine, ForbiddenServers, Place, Which, WhileWaiting, say_once_if_full, say_once_if_full as telling};
+pub use engine::{Engine, ForbiddenServers, Place, Which, WhileWaiting, say_once_if_full};
 pub use error::{BundleError, CommandFailure, DockerError, Error, KubeError, Result, SshError, SshLogin};
 pub use layout::*;
 use orion_policy::{Kubernetes, target::Target};

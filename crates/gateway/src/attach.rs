@@ -33,7 +33,7 @@ impl Gateway {
         };
 
         let listener = listen(ports.proxy())?;
-        let token = ports.secret.clone();
+        let token = ports.token.clone();
         let serve = move |gateway, client| proxy::serve(gateway, client, token.clone());
         attached.tasks.spawn(self.clone().accept(listener, serve));
 

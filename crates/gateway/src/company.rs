@@ -30,13 +30,6 @@ pub struct CompanyProxyError {
     variable: &'static str,
 }
 
-/// For callers whose own errors are plain text.
-impl From<CompanyProxyError> for String {
-    fn from(error: CompanyProxyError) -> Self {
-        error.to_string()
-    }
-}
-
 /// The operator's proxy settings. The default is to use no proxy.
 #[derive(Default)]
 pub struct CompanyProxy {

@@ -172,7 +172,7 @@ impl Plan {
         if let Some(hop) = &self.proxy_hop {
             return match hop.target.host {
                 Host::Name(_) => "unchecked".to_owned(),
-                Host::Ip(_) => hop.target.host.bare(),
+                Host::Ip(_) => hop.target.host.without_brackets(),
             };
         }
         let mut addresses: Vec<String> = self.addresses.iter().map(|address| address.ip().to_string()).collect();

@@ -103,7 +103,7 @@ impl Gateway {
     }
 
     /// The code of the rule that refuses an address, if any. Nothing is dialled or recorded.
-    pub fn verdict(&self, to: SocketAddr) -> Option<&'static str> {
+    pub fn refusing_rule(&self, to: SocketAddr) -> Option<&'static str> {
         let judged = self.with_rules(|network| {
             let permit = network.judge(&Host::Ip(to.ip()), to.port())?;
             network.judge_address(&permit, to.ip(), to.port(), &[])

@@ -60,7 +60,7 @@ impl RoutePort {
 pub struct LoopbackPorts {
     first: u16,
     /// What clients must present. It is set only if the ports are on the host's own loopback.
-    pub secret: Option<AccessToken>,
+    pub token: Option<AccessToken>,
     /// One listener for each port, or none if the ports are to be bound in the sandbox's network namespace.
     held: Vec<std::net::TcpListener>,
 }
@@ -69,7 +69,7 @@ impl Default for LoopbackPorts {
     fn default() -> Self {
         Self {
             first: PROXY_ADDRESS.port() - PROXY_OFFSET,
-            secret: None,
+            token: None,
             held: Vec::new(),
         }
     }
@@ -94,7 +94,7 @@ impl LoopbackPorts {
             if let Ok(held) = bind_all(first..=last) {
                 return Ok(Self {
                     first,
-                    secret: Some(token),
+                    token: Some(token),
                     held,
                 });
             }
@@ -116,7 +116,7 @@ impl LoopbackPorts {
     }
 
     pub fn proxy_url(&self) -> String {
-        match &self.secret {
+        match &self.token {
             Some(token) => format!("http://orion:{}@{}", token.as_str(), self.proxy()),
             None => format!("http://{}", self.proxy()),
         }
@@ -126,7 +126,7 @@ impl LoopbackPorts {
     pub fn route(&self, number: usize) -> RoutePort {
         RoutePort {
             address: self.address(FIRST_ROUTE_OFFSET + number as u16),
-            token: self.secret.clone(),
+            token: self.token.clone(),
         }
     }
 

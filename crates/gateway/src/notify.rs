@@ -30,7 +30,7 @@ pub struct Slack {
 
 impl Slack {
     /// Reads the operator's variables. Returns `None` unless they name both a token and a channel.
-    pub fn of<'a>(variable: impl Fn(&str) -> Option<&'a str>) -> Option<Self> {
+    pub fn from_variables<'a>(variable: impl Fn(&str) -> Option<&'a str>) -> Option<Self> {
         let api_url = variable("ORION_SLACK_URL").unwrap_or(DEFAULT_API_URL);
         Some(Self {
             api_url: api_url.trim_end_matches('/').to_owned(),

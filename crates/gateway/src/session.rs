@@ -48,7 +48,7 @@ impl Session {
     }
 
     pub async fn tls(to: Endpoint, stream: TcpStream, connector: &TlsConnector) -> Result<Self, UpstreamError> {
-        let server_name = ServerName::try_from(to.host.bare())?;
+        let server_name = ServerName::try_from(to.host.without_brackets())?;
         let handshake = tokio::time::timeout(TLS_HANDSHAKE_TIMEOUT, connector.connect(server_name, stream));
         let stream = handshake.await.map_err(|_| UpstreamError::TimedOut)??;
 

@@ -113,7 +113,7 @@ const V6_BLOCKS: &[Block] = &[
 ];
 
 pub fn classify(ip: IpAddr) -> Class {
-    match unwrap(ip) {
+    match canonical(ip) {
         IpAddr::V4(ip) => classify_v4(ip),
         IpAddr::V6(ip) => classify_v6(ip),
     }
@@ -140,7 +140,7 @@ fn look_up(blocks: &[Block], ip: IpAddr) -> Option<Class> {
 }
 
 /// The IPv4 address that an IPv6 address only carries (mapped or NAT64), or else the address itself.
-pub fn unwrap(ip: IpAddr) -> IpAddr {
+pub fn canonical(ip: IpAddr) -> IpAddr {
     let IpAddr::V6(v6) = ip else {
         return ip;
     };

@@ -162,7 +162,7 @@ impl Network {
 
     /// Judges one address that a permitted name resolved to. `own` holds this machine's addresses.
     pub fn judge_address(&self, permit: &Permit, ip: IpAddr, port: u16, own: &[IpAddr]) -> Result<(), Refusal> {
-        let ip = address::unwrap(ip);
+        let ip = address::canonical(ip);
         let class = address::classify(ip);
 
         // These refusals come first because `private_ranges` must not lift them.

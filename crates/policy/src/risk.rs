@@ -6,7 +6,7 @@ mod tests;
 
 use std::path::{Component, Path};
 
-use crate::{paths::PathRules, text::fits, word_enum};
+use crate::{paths::PathRules, text::matches_wildcard, word_enum};
 
 word_enum! {
     Risk {
@@ -95,7 +95,7 @@ pub fn of_path(path: &Path, rules: &PathRules) -> Vec<Risk> {
 
     let lower_case = path.to_string_lossy().to_lowercase();
     for (risk, patterns) in RISKY_NAMES {
-        let is_risky = |name: &str| patterns.iter().any(|pattern| fits(pattern, name));
+        let is_risky = |name: &str| patterns.iter().any(|pattern| matches_wildcard(pattern, name));
         if lower_case.split('/').any(is_risky) {
             risks.push(risk);
         }

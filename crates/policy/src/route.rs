@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use url::Url;
 
-use crate::{host::Endpoint, string_form::string_form, text::fits, variable_name::VariableName, word_enum};
+use crate::{host::Endpoint, string_form::string_form, text::matches_wildcard, variable_name::VariableName, word_enum};
 
 /// Stands for the token in a header's value.
 const TOKEN_PLACEHOLDER: &str = "{token}";
@@ -71,7 +71,7 @@ impl CredentialRoute {
             Some(rest) if rest.starts_with('/') => rest,
             _ => return false,
         };
-        self.paths.iter().any(|pattern| fits(pattern, below_base))
+        self.paths.iter().any(|pattern| matches_wildcard(pattern, below_base))
     }
 }
 

@@ -77,7 +77,7 @@ pub fn count(number: u64, noun: &str) -> String {
 }
 
 /// Whether `text` fits `pattern`, in which `*` stands for any text.
-pub fn fits(pattern: &str, text: &str) -> bool {
+pub fn matches_wildcard(pattern: &str, text: &str) -> bool {
     let Some((prefix, after_first_star)) = pattern.split_once('*') else {
         return pattern == text;
     };

@@ -102,7 +102,7 @@ impl<'a> Routes<'a> {
         Ok(variables)
     }
 
-    /// Returns the route's origin, as the agent reaches it.
+    /// Returns the route's URL, as the agent reaches it.
     pub fn open_model(
         &mut self,
         api: Api,
@@ -130,9 +130,9 @@ impl<'a> Routes<'a> {
             source,
         })?;
 
-        let origin = route.origin();
+        let url = route.url();
         self.open.push(route);
-        Ok(origin)
+        Ok(url)
     }
 
     /// A user name and a password: from `ORION_GIT_TOKEN`, else from the URL, else from git's credential helpers.

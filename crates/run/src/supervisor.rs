@@ -185,7 +185,7 @@ fn base_environment(run: &ActiveRun<'_>, ports: &LoopbackPorts) -> Variables {
     environment::set(&mut env, "ORION_PROXY", ports.proxy_url());
     env.extend(run.boundary.environment(&run.ticket));
 
-    let token = ports.secret.as_ref().map_or("", |token| token.as_str());
+    let token = ports.token.as_ref().map_or("", |token| token.as_str());
     environment::set(
         &mut env,
         hooks::client::VARIABLE,

@@ -35,29 +35,6 @@ impl fmt::Display for Mechanism {
 /// The mechanism in force for each of the two limits.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Enforcement {
-    /// The name of [`Self::memory_mechanism`].
-    pub memory: &'static str,
-    /// The name of [`Self::process_mechanism`].
-    pub processes: &'static str,
-    memory_mechanism: Mechanism,
-    process_mechanism: Mechanism,
-}
-
-impl Enforcement {
-    pub(crate) fn new(memory_mechanism: Mechanism, process_mechanism: Mechanism) -> Self {
-        Self {
-            memory: memory_mechanism.as_str(),
-            processes: process_mechanism.as_str(),
-            memory_mechanism,
-            process_mechanism,
-        }
-    }
-
-    pub fn memory_mechanism(&self) -> Mechanism {
-        self.memory_mechanism
-    }
-
-    pub fn process_mechanism(&self) -> Mechanism {
-        self.process_mechanism
-    }
+    pub memory: Mechanism,
+    pub processes: Mechanism,
 }

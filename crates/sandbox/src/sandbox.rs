@@ -180,11 +180,20 @@ impl Sandbox {
 
     pub fn enforcement(&self) -> Enforcement {
         if let Some(cgroup) = &self.process.cgroup {
-            return Enforcement::new(cgroup.mechanism(), cgroup.mechanism());
+            return Enforcement {
+                memory: cgroup.mechanism(),
+                processes: cgroup.mechanism(),
+            };
         }
         match self.fallback_limits.rlimit_processes {
-            Some(_) => Enforcement::new(Mechanism::Watchdog, Mechanism::Rlimit),
-            None => Enforcement::new(Mechanism::Watchdog, Mechanism::Watchdog),
+            Some(_) => Enforcement {
+                memory: Mechanism::Watchdog,
+                processes: Mechanism::Rlimit,
+            },
+            None => Enforcement {
+                memory: Mechanism::Watchdog,
+                processes: Mechanism::Watchdog,
+            },
         }
     }
 

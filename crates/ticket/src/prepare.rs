@@ -38,7 +38,7 @@ pub fn open(
 /// Puts a ticket's files in order, and hands back what an earlier run left in its store. Returns warnings.
 pub fn repair(context: &Context, boundary: &dyn Boundary, ticket: &mut Ticket, lock: &Lock) -> Result<Vec<String>> {
     let mut warnings = Vec::new();
-    ticket.mend_links(lock)?;
+    ticket.repair_files(lock)?;
     if ticket.restore_worktree(&context.git, lock, &context.policy.filesystem)? {
         warnings.push(format!(
             "the worktree was gone, so {} was checked out again",

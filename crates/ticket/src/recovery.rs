@@ -41,9 +41,9 @@ pub fn bring_up_to_date(context: &Context, ticket: Ticket) -> Result<Ticket> {
     if RemoteRun::of(&ticket)?.is_some() {
         return catch_up_with_engine(context, &ticket);
     }
-    let operator_has_committed = ticket.tip(&context.git)? != ticket.state.synced;
+    let operator_has_committed = ticket.tip()? != ticket.state.synced;
     let is_abandoned = Lock::is_abandoned(&ticket.project, ticket.key());
-    if !operator_has_committed && !is_abandoned && !ticket.has_news()? {
+    if !operator_has_committed && !is_abandoned && !ticket.has_changed_refs()? {
         return Ok(ticket);
     }
 

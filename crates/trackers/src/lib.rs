@@ -38,7 +38,7 @@ pub fn report_to_jira(context: &Context, key: &TicketKey, outcome: &str) -> Resu
 
 /// Posts a run's outcome, if Slack is set up.
 pub fn report_to_slack(context: &Context, outcome: &str) -> Result<(), ReportError> {
-    match Slack::of(|name| context.operator.text(name)) {
+    match Slack::from_variables(|name| context.operator.text(name)) {
         Some(slack) => Ok(post(context, &slack, &as_message(outcome))?),
         None => Ok(()),
     }

@@ -34,11 +34,7 @@ impl Commit {
 
 impl Ticket {
     /// The branch's tip in the clone, or the last one on record if the ref is damaged or gone. It starts no git.
-    pub fn tip(&self, _git: &Git) -> Result<Oid> {
-        self.last_known_tip()
-    }
-
-    pub(crate) fn last_known_tip(&self) -> Result<Oid> {
+    pub fn tip(&self) -> Result<Oid> {
         if let Some(tip) = self.project.refs().last_known(&self.branch_ref())? {
             return Ok(tip);
         }
@@ -59,7 +55,7 @@ impl Ticket {
 
     /// The ticket's own commits, newest first. The text is safe to print.
     pub fn commits(&self, git: &Git) -> Result<Vec<Commit>> {
-        let tip = self.last_known_tip()?;
+        let tip = self.tip()?;
         let log = git
             .call(&self.project.repo(), "listing commits", &["log", "-z"])
             .args(["--no-show-signature", "--format=%H%x1f%an%x1f%s", tip.as_str()])

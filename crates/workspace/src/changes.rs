@@ -47,7 +47,7 @@ impl Ticket {
         if !is_present(&self.worktree()) {
             return Ok(Vec::new());
         }
-        let tip = self.last_known_tip()?;
+        let tip = self.tip()?;
         let pending = self.store_must_move_to(&tip).then(|| PendingMove {
             branch: self.branch_ref(),
             synced: self.state.synced.clone(),

@@ -97,10 +97,6 @@ pub enum Error {
     #[error("{0}. Correct the patterns under `filesystem` in your settings")]
     BadPatterns(BoxedError),
 
-    /// Like [`Error::StepNotRun`], for a caller that has only the text of the cause.
-    #[error("{0}")]
-    Sandbox(String),
-
     /// The sandbox for a step did not start, or was lost.
     #[error(transparent)]
     StepNotRun(BoxedError),

@@ -35,7 +35,7 @@ struct Exported {
 
 impl Ticket {
     /// True if a run has changed a ref since the last hand-back.
-    pub fn has_news(&self) -> Result<bool> {
+    pub fn has_changed_refs(&self) -> Result<bool> {
         Ok(self.scan_store().stamp != self.state.store_stamp)
     }
 
@@ -138,7 +138,7 @@ impl Ticket {
         self.state.store_is_current = heads.tip.as_ref() == Some(&self.state.synced);
         self.state.checked_out = heads.checked_out.as_ref().map(describe);
         Ok(Handback {
-            tip: self.last_known_tip()?.to_string(),
+            tip: self.tip()?.to_string(),
             commits,
             kept: newly_kept,
         })
@@ -147,7 +147,7 @@ impl Ticket {
     /// Moves the clone's branch to the store's tip, unless the operator has committed on it meanwhile.
     fn advance(&mut self, git: &Git, store_tip: &Oid) -> Result<Option<Kept>> {
         let repo = self.project.repo();
-        let clone_tip = self.last_known_tip()?;
+        let clone_tip = self.tip()?;
         let is_fast_forward = git.is_ancestor(&repo, &clone_tip, store_tip)?;
         let operator_has_committed = clone_tip != self.state.synced && !is_fast_forward;
 

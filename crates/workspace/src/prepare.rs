@@ -44,7 +44,7 @@ impl Ticket {
         if let Some(checkout) = checkout {
             self.follow_base(git, checkout)?;
         }
-        let tip = self.last_known_tip()?;
+        let tip = self.tip()?;
         let has_outside_commits = self.store_must_move_to(&tip);
         if has_outside_commits {
             self.bring_in_commits(git, runner, &tip, &mut notes)?;
@@ -117,7 +117,7 @@ impl Ticket {
     /// Moves the store's branch to the clone's `tip`.
     fn bring_in_commits(&mut self, git: &Git, runner: &dyn StepRunner, tip: &Oid, notes: &mut Notes) -> Result<()> {
         // Whatever the store has must be safe in the clone before its branch is moved.
-        if self.has_news()? {
+        if self.has_changed_refs()? {
             return Err(self.store_error::<MoveBranch>(StoreProblem::CommitsNotHandedBack));
         }
         let move_branch = MoveBranch {

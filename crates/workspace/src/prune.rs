@@ -29,11 +29,11 @@ impl Ticket {
         targets: &[Oid],
     ) -> Result<Option<String>> {
         self.check_worktree()?;
-        if self.has_news()? {
+        if self.has_changed_refs()? {
             return Ok(Some("its commits have not come back from its private store".to_owned()));
         }
 
-        let tip = self.last_known_tip()?;
+        let tip = self.tip()?;
         if tip != self.state.base && !self.is_merged(git, &tip, targets)? {
             return Ok(Some("its commits are not merged".to_owned()));
         }
@@ -115,7 +115,7 @@ impl Ticket {
 
     /// Removes the ticket, and returns the ref that keeps its last commit. Its record stays.
     pub fn remove(self, git: &Git, _held: &Lock) -> Result<String> {
-        let recovery_ref = self.save_commit(git, "pruned", &self.last_known_tip()?)?;
+        let recovery_ref = self.save_commit(git, "pruned", &self.tip()?)?;
         // Once `ticket.json` is gone it is a half-made ticket, whose remains the next one with this key clears.
         self.mark_as_half_made()?;
         remove_file_if_present(&self.state_file())?;

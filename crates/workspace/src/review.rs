@@ -67,7 +67,7 @@ pub struct Flag {
 
 impl Ticket {
     pub fn range<'a>(&'a self, git: &'a Git) -> Result<Range<'a>> {
-        let tip = self.last_known_tip()?;
+        let tip = self.tip()?;
         Range::new(git, &self.project, &self.state.upstream, tip, &self.state.base)
     }
 

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use orion_policy::{
     paths::{PathRules, is_example},
-    text::{fits, one_line},
+    text::{matches_wildcard, one_line},
 };
 
 use super::{
@@ -139,7 +139,7 @@ pub fn is_test(path: &Path) -> bool {
     let is_in_test_directory = path
         .iter()
         .any(|part| TEST_DIRECTORIES.iter().any(|directory| part == *directory));
-    is_in_test_directory || TEST_FILES.iter().any(|pattern| fits(pattern, &name))
+    is_in_test_directory || TEST_FILES.iter().any(|pattern| matches_wildcard(pattern, &name))
 }
 
 #[cfg(test)]

@@ -15,7 +15,7 @@ use super::messages::{CanaryAddress, CanaryReport};
 use crate::{
     net::{self, CHECK_TIMEOUT},
     protocol::{Greeting, TOKEN_LENGTH, VERDICT_PORT},
-    random::random,
+    random::random_hex,
 };
 
 const NONCE_BYTES: usize = 8;
@@ -28,7 +28,7 @@ pub fn main() -> io::Result<()> {
         addresses: net::own_external_addresses()?,
         tcp_port: listener.local_addr()?.port(),
         udp_port: socket.local_addr()?.port(),
-        nonce: random(NONCE_BYTES)?,
+        nonce: random_hex(NONCE_BYTES)?,
     };
 
     let (sender, received) = mpsc::channel();

@@ -39,6 +39,6 @@ pub fn main() -> io::Result<()> {
 
 fn server_addresses(url: &str) -> Option<Vec<SocketAddr>> {
     let server = Endpoint::of_url(&url.parse().ok()?)?;
-    let addresses = (server.host.bare(), server.port).to_socket_addrs().ok()?;
+    let addresses = (server.host.without_brackets(), server.port).to_socket_addrs().ok()?;
     Some(addresses.take(MAX_SERVER_ADDRESSES).collect())
 }

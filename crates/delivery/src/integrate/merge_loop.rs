@@ -85,7 +85,7 @@ impl<'a> MergeLoop<'a> {
 
         let mut ticket_tips = Vec::new();
         for ticket in tickets {
-            ticket_tips.push(ticket.tip(&self.context.git)?);
+            ticket_tips.push(ticket.tip()?);
         }
         // A conflict is fixed by the agent of the last ticket that is involved in it.
         self.merge("your base", base, &tickets[..1])?;
@@ -273,7 +273,7 @@ impl<'a> MergeLoop<'a> {
         step: impl FnOnce(&mut Ticket, &dyn Boundary) -> orion_workspace::Result<T>,
     ) -> Result<T> {
         let (ticket, answer) = with_ticket(self.context, &self.scope, &self.key, step)?;
-        self.tip = ticket.tip(&self.context.git)?;
+        self.tip = ticket.tip()?;
         Ok(answer)
     }
 }

@@ -76,12 +76,15 @@ pub fn cells(kind: Kind, volume_lines: &[String], container_lines: &[String]) ->
 }
 
 fn cell_of_volume(kind: Kind, line: &str) -> Option<FoundCell> {
-    let (name, made) = line.split_once(' ')?;
+    let (name, created) = line.split_once(' ')?;
     let name = name.parse().ok()?;
-    let made = made.parse().ok().and_then(|second| Timestamp::from_second(second).ok());
+    let created = created
+        .parse()
+        .ok()
+        .and_then(|second| Timestamp::from_second(second).ok());
     Some(FoundCell::without_gateway(
         CellId { kind, name },
-        made.unwrap_or_default(),
+        created.unwrap_or_default(),
     ))
 }
 
@@ -153,7 +156,7 @@ mod tests {
 
         let expected = FoundCell {
             id: Cell::example().id,
-            made: Timestamp::from_second(60).unwrap(),
+            created: Timestamp::from_second(60).unwrap(),
             running: true,
             gateway_image: Some("image:1".to_owned()),
         };

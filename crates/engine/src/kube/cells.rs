@@ -119,12 +119,12 @@ pub fn list(kube: &Kube, kind: Kind) -> Result<Vec<FoundCell>> {
 fn cell_of_object(kind: Kind, object: &Value) -> Option<FoundCell> {
     let metadata = &object["metadata"];
     let name = metadata["labels"][NAME_LABEL].as_str()?.parse().ok()?;
-    let made = metadata["creationTimestamp"]
+    let created = metadata["creationTimestamp"]
         .as_str()
         .and_then(|time| time.parse().ok());
     Some(FoundCell::without_gateway(
         CellId { kind, name },
-        made.unwrap_or_default(),
+        created.unwrap_or_default(),
     ))
 }
 

@@ -155,7 +155,9 @@ impl Kube {
         let Some(server) = self.api_server() else {
             return Vec::new();
         };
-        let resolved = (server.host.bare(), server.port).to_socket_addrs().unwrap_or_default();
+        let resolved = (server.host.without_brackets(), server.port)
+            .to_socket_addrs()
+            .unwrap_or_default();
         let remote = resolved.filter(|address| !address.ip().is_loopback());
         remote.take(MAX_API_ADDRESSES).collect()
     }

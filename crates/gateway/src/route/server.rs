@@ -72,7 +72,7 @@ impl Route {
     }
 
     /// The route's URL inside the sandbox. The access token, if one is needed, is its whole path.
-    pub fn origin(&self) -> String {
+    pub fn url(&self) -> String {
         self.port.url()
     }
 

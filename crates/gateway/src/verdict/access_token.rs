@@ -20,7 +20,7 @@ impl AccessToken {
     }
 
     /// Compares hashes, so that the time taken reveals nothing about the token.
-    pub fn is(&self, presented: &[u8]) -> bool {
+    pub fn matches(&self, presented: &[u8]) -> bool {
         Sha256::digest(presented) == Sha256::digest(self.as_str())
     }
 
@@ -28,14 +28,14 @@ impl AccessToken {
     pub(crate) fn is_password_in(&self, header: &[u8]) -> bool {
         let encoded_login = after_last(b' ', header);
         let login = BASE64_STANDARD.decode(encoded_login).unwrap_or_default();
-        self.is(after_last(b':', &login))
+        self.matches(after_last(b':', &login))
     }
 
     /// Turns `/TOKEN/rest` into `/rest`. Returns `None` if the path does not start with the token.
     pub(crate) fn strip_from_path(&self, uri: &Uri) -> Option<Uri> {
         let path = uri.path_and_query()?.as_str().strip_prefix('/')?;
         let (presented, rest) = path.split_once('/')?;
-        if !self.is(presented.as_bytes()) {
+        if !self.matches(presented.as_bytes()) {
             return None;
         }
         format!("/{rest}").parse().ok()
@@ -57,9 +57,9 @@ mod tests {
 
     #[test]
     fn only_the_exact_token_matches() {
-        assert!(token().is(b"s3cret"));
+        assert!(token().matches(b"s3cret"));
         for other in ["", "s3cre", "s3cret ", "S3CRET"] {
-            assert!(!token().is(other.as_bytes()), "{other:?}");
+            assert!(!token().matches(other.as_bytes()), "{other:?}");
         }
     }
 

@@ -34,7 +34,7 @@ impl Registries {
     /// The cached answer, or a new one if `refresh` is set or the tools or their settings have changed.
     ///
     /// `before_asking` is called if the tools are going to be asked, which can take seconds.
-    pub fn of(
+    pub fn load_or_discover(
         operator: &Operator,
         machine: &Machine,
         fetch: Fetch<'_>,

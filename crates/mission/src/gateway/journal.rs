@@ -24,7 +24,7 @@ pub fn begin_run(files: &Files) -> Result<Journal, GatewayError> {
     }
 
     let time = Timestamp::now().strftime("%Y%m%d-%H%M%S");
-    let id = format!("{time}-{}", orion_cell::random(RANDOM_ID_BYTES)?);
+    let id = format!("{time}-{}", orion_cell::random_hex(RANDOM_ID_BYTES)?);
     let journal = Journal::create(files, &id, NAME, None)?;
     journal.record(Kind::Start(Start {
         stage: Stage::Implement,

@@ -119,7 +119,7 @@ impl Tail {
 
     /// Ends the process on the engine, and fails if that has failed.
     pub fn finish(self) -> Result<()> {
-        self.process.exchange(&[])?;
+        self.process.finish()?;
         Ok(())
     }
 }

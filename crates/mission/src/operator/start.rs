@@ -201,7 +201,7 @@ fn cell_contents(operator: &Operator, model: Model) -> Result<CellContents> {
 
     let gateway = GatewaySetup {
         model: model.route,
-        slack: Slack::of(|name| operator.text(name)),
+        slack: Slack::from_variables(|name| operator.text(name)),
         webhook: webhook_url(operator)?,
     };
     Ok(CellContents { gateway, agent_files })

@@ -192,7 +192,7 @@ fn only_mapped_and_nat64_addresses_are_unwrapped() {
         ("64:ff9b::a01:203", "10.1.2.3"),
         ("2002:a01:203::", "2002:a01:203::"),
     ] {
-        assert_eq!(unwrap(address.parse().unwrap()).to_string(), expected);
+        assert_eq!(canonical(address.parse().unwrap()).to_string(), expected);
     }
 }
 

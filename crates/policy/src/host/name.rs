@@ -64,7 +64,7 @@ impl Host {
     }
 
     /// The host as text, without the brackets that `Display` puts around an IPv6 address.
-    pub fn bare(&self) -> String {
+    pub fn without_brackets(&self) -> String {
         match self {
             Self::Name(name) => name.0.clone(),
             Self::Ip(ip) => ip.to_string(),

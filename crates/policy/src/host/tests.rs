@@ -134,8 +134,8 @@ fn loopback_is_known_by_name_and_by_address() {
 
 #[test]
 fn a_bare_host_has_no_brackets() {
-    assert_eq!(host("[2001:db8::1]").bare(), "2001:db8::1");
-    assert_eq!(host("A.test").bare(), "a.test");
+    assert_eq!(host("[2001:db8::1]").without_brackets(), "2001:db8::1");
+    assert_eq!(host("A.test").without_brackets(), "a.test");
 }
 
 #[test]

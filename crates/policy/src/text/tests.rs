@@ -64,7 +64,7 @@ fn a_star_stands_for_any_text() {
         ("a*b*c*d", "a-c-b-d", false),
         ("*b*b", "b", false),
     ] {
-        assert_eq!(fits(pattern, text), expected, "{pattern} and {text}");
+        assert_eq!(matches_wildcard(pattern, text), expected, "{pattern} and {text}");
     }
 }
 

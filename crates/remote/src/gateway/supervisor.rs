@@ -77,7 +77,7 @@ fn gateway_for_the_proof(listener: &GatewayListener) -> io::Result<Arc<Gateway>>
 
     let files = Files::new(&spool::path("proof"));
     fs::create_dir_all(files.logs())?;
-    let journal = Journal::create(&files, &orion_cell::random(6)?, "proof", None).map_err(io::Error::other)?;
+    let journal = Journal::create(&files, &orion_cell::random_hex(6)?, "proof", None).map_err(io::Error::other)?;
     Ok(Gateway::new(
         listener.network.clone(),
         listener.dialer.clone(),

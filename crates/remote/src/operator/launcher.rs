@@ -80,7 +80,9 @@ impl RemoteLauncher {
         // Listing fails early if the operator may not use the engine.
         engine.cells(CellKind::Ticket)?;
 
-        let name = orion_cell::random(CELL_NAME_BYTES)?.parse().map_err(io::Error::other)?;
+        let name = orion_cell::random_hex(CELL_NAME_BYTES)?
+            .parse()
+            .map_err(io::Error::other)?;
         Ok(Self {
             bundle: RuntimeBundle::find(&*engine, choice.linux_binary.as_deref(), &*context.say)?,
             engine: engine.into(),

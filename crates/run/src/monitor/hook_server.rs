@@ -28,7 +28,7 @@ pub fn serve_hooks(
 ) -> io::Result<JoinSet<()>> {
     let server = Arc::new(HookServer {
         listener: ports.listen(sandbox.network().as_deref(), ports.hooks())?,
-        token: ports.secret.clone(),
+        token: ports.token.clone(),
         monitor: monitor.clone(),
         files: sandbox.files(),
     });
@@ -60,7 +60,7 @@ impl HookServer {
         if let Some(token) = &self.token {
             let mut shown = vec![0; token.as_str().len()];
             hook.read_exact(&mut shown).await?;
-            if !token.is(&shown) {
+            if !token.matches(&shown) {
                 return Ok(());
             }
         }

@@ -22,7 +22,7 @@ use crate::{
 impl Ticket {
     /// Repairs everything that can be repaired without starting git: after damage, after a crash under Seatbelt, and
     /// after `ORION_HOME` has been moved or copied. Call it first under the lock.
-    pub fn mend_links(&self, _held: &Lock) -> Result<()> {
+    pub fn repair_files(&self, _held: &Lock) -> Result<()> {
         // This value may have been read before the lock was taken. Repairing would then bring a pruned ticket back.
         if !self.project.has_ticket(self.key())? {
             return Err(Error::Pruned(self.key().clone()));
@@ -50,7 +50,7 @@ impl Ticket {
         if !self.project.has_ticket(self.key())? {
             return Err(Error::Pruned(self.key().clone()));
         }
-        let tip = self.last_known_tip()?;
+        let tip = self.tip()?;
         let was_deleted = !is_present(&self.worktree());
         if was_deleted {
             self.check_out_again(git, &tip, filesystem)?;
@@ -73,7 +73,7 @@ impl Ticket {
         if !is_loose {
             // Another ticket's fetch repairs broken refs too.
             let _lock = self.project.lock_state()?;
-            let tip = self.last_known_tip()?;
+            let tip = self.tip()?;
             if !refs.is_at(&branch, &tip)? {
                 refs.write(&branch, &tip)?;
             }

@@ -1,6 +1,6 @@
 //! The gate's rules for `git push` and `git reset`.
 
-use orion_policy::text::fits;
+use orion_policy::text::matches_wildcard;
 
 use super::refusal::Refusal;
 use crate::hooks::{
@@ -80,8 +80,13 @@ impl<'a> GitGate<'a> {
     }
 
     fn is_remote(&self, revision: &str) -> bool {
-        REMOTE_REVISIONS.iter().any(|pattern| fits(pattern, revision))
-            || self.added_remotes.iter().any(|pattern| fits(pattern, revision))
+        REMOTE_REVISIONS
+            .iter()
+            .any(|pattern| matches_wildcard(pattern, revision))
+            || self
+                .added_remotes
+                .iter()
+                .any(|pattern| matches_wildcard(pattern, revision))
     }
 
     fn check_push(&self, push: &Command) -> Result<(), Refusal> {
@@ -102,7 +107,11 @@ impl<'a> GitGate<'a> {
         }
         for refspec in refspecs {
             let branch = self.destination_of(refspec)?;
-            if self.protected_branches.iter().any(|pattern| fits(pattern, &branch)) {
+            if self
+                .protected_branches
+                .iter()
+                .any(|pattern| matches_wildcard(pattern, &branch))
+            {
                 return Err(Refusal::PushToProtectedBranch { branch });
             }
         }

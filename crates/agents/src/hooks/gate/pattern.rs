@@ -3,7 +3,7 @@
 //! A pattern is a program, then words that must all be among its arguments, in any order. `|` separates choices and
 //! `*` matches any text. `PROD` matches an argument that has `prod` or `production` as a word of its own.
 
-use orion_policy::text::fits;
+use orion_policy::text::matches_wildcard;
 
 use crate::hooks::shell::Command;
 
@@ -25,7 +25,7 @@ fn part_matches(part: &str, word: &str) -> bool {
     if part == PRODUCTION {
         return names_production(word);
     }
-    part.split('|').any(|choice| fits(choice, word))
+    part.split('|').any(|choice| matches_wildcard(choice, word))
 }
 
 fn names_production(argument: &str) -> bool {

@@ -67,7 +67,7 @@ fn append_volume(
     let mut packer = missions.call(name, volume.place, &role)?.spawn()?;
     let copied = copy_entries(&mut packer.stdout, archive);
     // If the packer has failed, its own error says more than that of the copy, so it comes first.
-    packer.exchange(&[])?;
+    packer.finish()?;
     Ok(copied?)
 }
 

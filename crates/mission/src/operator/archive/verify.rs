@@ -145,7 +145,12 @@ fn check_certificate(
 
     let host = endpoint.host.to_string();
     let time = receipt.sent_at;
-    match verify_chain(trusted_roots(variables), &chain, &endpoint.host.bare(), time) {
+    match verify_chain(
+        trusted_roots(variables),
+        &chain,
+        &endpoint.host.without_brackets(),
+        time,
+    ) {
         Ok(()) => Ok(format!(
             "it was valid for {host} at {time:.0}, by this machine's authorities"
         )),

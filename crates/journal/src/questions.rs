@@ -1,5 +1,7 @@
 //! What a run needs its operator to decide. Tickets and missions have the same kind of list, derived from their logs.
 
+use std::mem::discriminant;
+
 use jiff::Timestamp;
 use orion_policy::{Host, HostPattern, network::Refusal, word_enum};
 use serde::{Deserialize, Serialize};
@@ -105,12 +107,7 @@ impl Questions {
             return;
         }
 
-        // Counted by kind, so that a flood of refused hosts cannot hide a command that waits for approval.
-        let kind = std::mem::discriminant(&subject);
-        let of_its_kind = self
-            .iter()
-            .filter(|known| std::mem::discriminant(&known.subject) == kind);
-        if of_its_kind.count() < MAX_QUESTIONS_OF_A_KIND {
+        if self.make_room_for(&subject) {
             self.0.push(Question {
                 id,
                 asked,
@@ -118,6 +115,20 @@ impl Questions {
                 subject,
             });
         }
+    }
+
+    /// Each kind has its own bound, so that a flood of refused hosts cannot hide a command that waits for approval.
+    fn make_room_for(&mut self, subject: &Subject) -> bool {
+        let is_of_its_kind = |question: &Question| discriminant(&question.subject) == discriminant(subject);
+        if self.iter().filter(|question| is_of_its_kind(question)).count() < MAX_QUESTIONS_OF_A_KIND {
+            return true;
+        }
+        let is_dispensable = |question: &Question| is_of_its_kind(question) && question.state != QuestionState::Open;
+        let Some(oldest_closed) = self.iter().position(is_dispensable) else {
+            return false;
+        };
+        self.0.remove(oldest_closed);
+        true
     }
 
     /// Gives the open questions for which `applies` is true their final state.

@@ -290,3 +290,22 @@ fn a_command_that_is_refused_again_after_its_approval_is_asked_about_again() {
     };
     assert_eq!(open, [&expected]);
 }
+
+#[test]
+fn a_full_list_of_questions_drops_a_closed_one_but_never_an_open_one() {
+    let mut questions = questions::Questions::default();
+    let ask = |questions: &mut questions::Questions, id: &str| {
+        let subject = Subject::Message { text: String::new() };
+        questions.ask(id.to_owned(), jiff::Timestamp::UNIX_EPOCH, subject);
+    };
+    for number in 0..1000 {
+        ask(&mut questions, &number.to_string());
+    }
+
+    ask(&mut questions, "too many");
+    questions.close(QuestionState::Answered, |question| question.id == "7");
+    ask(&mut questions, "has room");
+
+    let is_listed = ["0", "7", "too many", "has room"].map(|id| questions.find(id).is_some());
+    assert_eq!(is_listed, [true, false, false, true]);
+}

@@ -2,40 +2,52 @@
 
 use std::io::{self, IsTerminal, Read, Write};
 
-const MAX_SECRET: u64 = 16 << 10;
+use orion_jail::terminal::Raw;
+
+const MAX_SECRET_BYTES: u64 = 16 << 10;
+
+const CTRL_C: u8 = 0x03;
+const CTRL_D: u8 = 0x04;
+const BACKSPACE: u8 = 0x08;
+const DELETE: u8 = 0x7f;
 
 pub fn line(question: &str) -> io::Result<String> {
     io::stderr().write_all(question.as_bytes())?;
     let mut answer = String::new();
-    io::stdin().read_line(&mut answer).map(|_| answer.trim().to_owned())
+    io::stdin().read_line(&mut answer)?;
+    Ok(answer.trim().to_owned())
 }
 
 pub fn confirm(question: &str) -> io::Result<bool> {
-    Ok(matches!(line(question)?.to_lowercase().as_str(), "y" | "yes"))
+    let answer = line(question)?.to_lowercase();
+    Ok(answer == "y" || answer == "yes")
 }
 
-/// Without echo at a terminal, and otherwise all of stdin.
+/// Reads a line without echo at a terminal, and otherwise all of stdin.
 pub fn secret(question: &str) -> io::Result<String> {
-    let mut typed = Vec::new();
     if !io::stdin().is_terminal() {
-        return io::read_to_string(io::stdin().take(MAX_SECRET));
+        return io::read_to_string(io::stdin().take(MAX_SECRET_BYTES));
     }
+    let typed = read_without_echo(question)?;
+    io::stderr().write_all(b"\n")?;
+    Ok(String::from_utf8_lossy(&typed).into_owned())
+}
+
+fn read_without_echo(question: &str) -> io::Result<Vec<u8>> {
     // In raw mode nothing is echoed, and Ctrl-C arrives as a key, so the terminal is always restored.
-    let raw = orion_jail::terminal::Raw::enter()?;
+    let _raw_mode = Raw::enter()?;
     io::stderr().write_all(question.as_bytes())?;
-    for byte in io::stdin().lock().take(MAX_SECRET).bytes() {
+
+    let mut typed = Vec::new();
+    for byte in io::stdin().lock().take(MAX_SECRET_BYTES).bytes() {
         match byte? {
-            b'\r' | b'\n' | 4 => break,
-            3 => {
-                typed.clear();
-                break;
+            b'\r' | b'\n' | CTRL_D => break,
+            CTRL_C => return Ok(Vec::new()),
+            BACKSPACE | DELETE => {
+                typed.pop();
             }
-            8 | 0x7f => _ = typed.pop(),
             byte => typed.push(byte),
         }
     }
-    drop(raw);
-    io::stderr()
-        .write_all(b"\n")
-        .map(|()| String::from_utf8_lossy(&typed).into_owned())
+    Ok(typed)
 }

@@ -1,11 +1,16 @@
 //! Why a command failed. Every message ends with the way forward.
 
-use std::io;
+use std::{io, path::PathBuf, process::ExitStatus};
+
+use orion_mission::operator::{self, model::ModelError};
+use orion_policy::{HostPattern, target::Name};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
+    #[error(transparent)]
+    BadHost(#[from] orion_policy::host::BadHost),
     #[error(transparent)]
     Context(#[from] orion_context::Error),
     #[error(transparent)]
@@ -20,9 +25,12 @@ pub enum Error {
     Key(#[from] orion_policy::key::BadKey),
     #[error(transparent)]
     Login(#[from] orion_host::logins::LoginError),
-    /// The typed errors of `orion mission`, which converts them itself.
     #[error(transparent)]
-    Mission(Box<dyn std::error::Error + Send + Sync>),
+    Mission(operator::Error),
+    #[error(transparent)]
+    MissionCommand(#[from] MissionCommandError),
+    #[error(transparent)]
+    Model(#[from] ModelError),
     #[error(transparent)]
     Mount(#[from] orion_policy::mounts::BadMount),
     #[error(transparent)]
@@ -30,10 +38,82 @@ pub enum Error {
     #[error(transparent)]
     Tracker(#[from] orion_trackers::ReadError),
     #[error(transparent)]
+    Usage(#[from] UsageError),
+    #[error(transparent)]
     Workspace(#[from] orion_workspace::Error),
     #[error("{0}. Check the path, its permissions and the free space, then try again")]
     Io(#[from] io::Error),
-    /// A refusal whose message is complete.
-    #[error("{0}")]
-    Refused(String),
+
+    #[error("cannot take the prompt from {path}: {problem}. Name a UTF-8 text file")]
+    PromptFile { path: PathBuf, problem: PromptProblem },
+    #[error("a grant for {pattern} would have no effect: {explanation}")]
+    IneffectiveGrant { pattern: HostPattern, explanation: String },
+    #[error("{pattern} was never granted in {project}. See each host's origin with: orion policy")]
+    NeverGranted { pattern: HostPattern, project: String },
+    #[error("VS Code (`code`) is not on your PATH. Open this folder in your editor: {worktree}")]
+    NoEditor { worktree: PathBuf },
+    #[error("VS Code ended with {status}. Open {worktree} by hand")]
+    EditorFailed { status: ExitStatus, worktree: PathBuf },
+}
+
+impl From<operator::Error> for Error {
+    fn from(error: operator::Error) -> Self {
+        match error {
+            // `main` looks among the engine's errors for an interruption.
+            operator::Error::Engine(error) => Self::Engine(error),
+            operator::Error::Io(error) => Self::Io(error),
+            other => Self::Mission(other),
+        }
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum PromptProblem {
+    #[error(transparent)]
+    Unreadable(#[from] io::Error),
+    #[error("it is larger than {limit_mib} MiB")]
+    TooLarge { limit_mib: u64 },
+    #[error("it is empty")]
+    Empty,
+}
+
+/// Arguments that do not go together, in ways that the parser cannot see.
+#[derive(Debug, thiserror::Error)]
+pub enum UsageError {
+    #[error("`orion plan` makes or finds its project from --repo, and takes no --project")]
+    PlanWithProject,
+    #[error("give the agent one prompt, in quotes or by --prompt-file")]
+    SeveralPrompts,
+    #[error("the agent needs a prompt, or a terminal for its own interface: orion run KEY --agent AGENT \"PROMPT\"")]
+    NoPrompt,
+    #[error("--pr opens the pull request of one ticket; run it once for each")]
+    PullRequestOfSeveral,
+}
+
+/// What the `orion mission` commands refuse by themselves, before they ask a mission or its engine.
+#[derive(Debug, thiserror::Error)]
+pub enum MissionCommandError {
+    #[error("name the model as PROVIDER/MODEL, such as: --model anthropic/claude-sonnet-5")]
+    UnusableModelName,
+    #[error("that is not a key. Paste it at the prompt, or pipe it in")]
+    UnusableKey,
+    #[error("cannot edit {}. Set mission.host there", path.display())]
+    UneditableConfig { path: PathBuf },
+
+    #[error("the text is not UTF-8. Save it as UTF-8")]
+    NotUtf8,
+    #[error("--expect and --expect-host are part of a new mission's goal. Give the goal too")]
+    ExpectWithoutGoal,
+
+    #[error("attach needs a terminal. Without one, use: orion mission logs {name} --follow")]
+    AttachWithoutTerminal { name: Name },
+    #[error("an archive cannot be changed. Name the mission")]
+    AcceptInArchive,
+    #[error("an archive is not for a terminal. Redirect it, or name a file with -o")]
+    ArchiveToTerminal,
+
+    #[error("{name} is kept. Confirm at a terminal, or with --yes")]
+    DestroyUnconfirmed { name: Name },
+    #[error("{name} is kept. That was not its name")]
+    DestroyMistyped { name: Name },
 }

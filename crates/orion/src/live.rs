@@ -1,197 +1,105 @@
-//! Events in words, and the live view of an agent's run.
+//! Shows a run's events while it runs.
 
 use std::{
-    io::{self, IsTerminal, Write},
-    sync::{Arc, Mutex, PoisonError, Weak},
+    io::{self, IsTerminal},
+    sync::{Arc, Mutex, MutexGuard, PoisonError, Weak},
+    thread,
     time::{Duration, Instant},
 };
 
-use orion_journal::{Event, Kind, Observer, Usage, Verdict, Via};
+use orion_journal::{Event, Kind, Observer, Usage};
 use orion_policy::{
-    text::{count, one_line, printable},
+    text::{count, printable},
     units::elapsed,
 };
 
-use crate::output::{self, terminal_safe_json};
+use crate::{
+    event_text::{self, EventText},
+    output::{print_bytes, say_without_prefix, show_footer, terminal_safe_json},
+};
 
-/// Prints each event's own line on stdout.
+const FOOTER_INTERVAL: Duration = Duration::from_millis(250);
+
+/// Prints each event on stdout, as it is stored.
 pub fn json_lines() -> Observer {
-    Arc::new(|_, line| {
-        drop(writeln!(
-            io::stdout(),
-            "{}",
-            terminal_safe_json(&String::from_utf8_lossy(line))
-        ))
+    Arc::new(|_, stored_line| {
+        let json = terminal_safe_json(&String::from_utf8_lossy(stored_line));
+        // The event is on record, so a failure to print it must not stop the run.
+        let _ = print_bytes(format!("{json}\n").as_bytes());
     })
-}
-
-#[derive(Default)]
-struct Totals {
-    calls: u64,
-    tokens: Usage,
-    ended: bool,
 }
 
 /// Prints a line on stderr for each step of an agent. On a terminal, the totals stay below them.
-pub fn steps() -> Observer {
-    let (began, totals) = (Instant::now(), Arc::new(Mutex::new(Totals::default())));
+pub fn agent_steps() -> Observer {
+    let view = Arc::new(Mutex::new(AgentView::new()));
     if io::stderr().is_terminal() {
-        let watched = Arc::downgrade(&totals);
-        std::thread::spawn(move || keep_totals_fresh(&watched, began));
+        let weak_view = Arc::downgrade(&view);
+        thread::spawn(move || refresh_footer(&weak_view));
     }
-    Arc::new(move |event, _| {
-        let mut totals = totals.lock().unwrap_or_else(PoisonError::into_inner);
+    Arc::new(move |event, _| lock(&view).show(event))
+}
+
+/// Returns when the run ends, or when its observer is dropped.
+fn refresh_footer(view: &Weak<Mutex<AgentView>>) {
+    while let Some(view) = view.upgrade() {
+        {
+            // The lock is held while printing, so that no footer appears after the run's end.
+            let view = lock(&view);
+            if view.has_ended {
+                return;
+            }
+            show_footer(&view.footer());
+        }
+        thread::sleep(FOOTER_INTERVAL);
+    }
+}
+
+fn lock(view: &Mutex<AgentView>) -> MutexGuard<'_, AgentView> {
+    view.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+struct AgentView {
+    began: Instant,
+    tool_calls: u64,
+    tokens: Usage,
+    has_ended: bool,
+}
+
+impl AgentView {
+    fn new() -> Self {
+        Self {
+            began: Instant::now(),
+            tool_calls: 0,
+            tokens: Usage::default(),
+            has_ended: false,
+        }
+    }
+
+    fn show(&mut self, event: &Event) {
         match &event.kind {
-            Kind::Usage(usage) => return totals.tokens = totals.tokens.combine(*usage, u64::saturating_add),
-            Kind::End(_) => totals.ended = true,
-            Kind::Tool(_) => totals.calls += 1,
+            Kind::Usage(usage) => self.tokens = self.tokens.plus(*usage),
+            Kind::End(_) => self.has_ended = true,
+            Kind::Tool(_) => {
+                self.tool_calls += 1;
+                self.say_step(event);
+            }
+            Kind::Agent { .. } | Kind::Said { .. } | Kind::State(_) => self.say_step(event),
             _ => {}
         }
-        if matches!(
-            event.kind,
-            Kind::Agent { .. } | Kind::Tool(_) | Kind::Said { .. } | Kind::State(_)
-        ) {
-            let ((word, text), seconds) = (describe(event), began.elapsed().as_secs());
-            output::line(&printable(&format!(
-                "{:3}:{:02} {:>7} {word:<8} {text}",
-                seconds / 60,
-                seconds % 60,
-                totals.tokens.counted()
-            )));
-        }
-    })
-}
-
-fn keep_totals_fresh(totals: &Weak<Mutex<Totals>>, began: Instant) {
-    while let Some(totals) = totals.upgrade() {
-        match &*totals.lock().unwrap_or_else(PoisonError::into_inner) {
-            Totals { ended: true, .. } => return,
-            Totals { calls, tokens, .. } => {
-                let took = elapsed(Duration::from_secs(began.elapsed().as_secs()));
-                output::footer(&format!(
-                    "working for {took}, {}, {}",
-                    count(*calls, "tool call"),
-                    count(tokens.counted(), "token")
-                ));
-            }
-        }
-        std::thread::sleep(Duration::from_millis(250));
     }
-}
 
-pub fn tokens(usage: &Usage) -> String {
-    let Usage {
-        input,
-        output,
-        cache_write,
-        cache_read,
-    } = usage;
-    format!(
-        "{} ({input} in, {output} out, {cache_write} to the cache), and {cache_read} from the cache",
-        usage.counted()
-    )
-}
+    fn say_step(&self, event: &Event) {
+        let seconds = self.began.elapsed().as_secs();
+        let clock = format!("{:3}:{:02}", seconds / 60, seconds % 60);
+        let tokens = self.tokens.counted();
+        let EventText { label, text } = event_text::describe(event);
+        say_without_prefix(&printable(&format!("{clock} {tokens:>7} {label:<8} {text}")));
+    }
 
-/// An event as a word and a line.
-pub fn describe(event: &Event) -> (&'static str, String) {
-    match &event.kind {
-        Kind::Start(start) => {
-            let command = shlex::try_join(start.command.iter().map(String::as_str)).unwrap_or_default();
-            let host = start
-                .host
-                .as_ref()
-                .map(|host| format!(", host {host}"))
-                .unwrap_or_default();
-            (
-                "start",
-                format!(
-                    "{} ({}, {}, run {}{host})",
-                    one_line(&command, 200),
-                    start.stage,
-                    start.actor,
-                    event.run
-                ),
-            )
-        }
-        Kind::OptIn { what } => ("opt-in", what.clone()),
-        Kind::Warning { message } => ("warning", message.clone()),
-        Kind::Boundary(found) if !found.failed.is_empty() => {
-            ("boundary", format!("FAILED: {}", found.failed.join(", ")))
-        }
-        Kind::Boundary(found) => {
-            let landlock = if found.landlock { "Landlock on" } else { "no Landlock" };
-            let checks = count(found.passed.len() as u64, "check");
-            (
-                "boundary",
-                format!(
-                    "{checks} passed, {landlock}, memory by {}, processes by {}",
-                    found.memory, found.processes
-                ),
-            )
-        }
-        Kind::Network(request) => {
-            let target = if request.via == Via::Dns {
-                request.host.clone()
-            } else {
-                format!("{}:{}", request.host, request.port)
-            };
-            let times = if request.count > 1 {
-                format!(", {} times", request.count)
-            } else {
-                String::new()
-            };
-            let message = request
-                .message
-                .as_ref()
-                .map(|message| format!(": {message}"))
-                .unwrap_or_default();
-            (
-                request.verdict.as_str(),
-                format!("{target} ({}, rule {}{times}){message}", request.via, request.rule),
-            )
-        }
-        Kind::Agent { name, credential } => ("agent", format!("{name}, with {credential}")),
-        Kind::Tool(call) if call.verdict == Verdict::Denied => {
-            let (rule, message) = (
-                call.rule.as_deref().unwrap_or_default(),
-                call.message.as_deref().unwrap_or_default(),
-            );
-            (
-                "blocked",
-                format!("{} {} (rule {rule}): {message}", call.tool, one_line(&call.subject, 80)),
-            )
-        }
-        Kind::Tool(call) => ("tool", format!("{} {}", call.tool, one_line(&call.subject, 160))),
-        Kind::Usage(usage) => ("tokens", tokens(usage)),
-        Kind::Said { text } => ("said", one_line(text, 300)),
-        Kind::State(state) => (state.status.as_str(), state.reason.clone()),
-        Kind::Grant { host } => ("granted", host.to_string()),
-        Kind::Approval { question } => ("approved", format!("the command of question {question}, once")),
-        Kind::Handback(back) => {
-            let kept: String = back
-                .kept
-                .iter()
-                .map(|kept| format!("; kept {} as {}", kept.found, kept.reference))
-                .collect();
-            (
-                "handback",
-                format!("{}, now at {:.12}{kept}", count(back.commits, "new commit"), back.tip),
-            )
-        }
-        Kind::End(end) => {
-            let exit = end.exit.map(|exit| format!(", exit status {exit}")).unwrap_or_default();
-            (
-                "end",
-                format!(
-                    "{}{exit}{}",
-                    end.status,
-                    end.reason
-                        .as_ref()
-                        .map(|reason| format!(": {reason}"))
-                        .unwrap_or_default()
-                ),
-            )
-        }
-        Kind::Unknown => ("other", "an event of a later Orion; see it with --json".to_owned()),
+    fn footer(&self) -> String {
+        let whole_seconds = Duration::from_secs(self.began.elapsed().as_secs());
+        let tool_calls = count(self.tool_calls, "tool call");
+        let tokens = count(self.tokens.counted(), "token");
+        format!("working for {}, {tool_calls}, {tokens}", elapsed(whole_seconds))
     }
 }

@@ -1,67 +1,55 @@
-//! The `orion` command line. It parses, wires and prints; the rules live in the other crates.
+//! The `orion` command line. It parses and prints; the rules live in the other crates.
+
+// These macros panic when their stream is closed. Everything is printed through `output`.
+#![deny(clippy::print_stdout, clippy::print_stderr)]
 
 mod ask;
 mod cli;
 mod commands;
 mod detach;
 mod error;
+mod event_text;
+mod exit;
 mod live;
 mod output;
 mod page;
 mod progress;
+mod refusals;
+mod roles;
 mod scrollback;
 mod summary;
+mod ticket_work;
 
 use std::process::ExitCode;
 
-use crate::error::Error;
-use clap::Parser;
-use orion_agents::hooks;
-use orion_run::ending::EXIT_REFUSED;
+use clap::{Parser, error::ErrorKind};
+
+use crate::{cli::Cli, error::Error, output::say};
 
 fn main() -> ExitCode {
     orion_jail::use_built_in_resolvers();
-    // These roles are on the path of every start and every tool call, so they skip the parser.
-    match std::env::args_os().nth(1) {
-        Some(role) if role == orion_jail::INIT_ARGUMENT => return orion_jail::init::main(),
-        Some(role) if role == hooks::client::ARGUMENT => return hooks::client::main(),
-        Some(role) if role == orion_workspace::steps::ARGUMENT => return orion_workspace::steps::main(),
-        Some(role) if role == orion_engine::ARGUMENT => {
-            return play(&std::env::args().skip(2).collect::<Vec<_>>());
-        }
-        _ => {}
+    if let Some(status) = roles::run_if_asked() {
+        return status;
     }
-    match commands::dispatch(cli::Cli::parse()) {
+
+    match commands::dispatch(Cli::parse()) {
         Ok(status) => ExitCode::from(status),
-        Err(Error::Io(error) | Error::Engine(orion_engine::Error::Io(error)))
-            if error.kind() == std::io::ErrorKind::BrokenPipe =>
-        {
-            ExitCode::SUCCESS
-        }
-        Err(Error::Engine(orion_engine::Error::Interrupted(signal))) => {
-            output::say("interrupted");
-            ExitCode::from(128 + signal as u8)
-        }
-        Err(error) => {
-            output::say(&error.to_string());
-            ExitCode::from(EXIT_REFUSED)
-        }
+        Err(error) => ExitCode::from(report(error)),
     }
 }
 
-/// Runs Orion in one of its roles in a container.
-fn play(arguments: &[String]) -> ExitCode {
-    let (role, arguments) = arguments
-        .split_first()
-        .map_or(("", &[][..]), |(role, rest)| (role.as_str(), rest));
-    let played = [orion_mission::play, orion_remote::play, orion_cell::play]
-        .iter()
-        .find_map(|play| play(role, arguments));
-    match played.unwrap_or_else(|| Err(std::io::Error::other("there is no such role"))) {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(error) => {
-            eprintln!("orion: {role}: {error}");
-            ExitCode::FAILURE
+/// Says why the command failed, and returns the exit status, which is never 0.
+fn report(error: Error) -> u8 {
+    match error {
+        // These look and exit like the usage errors that the parser finds.
+        Error::Usage(error) => clap::Error::raw(ErrorKind::ArgumentConflict, format!("{error}\n")).exit(),
+        Error::Engine(orion_engine::Error::Interrupted(signal)) => {
+            say("interrupted");
+            exit::after_signal(signal)
+        }
+        error => {
+            say(&error.to_string());
+            exit::REFUSED
         }
     }
 }

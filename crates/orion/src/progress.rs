@@ -1,40 +1,51 @@
 //! A line that shows, on a terminal, what Orion is waiting for and since when.
 
 use std::{
-    io::IsTerminal,
-    sync::mpsc::{self, RecvTimeoutError},
-    thread,
+    io::{self, IsTerminal},
+    sync::mpsc::{self, Receiver, RecvTimeoutError, Sender},
+    thread::{self, JoinHandle},
     time::{Duration, Instant},
 };
 
-use crate::output::{clear_footer, footer};
+use crate::output::{clear_footer, show_footer};
 
 /// Work that ends sooner shows nothing.
 const TICK: Duration = Duration::from_secs(1);
 
-struct Shown(Option<(mpsc::Sender<()>, thread::JoinHandle<()>)>);
-
-impl Drop for Shown {
-    fn drop(&mut self) {
-        if let Some((working, ticker)) = self.0.take() {
-            drop(working);
-            let _ = ticker.join();
-        }
+/// The line shows until the result is dropped.
+pub fn show(activity: &'static str) -> Box<dyn Send> {
+    if !io::stderr().is_terminal() {
+        return Box::new(());
     }
+
+    let began = Instant::now();
+    let (stop, stopped) = mpsc::channel();
+    // Without a thread, the work goes on without its line.
+    let thread = thread::Builder::new()
+        .spawn(move || tick_until_stopped(activity, began, &stopped))
+        .ok();
+    Box::new(Ticker { stop, thread })
 }
 
-/// It shows until the result is dropped.
-pub fn show(doing: &'static str) -> Box<dyn Send> {
-    let ((working, done), began) = (mpsc::channel(), Instant::now());
-    let tick = move || {
-        while done.recv_timeout(TICK) == Err(RecvTimeoutError::Timeout) && std::io::stderr().is_terminal() {
-            footer(&format!("orion: {doing} ({}s)", began.elapsed().as_secs()));
+fn tick_until_stopped(activity: &str, began: Instant, stopped: &Receiver<()>) {
+    // Stderr stops being a terminal when a run detaches.
+    while stopped.recv_timeout(TICK) == Err(RecvTimeoutError::Timeout) && io::stderr().is_terminal() {
+        show_footer(&format!("orion: {activity} ({}s)", began.elapsed().as_secs()));
+    }
+    clear_footer();
+}
+
+struct Ticker {
+    stop: Sender<()>,
+    thread: Option<JoinHandle<()>>,
+}
+
+impl Drop for Ticker {
+    /// Waits until the line is cleared. Either step fails only if the thread has already ended.
+    fn drop(&mut self) {
+        let _ = self.stop.send(());
+        if let Some(thread) = self.thread.take() {
+            let _ = thread.join();
         }
-        clear_footer();
-    };
-    let ticker = std::io::stderr()
-        .is_terminal()
-        .then(|| thread::Builder::new().spawn(tick).ok())
-        .flatten();
-    Box::new(Shown(ticker.map(|ticker| (working, ticker))))
+    }
 }

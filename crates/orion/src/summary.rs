@@ -1,104 +1,84 @@
 //! What a run did, in a few lines.
 
 use orion_journal::{Status, Tally};
-use orion_policy::{
-    TicketKey,
-    text::{count, one_line},
-    units::elapsed,
-};
+use orion_policy::{text::count, units::elapsed};
 use orion_ticket::Outcome;
 
-use crate::{live, output::Card};
+use crate::{event_text, output::Card, refusals};
 
 const MAX_ROWS: usize = 5;
 
 pub fn of_outcome(outcome: &Outcome) -> Card {
-    let Outcome { ticket, end, tally, .. } = outcome;
-    let (key, took) = (ticket.key(), elapsed(outcome.elapsed));
-    let mut card = Card::new(match end.status {
-        Status::Done => format!("{key} finished in {took}"),
-        Status::Tripped => format!("{key} was stopped at a limit after {took}"),
-        Status::Interrupted => format!("{key} was interrupted after {took}"),
-        _ => format!("{key} failed with status {} after {took}", end.exit.unwrap_or_default()),
-    });
-    end.reason.iter().for_each(|reason| card.row("reason", reason));
-
+    let key = outcome.ticket.key();
+    let tally = &outcome.tally;
     let handback = tally.handback.clone().unwrap_or_default();
-    let commits = if handback.commits == 0 {
-        "no new commits".to_owned()
-    } else {
-        count(handback.commits, "new commit")
-    };
-    card.row("branch", format!("{}, {commits}", key.branch()));
+    let uncommitted = outcome.uncommitted_changes.as_ref().map_or(0, Vec::len);
+    let refusals = refusals::describe(key, tally);
+
+    let mut card = Card::new(heading(outcome));
+    if let Some(reason) = &outcome.end.reason {
+        card.row("reason", reason);
+    }
+    card.row("branch", format!("{}, {}", key.branch(), new_commits(handback.commits)));
     card.rows("kept", handback.kept.iter(), MAX_ROWS);
-    let dirt = outcome.uncommitted_changes.as_ref().map_or(0, Vec::len);
-    if dirt > 0 {
-        card.row(
-            "worktree",
-            format!("{}, kept for the next run", count(dirt as u64, "uncommitted change")),
-        );
+    if uncommitted > 0 {
+        let changes = count(uncommitted as u64, "uncommitted change");
+        card.row("worktree", format!("{changes}, kept for the next run"));
     }
-    if tally.tool_calls + tally.tokens.counted() > 0 {
-        card.row(
-            "tools",
-            format!("{}, {} blocked", count(tally.tool_calls, "call"), tally.blocked.len()),
-        );
-        card.row("tokens", live::tokens(&tally.tokens));
-    }
-    if tally.connections + tally.refused > 0 {
-        let hosts = count(tally.hosts.len() as u64, "host");
-        card.row(
-            "network",
-            format!(
-                "{} to {hosts}, {} refused",
-                count(tally.connections, "connection"),
-                tally.refused
-            ),
-        );
-    }
-    let refusals = refusals(key, tally);
+    add_agent_rows(&mut card, tally);
+    add_network_row(&mut card, tally);
     card.rows("refused", refusals.iter(), MAX_ROWS);
+
+    let has_work = handback.commits > 0 || uncommitted > 0 || !handback.kept.is_empty();
     if outcome.on_hold {
         card.row("next", format!("orion reset {key}"));
     } else if refusals.len() > MAX_ROWS {
         card.row("next", format!("orion log {key} --denied"));
-    } else if handback.commits > 0 || dirt > 0 || !handback.kept.is_empty() {
+    } else if has_work {
         card.row("next", format!("orion review {key}"));
     }
     card
 }
 
-/// Each different refusal, with the command that would permit it.
-pub fn refusals(key: &TicketKey, tally: &Tally) -> Vec<String> {
-    let tools = tally.blocked.iter().map(|call| {
-        let rule = call.rule.as_deref().unwrap_or_default();
-        match &call.approval {
-            Some(id) => {
-                format!(
-                    "`{}` by {rule}. To permit it once: orion approve {key} {id}",
-                    one_line(&call.subject, 80)
-                )
-            }
-            None => format!(
-                "{} by {rule}: {}",
-                call.tool,
-                call.message.as_deref().unwrap_or_default()
-            ),
+fn heading(outcome: &Outcome) -> String {
+    let key = outcome.ticket.key();
+    let duration = elapsed(outcome.elapsed);
+    match outcome.end.status {
+        Status::Done => format!("{key} finished in {duration}"),
+        Status::Tripped => format!("{key} was stopped at a limit after {duration}"),
+        Status::Interrupted => format!("{key} was interrupted after {duration}"),
+        _ => {
+            let status = outcome.end.exit.unwrap_or_default();
+            format!("{key} failed with status {status} after {duration}")
         }
-    });
-    let times = |count: u64| {
-        if count > 1 {
-            format!("({count} times) ")
-        } else {
-            String::new()
-        }
-    };
-    tools
-        .chain(
-            tally
-                .refusals
-                .iter()
-                .map(|it| format!("{}{}", times(it.count), it.message.as_deref().unwrap_or(&it.rule))),
-        )
-        .collect()
+    }
+}
+
+fn new_commits(number: u64) -> String {
+    if number == 0 {
+        "no new commits".to_owned()
+    } else {
+        count(number, "new commit")
+    }
+}
+
+fn add_agent_rows(card: &mut Card, tally: &Tally) {
+    if tally.tool_calls == 0 && tally.tokens.counted() == 0 {
+        return;
+    }
+    let calls = count(tally.tool_calls, "call");
+    card.row("tools", format!("{calls}, {} blocked", tally.blocked.len()));
+    card.row("tokens", event_text::tokens(&tally.tokens));
+}
+
+fn add_network_row(card: &mut Card, tally: &Tally) {
+    if tally.connections == 0 && tally.refused == 0 {
+        return;
+    }
+    let connections = count(tally.connections, "connection");
+    let hosts = count(tally.hosts.len() as u64, "host");
+    card.row(
+        "network",
+        format!("{connections} to {hosts}, {} refused", tally.refused),
+    );
 }

@@ -12,7 +12,7 @@ use orion_policy::{
     units::Span,
 };
 
-use super::{Format, not_blank};
+use super::common::{Format, not_blank};
 
 const INIT_EXAMPLES: &str = "Examples:
   orion mission init --host ssh://deploy@vps.example.com

@@ -1,20 +1,22 @@
 //! `orion completions`, and the man pages that a release ships.
 
-use std::{io::Write, path::Path};
+use std::path::Path;
 
-use crate::error::Result;
 use clap::CommandFactory;
+use clap_complete::Shell;
 
-use crate::cli::Cli;
+use crate::{cli::Cli, error::Result, exit, output::print_bytes};
 
-pub fn completions(shell: clap_complete::Shell) -> Result<u8> {
-    // The generator panics on a closed pipe.
+pub fn completions(shell: Shell) -> Result<u8> {
+    // The generator panics on a closed pipe, so it writes to memory.
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut Cli::command(), "orion", &mut script);
-    Ok(std::io::stdout().write_all(&script).map(|()| 0)?)
+    print_bytes(&script)?;
+    Ok(exit::SUCCESS)
 }
 
 pub fn pages(dir: &Path) -> Result<u8> {
     fs_err::create_dir_all(dir)?;
-    Ok(clap_mangen::generate_to(Cli::command(), dir).map(|()| 0)?)
+    clap_mangen::generate_to(Cli::command(), dir)?;
+    Ok(exit::SUCCESS)
 }

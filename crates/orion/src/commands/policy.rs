@@ -1,75 +1,118 @@
 //! `orion policy`.
 
-use crate::error::Result;
-use orion_context::Context;
-use orion_context::Scope;
+use std::io;
+
+use orion_context::{Context, Scope};
 use orion_host::{Operator, locate};
 use orion_policy::{
-    config::Config,
+    config::{Config, Setting},
     mounts::{Source, View},
 };
-use serde_json::{Value, json};
+use serde::Serialize;
+use serde_json::Value;
 
+use super::{context::load_context, trust::widening_table};
 use crate::{
     cli::Policy,
-    output::{print, print_json, say, table, talk},
+    error::Result,
+    exit,
+    output::{print, print_json, table, warn},
 };
+
+#[derive(Serialize)]
+struct PolicyJson<'a> {
+    #[serde(flatten)]
+    in_force: Value,
+    untrusted: Vec<&'a Setting>,
+}
+
+/// A path of the host that a sandbox can read, in the form of a setting.
+#[derive(Serialize)]
+struct ShownPath {
+    value: String,
+    origin: String,
+}
 
 pub fn command(project: Option<&str>, arguments: &Policy) -> Result<u8> {
     if arguments.schema {
-        return print_json(&Config::json_schema()).map(|()| 0);
+        print_json(&Config::json_schema())?;
+        return Ok(exit::SUCCESS);
     }
-    let operator = Operator::current()?;
-    let scope = Scope::chosen(&operator, project)?;
-    let mut context = Context::load(operator, scope.as_ref(), Config::default(), talk())?;
-    context.learn_registries(false)?;
-    context
-        .registries
-        .warnings
-        .iter()
-        .for_each(|warning| say(&format!("warning: {warning}")));
 
-    let view = View::of_host(&context.machine, &context.policy.filesystem, &locate)?;
-    let shown = view
-        .mounts
-        .iter()
-        .filter(|mount| matches!(mount.source, Source::ReadOnly(_)));
-    let mut policy = json!(context.policy);
-    policy["filesystem"]["shown"] = shown
-        .map(|mount| json!({"value": mount.at.to_string_lossy(), "origin": mount.reason}))
-        .collect();
-    let untrusted: Vec<_> = context.widening.settings().filter(|_| !context.trusted).collect();
-    if arguments.format.json {
-        policy["untrusted"] = json!(untrusted);
-        return print_json(&policy).map(|()| 0);
+    let scope = Scope::chosen(&Operator::current()?, project)?;
+    let mut context = load_context(scope.as_ref())?;
+    let refresh = false;
+    context.learn_registries(refresh)?;
+    for warning in &context.registries.warnings {
+        warn(warning);
     }
+
+    let in_force = settings_in_force(&context)?;
+    let untrusted = if context.trusted {
+        Vec::new()
+    } else {
+        context.widening.settings().collect()
+    };
+    if arguments.format.json {
+        print_json(&PolicyJson { in_force, untrusted })?;
+        return Ok(exit::SUCCESS);
+    }
+
     let mut rows = Vec::new();
-    flatten("", &policy, &mut rows);
+    add_rows("", &in_force, &mut rows);
     print(&table(&rows, ""))?;
     if !untrusted.is_empty() {
-        let rows: Vec<Vec<String>> = untrusted
-            .iter()
-            .map(|setting| vec![setting.key.to_owned(), setting.value.clone()])
-            .collect();
-        print(&format!(
-            "\nNot in force until you run `orion trust`:\n{}",
-            table(&rows, "  ")
-        ))?;
+        let settings = widening_table(&context.widening);
+        print(&format!("\nNot in force until you run `orion trust`:\n{settings}"))?;
     }
-    Ok(0)
+    Ok(exit::SUCCESS)
 }
 
-/// One row of key, value and origin for each setting.
-fn flatten(key: &str, value: &Value, rows: &mut Vec<Vec<String>>) {
-    let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
-    match value {
-        Value::Object(fields) if fields.get("origin").is_some_and(Value::is_string) => {
-            rows.push(vec![key.to_owned(), text(&fields["value"]), text(&fields["origin"])]);
+/// The policy as a tree of JSON, so that a new setting is shown without an edit here.
+fn settings_in_force(context: &Context) -> Result<Value> {
+    let view = View::of_host(&context.machine, &context.policy.filesystem, &locate)?;
+    let mut shown = Vec::new();
+    for mount in &view.mounts {
+        if matches!(mount.source, Source::ReadOnly(_)) {
+            shown.push(ShownPath {
+                value: mount.at.to_string_lossy().into_owned(),
+                origin: mount.reason.clone(),
+            });
         }
-        Value::Object(fields) => fields
-            .iter()
-            .for_each(|(name, field)| flatten(format!("{key}.{name}").trim_start_matches('.'), field, rows)),
-        Value::Array(entries) => entries.iter().for_each(|entry| flatten(key, entry, rows)),
-        _ => {}
+    }
+
+    let mut settings = to_json(&context.policy)?;
+    settings["filesystem"]["shown"] = to_json(&shown)?;
+    Ok(settings)
+}
+
+fn to_json(value: &impl Serialize) -> io::Result<Value> {
+    Ok(serde_json::to_value(value)?)
+}
+
+/// Adds a row of key, value and origin for each setting at or below `key`. A setting is an object with an origin.
+fn add_rows(key: &str, node: &Value, rows: &mut Vec<Vec<String>>) {
+    if let Some(origin) = node["origin"].as_str() {
+        rows.push(vec![key.to_owned(), unquoted(&node["value"]), origin.to_owned()]);
+    } else if let Some(fields) = node.as_object() {
+        for (name, field) in fields {
+            let field_key = if key.is_empty() {
+                name.clone()
+            } else {
+                format!("{key}.{name}")
+            };
+            add_rows(&field_key, field, rows);
+        }
+    } else if let Some(entries) = node.as_array() {
+        for entry in entries {
+            add_rows(key, entry, rows);
+        }
+    }
+}
+
+fn unquoted(value: &Value) -> String {
+    match value {
+        Value::String(text) => text.clone(),
+        other => other.to_string(),
     }
 }

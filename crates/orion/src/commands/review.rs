@@ -1,189 +1,152 @@
-//! `orion review` and `orion report`.
+//! `orion review`.
 
-use std::io::{self, BufWriter, Write};
-
-use crate::error::Result;
-use orion_context::Context;
-use orion_journal::{RunRecord, Status, Tally};
+use orion_journal::{Kept, Status, Usage, questions::Questions};
 use orion_policy::{
-    config::Config,
+    TicketKey,
     text::{count, one_line, printable_lines},
 };
-use orion_ticket::history;
 use orion_ticket::recovery::recover_lost_run;
-use orion_workspace::{Change, Commit, FileChange, Flag, Ticket};
-use serde_json::json;
+use orion_workspace::{Change, Commit, FileChange, Flag};
+use serde::Serialize;
 
-use super::open;
+use super::context::open_project;
 use crate::{
-    cli::{Report, Review},
-    live,
-    output::{Card, print, print_json, say},
-    page, summary,
+    cli::Review,
+    error::Result,
+    event_text, exit,
+    output::{Card, Stdout, print, print_json},
+    refusals,
+    ticket_work::{TicketWork, change_line, commit_line},
 };
 
-/// Everything that is known of a ticket's work.
-pub struct Findings {
-    pub ticket: Ticket,
-    pub runs: Vec<RunRecord>,
-    pub status: Option<Status>,
-    /// Over all of its runs.
-    pub tally: Tally,
-    pub commits: Vec<Commit>,
-    pub files: Vec<FileChange>,
-    pub flags: Vec<Flag>,
-    pub dirt: Option<Vec<Change>>,
-}
+const LAST_WORDS_LENGTH: usize = 300;
+const MAX_COMMITS: usize = 30;
+const MAX_FILES: usize = 40;
+const MAX_OTHER_ROWS: usize = 20;
 
-fn gather(project: Option<&str>, key: &str) -> Result<(Context, Findings)> {
-    let key = key.parse()?;
-    let (context, scope) = open(project, Some(&key), Config::default())?;
+pub fn command(project: Option<&str>, arguments: &Review) -> Result<u8> {
+    let key = arguments.key.parse()?;
+    let (context, scope) = open_project(project, Some(&key))?;
     let ticket = recover_lost_run(&context, scope.ticket(&key)?)?;
-    let journal = ticket.project.journal();
-    let mut runs = orion_journal::runs(&journal)?;
-    // An earlier ticket of this name may have been pruned.
-    runs.retain(|run| {
-        key.matches(&run.key) && run.started >= ticket.state.created - std::time::Duration::from_millis(1)
-    });
-    let mut tally = Tally::default();
-    runs.iter().try_for_each(|run| tally.add_run(&journal, &run.id))?;
-    let range = ticket.range(&context.git)?;
-    let (files, flags) = (
-        range.files()?,
-        range.flags(&context.policy.filesystem)?.into_iter().collect(),
-    );
-    let dirt = history::uncommitted_changes(&context, &ticket)
-        .inspect_err(|error| say(&format!("warning: {error}")))
-        .ok();
-    let (status, commits) = (
-        runs.last().map(|run| history::status(&ticket.project, run)),
-        ticket.commits(&context.git)?,
-    );
-    Ok((
-        context,
-        Findings {
-            ticket,
-            runs,
-            status,
-            tally,
-            commits,
-            files,
-            flags,
-            dirt,
-        },
-    ))
-}
-
-pub fn review(project: Option<&str>, arguments: &Review) -> Result<u8> {
-    let (
-        context,
-        Findings {
-            ticket,
-            status,
-            tally,
-            commits,
-            files,
-            flags,
-            dirt,
-            ..
-        },
-    ) = gather(project, &arguments.key)?;
-    let (key, refusals) = (ticket.key(), summary::refusals(ticket.key(), &tally));
-    let patch = arguments
-        .diff
-        .then(|| ticket.range(&context.git)?.patch())
-        .transpose()?;
-    if arguments.format.json {
-        let patch = patch.map(|lines| lines.map(|line| line + "\n").collect::<String>());
-        print_json(&json!({
-            "key": key, "branch": key.branch(), "status": status, "commits": commits, "files": files, "flags": flags, "dirt": dirt,
-            "kept": ticket.state.stray, "refusals": refusals, "tokens": tally.tokens, "last_words": tally.last_words, "patch": patch,
-        }))?;
-        return Ok(0);
-    }
-    let sum = |lines: fn(&FileChange) -> Option<u64>| files.iter().filter_map(lines).sum::<u64>();
-    let (changed, state) = (
-        count(files.len() as u64, "file"),
-        status.map_or("not run", Status::as_str),
-    );
-    let mut card = Card::new(format!(
-        "{key} ({state}): {}, {changed}, +{} -{}",
-        count(commits.len() as u64, "commit"),
-        sum(|it| it.added),
-        sum(|it| it.removed)
-    ));
-    tally
-        .last_words
-        .iter()
-        .for_each(|words| card.row("said", one_line(words, 300)));
-    card.rows(
-        "commits",
-        commits
-            .iter()
-            .map(|commit| format!("{} {}", commit.id.short(), commit.subject)),
-        30,
-    );
-    let size = |file: &FileChange| {
-        file.added
-            .zip(file.removed)
-            .map_or("binary".to_owned(), |(added, removed)| format!("+{added} -{removed}"))
+    let work = TicketWork::gather(&context, ticket)?;
+    let patch = if arguments.diff {
+        Some(work.ticket.range(&context.git)?.patch()?)
+    } else {
+        None
     };
-    card.rows(
-        "files",
-        files.iter().map(|file| format!("{:<12} {}", size(file), file.path)),
-        40,
-    );
-    card.rows(
-        "flags",
-        flags
-            .iter()
-            .map(|flag| format!("{}: {} {}", flag.risk, flag.path, flag.risk.why())),
-        usize::MAX,
-    );
-    card.rows(
-        "dirt",
-        dirt.iter()
-            .flatten()
-            .map(|change| format!("{} {}", change.status, change.path))
-            .collect::<Vec<_>>()
-            .iter(),
-        20,
-    );
-    card.rows("kept", ticket.state.stray.iter(), 20);
-    card.rows("refused", refusals.iter(), 20);
-    if tally.tokens.counted() > 0 {
-        card.row("tokens", live::tokens(&tally.tokens));
+
+    if arguments.format.json {
+        print_json(&ReviewJson::new(&work, patch.map(join_lines)))?;
+        return Ok(exit::SUCCESS);
     }
-    card.row(
-        "next",
-        format!(
-            "orion take {key}{}",
-            project
-                .map(|_| format!(" --project {}", ticket.project.name()))
-                .unwrap_or_default()
-        ),
-    );
-    print(card.text())?;
-    let mut out = BufWriter::new(io::stdout().lock());
-    patch
-        .into_iter()
-        .flatten()
-        .try_for_each(|line| writeln!(out, "{}", printable_lines(&line)))?;
-    Ok(out.flush().map(|()| 0)?)
+
+    let mut next = format!("orion take {}", work.ticket.key());
+    if project.is_some() {
+        next += &format!(" --project {}", work.ticket.project.name());
+    }
+    print(card(&work, &next).text())?;
+    if let Some(patch) = patch {
+        print_patch(patch)?;
+    }
+    Ok(exit::SUCCESS)
 }
 
-pub fn report(project: Option<&str>, arguments: &Report) -> Result<u8> {
-    let (context, findings) = gather(project, &arguments.key)?;
-    let (ticket, html) = (
-        &findings.ticket,
-        page::ticket::render(&findings, findings.ticket.range(&context.git)?.patch()?)?,
-    );
-    page::deliver(
-        &html,
-        arguments,
-        ticket
-            .project
-            .dir()
-            .join(format!(".orion/report-{}.html", ticket.key())),
-    )
+#[derive(Serialize)]
+struct ReviewJson<'a> {
+    key: &'a TicketKey,
+    branch: String,
+    status: Option<Status>,
+    commits: &'a [Commit],
+    files: &'a [FileChange],
+    flags: &'a [Flag],
+    #[serde(rename = "dirt")]
+    uncommitted_changes: Option<&'a [Change]>,
+    kept: &'a [Kept],
+    refusals: Vec<String>,
+    /// What the ticket's runs have asked of the operator.
+    questions: &'a Questions,
+    tokens: Usage,
+    last_words: Option<&'a str>,
+    patch: Option<String>,
+}
+
+impl<'a> ReviewJson<'a> {
+    fn new(work: &'a TicketWork, patch: Option<String>) -> Self {
+        let key = work.ticket.key();
+        Self {
+            key,
+            branch: key.branch(),
+            status: work.status,
+            commits: &work.commits,
+            files: &work.files,
+            flags: &work.flags,
+            uncommitted_changes: work.uncommitted_changes.as_deref(),
+            kept: &work.ticket.state.stray,
+            refusals: refusals::describe(key, &work.tally),
+            questions: &work.tally.questions,
+            tokens: work.tally.tokens,
+            last_words: work.tally.last_words.as_deref(),
+            patch,
+        }
+    }
+}
+
+fn join_lines(lines: impl Iterator<Item = String>) -> String {
+    lines.map(|line| line + "\n").collect()
+}
+
+fn card(work: &TicketWork, next: &str) -> Card {
+    let tally = &work.tally;
+    let uncommitted_changes = work.uncommitted_changes.as_deref().unwrap_or_default();
+    let refusals = refusals::describe(work.ticket.key(), tally);
+
+    let mut card = Card::new(heading(work));
+    if let Some(words) = &tally.last_words {
+        card.row("said", one_line(words, LAST_WORDS_LENGTH));
+    }
+    card.rows("commits", work.commits.iter().map(commit_line), MAX_COMMITS);
+    card.rows("files", work.files.iter().map(file_line), MAX_FILES);
+    // Every flag is shown, so that none can hide behind many others.
+    card.rows("flags", work.flags.iter().map(flag_line), usize::MAX);
+    card.rows("dirty", uncommitted_changes.iter().map(change_line), MAX_OTHER_ROWS);
+    card.rows("kept", work.ticket.state.stray.iter(), MAX_OTHER_ROWS);
+    card.rows("refused", refusals.iter(), MAX_OTHER_ROWS);
+    if tally.tokens.counted() > 0 {
+        card.row("tokens", event_text::tokens(&tally.tokens));
+    }
+    card.row("next", next);
+    card
+}
+
+fn heading(work: &TicketWork) -> String {
+    let key = work.ticket.key();
+    let status = work.status_text();
+    let commits = count(work.commits.len() as u64, "commit");
+    let files = count(work.files.len() as u64, "file");
+    let added: u64 = work.files.iter().filter_map(|file| file.added).sum();
+    let removed: u64 = work.files.iter().filter_map(|file| file.removed).sum();
+    format!("{key} ({status}): {commits}, {files}, +{added} -{removed}")
+}
+
+fn file_line(file: &FileChange) -> String {
+    let size = match (file.added, file.removed) {
+        (Some(added), Some(removed)) => format!("+{added} -{removed}"),
+        _ => "binary".to_owned(),
+    };
+    format!("{size:<12} {}", file.path)
+}
+
+fn flag_line(flag: &Flag) -> String {
+    format!("{}: {} {}", flag.risk, flag.path, flag.risk.why())
+}
+
+fn print_patch(patch: impl Iterator<Item = String>) -> Result<()> {
+    let mut stdout = Stdout::open();
+    for line in patch {
+        stdout.write_line(&printable_lines(&line))?;
+        if stdout.is_closed() {
+            break;
+        }
+    }
+    stdout.flush()
 }

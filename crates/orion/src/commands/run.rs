@@ -1,209 +1,168 @@
 //! `orion run`.
 
 use std::{
-    io::{Read, Write},
-    path::Path,
+    fs::File,
+    io::{self, Write},
 };
 
-use crate::error::Error;
-use crate::error::Result;
 use orion_agents::Agent;
-use orion_policy::config::{Config, LimitsConfig, NetworkConfig};
+use orion_context::Context;
+use orion_journal::Status;
+use orion_policy::TicketKey;
 use orion_remote::EngineChoice;
-use orion_run::AgentRequest;
-use orion_ticket::Outcome;
-use orion_ticket::RunKind;
-use orion_ticket::RunRequest;
-use orion_ticket::keys;
+use orion_run::{AgentRequest, streams};
+use orion_ticket::{Outcome, RunKind, RunRequest, keys};
+use orion_trackers::ReportError;
+use rustix::process::Signal;
 
-use super::{open, parse_key, usage};
+use super::{
+    context::{open_project_with, parse_key},
+    prompt,
+};
 use crate::{
-    cli::{Overrides, Run},
-    detach, live,
-    output::{print, say},
+    cli::Run,
+    detach,
+    error::{Result, UsageError},
+    exit, live,
+    output::{print, say, warn},
     summary,
 };
-
-const MAX_PROMPT: u64 = 8 << 20;
-const INTERRUPTED: u8 = 130;
 
 pub fn command(project: Option<&str>, mut arguments: Run) -> Result<u8> {
     if arguments.detach && !detach::is_child() {
         return detach::start_child();
     }
-    let mut work = match arguments.agent {
-        Some(agent) => RunKind::Agent(assignment(agent, &mut arguments)?),
-        None => RunKind::Command(arguments.command),
-    };
-    let key = parse_key(arguments.key.as_deref())?;
-    let (mut context, scope) = open(project, key.as_ref(), arguments.overrides.into())?;
-    let key = key.map_or_else(|| keys::make_up().inspect(|key| say(&format!("new ticket {key}"))), Ok)?;
 
-    let Run {
-        stage,
-        actor,
-        json,
-        detach,
-        from_tracker,
-        resume,
-        host,
-        image,
-        linux_binary,
-        ..
-    } = arguments;
-    let engine = host.zip(image).map(|(host, image)| EngineChoice {
-        host,
-        image,
-        linux_binary,
-    });
-    if let (RunKind::Agent(assignment), true) = (&mut work, from_tracker && !resume) {
-        let issue = orion_trackers::prompt_from_issue(&context, &key)?;
-        assignment.prompt = Some(
-            [issue]
-                .into_iter()
-                .chain(assignment.prompt.take())
-                .collect::<Vec<_>>()
-                .join("\n\n"),
-        );
-    }
-    let is_unattended_agent = matches!(&work, RunKind::Agent(assignment) if !assignment.interactive);
-    let mut request = RunRequest {
-        stage,
-        actor,
-        engine,
-        output_to_stderr: json || detach,
-        ..RunRequest::new(key, work)
+    let mut kind = match arguments.agent {
+        Some(agent) => RunKind::Agent(agent_request(agent, &mut arguments)?),
+        None => RunKind::Command(arguments.command.clone()),
     };
-    match (detach, json) {
-        (true, _) => request.detach = Some(Box::new(move |ticket| detach::leave(ticket, json))),
-        (false, true) => request.observer = Some(live::json_lines()),
-        (false, false) => request.observer = is_unattended_agent.then(live::steps),
+    let given_key = parse_key(arguments.key.as_deref())?;
+    let (mut context, scope) = open_project_with(project, given_key.as_ref(), arguments.overrides.as_settings())?;
+    let key = match given_key {
+        Some(key) => key,
+        None => new_key()?,
+    };
+
+    // A resumed conversation already has the issue.
+    let needs_issue = arguments.from_tracker && !arguments.resume;
+    if needs_issue && let RunKind::Agent(request) = &mut kind {
+        put_issue_before_prompt(&context, &key, request)?;
     }
-    let outcome = orion_ticket::run(&mut context, &scope, request)?;
+
+    let outcome = orion_ticket::run(&mut context, &scope, run_request(key, kind, &arguments))?;
     let status = conclude(&outcome);
-    let words = outcome
-        .tally
-        .last_words
-        .iter()
-        .map(|words| format!("\n\nThe agent says: {words}"));
-    let message = summary::of_outcome(&outcome).text().to_owned() + &words.collect::<String>();
-    let mut failures = Vec::new();
-    if from_tracker {
-        failures.extend(orion_trackers::report_to_jira(&context, outcome.ticket.key(), &message).err());
+    tell_trackers(&context, &outcome, &arguments);
+
+    let stdout_is_free = !arguments.json && !arguments.detach;
+    if stdout_is_free && let Some(words) = &outcome.tally.last_words {
+        // The words are on record, so a failure to print them must not replace the run's exit status.
+        let _ = print(words);
     }
-    failures.extend(orion_trackers::report_to_slack(&context, &message).err());
-    for warning in failures {
-        say(&format!("warning: {warning}"));
-        // A detached run has no other place to say it.
-        let transcript = std::fs::File::options()
-            .append(true)
-            .open(scope.project.journal().transcript(&outcome.run));
-        drop(transcript.and_then(|mut transcript| writeln!(transcript, "[orion: {warning}]")));
-    }
-    // Nobody may be reading any more, and that must not change the exit status.
-    drop(
-        outcome
-            .tally
-            .last_words
-            .as_deref()
-            .filter(|_| !json && !detach)
-            .map(print),
-    );
     Ok(status)
 }
 
-fn assignment(agent: Agent, arguments: &mut Run) -> Result<AgentRequest> {
-    // The words after `--` are a prompt that starts with a dash. A lone argument that is no word is the prompt too.
-    let mut prompts: Vec<String> = arguments.prompt.take().into_iter().collect();
-    prompts.extend(
-        arguments
-            .key
-            .take_if(|key| prompts.is_empty() && key.contains(char::is_whitespace)),
-    );
-    let trailing: Vec<_> = arguments.command.iter().map(|word| word.to_string_lossy()).collect();
-    prompts.extend((!trailing.is_empty()).then(|| trailing.join(" ")));
-    prompts.extend(arguments.prompt_file.as_deref().map(read_prompt).transpose()?);
-    if prompts.len() > 1 {
-        usage("give the agent one prompt, in quotes or by --prompt-file");
-    }
-    let (prompt, resume) = (prompts.pop(), arguments.resume);
+fn new_key() -> Result<TicketKey> {
+    let key = keys::make_up()?;
+    say(&format!("new ticket {key}"));
+    Ok(key)
+}
+
+fn agent_request(agent: Agent, arguments: &mut Run) -> Result<AgentRequest> {
+    let prompt = prompt::take(arguments)?;
     let has_prompt = prompt.is_some() || arguments.from_tracker;
-    let interactive = !has_prompt
-        && !arguments.detach
-        && arguments.host.is_none()
-        && !arguments.json
-        && orion_run::streams::is_interactive();
-    if !has_prompt && !interactive && !resume {
-        usage("the agent needs a prompt, or a terminal for its own interface: orion run KEY --agent AGENT \"PROMPT\"");
+    let can_use_terminal = !arguments.detach && !arguments.json && arguments.host.is_none();
+    let interactive = !has_prompt && can_use_terminal && streams::is_interactive();
+    if !has_prompt && !interactive && !arguments.resume {
+        return Err(UsageError::NoPrompt.into());
     }
+
     Ok(AgentRequest {
         agent,
-        model: arguments.model.take(),
+        model: arguments.model.clone(),
         prompt,
-        resume,
+        resume: arguments.resume,
         interactive,
         conflicted: Vec::new(),
     })
 }
 
-fn read_prompt(path: &Path) -> Result<String> {
-    let unusable = |problem: &dyn std::fmt::Display| {
-        Error::Refused(format!(
-            "cannot take the prompt from {}: {problem}. Name a UTF-8 text file",
-            path.display()
-        ))
-    };
-    let file: Box<dyn Read> = if path == Path::new("-") {
-        Box::new(std::io::stdin())
-    } else {
-        Box::new(std::fs::File::open(path).map_err(|it| unusable(&it))?)
-    };
-    let mut text = String::new();
-    match file
-        .take(MAX_PROMPT + 1)
-        .read_to_string(&mut text)
-        .map_err(|it| unusable(&it))? as u64
-    {
-        length if length > MAX_PROMPT => Err(unusable(&"it is larger than 8 MiB")),
-        _ if text.trim().is_empty() => Err(unusable(&"it is empty")),
-        _ => Ok(text.trim_start_matches('\u{feff}').to_owned()),
+fn put_issue_before_prompt(context: &Context, key: &TicketKey, request: &mut AgentRequest) -> Result<()> {
+    let mut prompt = orion_trackers::prompt_from_issue(context, key)?;
+    if let Some(own_prompt) = &request.prompt {
+        prompt += &format!("\n\n{own_prompt}");
     }
+    request.prompt = Some(prompt);
+    Ok(())
 }
 
-impl From<Overrides> for Config {
-    fn from(
-        Overrides {
-            allow,
-            timeout,
-            publish,
-            host_port,
-        }: Overrides,
-    ) -> Self {
-        Self {
-            network: NetworkConfig {
-                allow,
-                publish,
-                host_ports: host_port,
-                ..NetworkConfig::default()
-            },
-            limits: LimitsConfig {
-                timeout,
-                ..LimitsConfig::default()
-            },
-            ..Self::default()
-        }
+fn run_request(key: TicketKey, kind: RunKind, arguments: &Run) -> RunRequest {
+    let is_unattended_agent = matches!(&kind, RunKind::Agent(request) if !request.interactive);
+    let json = arguments.json;
+    let mut request = RunRequest {
+        stage: arguments.stage,
+        actor: arguments.actor.clone(),
+        engine: engine_choice(arguments),
+        output_to_stderr: json || arguments.detach,
+        ..RunRequest::new(key, kind)
+    };
+
+    if arguments.detach {
+        request.detach = Some(Box::new(move |ticket| detach::leave_session(ticket, json)));
+    } else if json {
+        request.observer = Some(live::json_lines());
+    } else if is_unattended_agent {
+        request.observer = Some(live::agent_steps());
     }
+    request
+}
+
+fn engine_choice(arguments: &Run) -> Option<EngineChoice> {
+    Some(EngineChoice {
+        host: arguments.host.clone()?,
+        image: arguments.image.clone()?,
+        linux_binary: arguments.linux_binary.clone(),
+    })
 }
 
 /// Says what happened, and returns the exit status.
 pub fn conclude(outcome: &Outcome) -> u8 {
     say(summary::of_outcome(outcome).text());
-    let status = outcome.end.exit.unwrap_or(orion_run::ending::EXIT_REFUSED);
-    if status == INTERRUPTED
-        && outcome.end.status == orion_journal::Status::Interrupted
-        && orion_run::streams::is_interactive()
-    {
+
+    let status = outcome.end.exit.unwrap_or(exit::REFUSED);
+    let ended_by_ctrl_c =
+        outcome.end.status == Status::Interrupted && status == exit::after_signal(Signal::INT.as_raw());
+    // A shell leaves a loop only if its child has died of the signal itself.
+    if ended_by_ctrl_c && streams::is_interactive() {
         orion_jail::die_of_interrupt();
     }
     status
+}
+
+fn tell_trackers(context: &Context, outcome: &Outcome, arguments: &Run) {
+    let mut message = summary::of_outcome(outcome).text().to_owned();
+    if let Some(words) = &outcome.tally.last_words {
+        message += &format!("\n\nThe agent says: {words}");
+    }
+
+    if arguments.from_tracker
+        && let Err(error) = orion_trackers::report_to_jira(context, outcome.ticket.key(), &message)
+    {
+        warn_of_failed_report(outcome, &error);
+    }
+    if let Err(error) = orion_trackers::report_to_slack(context, &message) {
+        warn_of_failed_report(outcome, &error);
+    }
+}
+
+fn warn_of_failed_report(outcome: &Outcome, error: &ReportError) {
+    warn(error);
+    // A detached run has no stderr, so the transcript is told too. If that fails, there is no third place.
+    let _ = append_to_transcript(outcome, &format!("[orion: {error}]"));
+}
+
+fn append_to_transcript(outcome: &Outcome, line: &str) -> io::Result<()> {
+    let path = outcome.ticket.project.journal().transcript(&outcome.run);
+    let mut transcript = File::options().append(true).open(path)?;
+    writeln!(transcript, "{line}")
 }

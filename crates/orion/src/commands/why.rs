@@ -1,52 +1,84 @@
 //! `orion why`.
 
-use std::path::Path;
-
-use crate::error::Error;
-use crate::error::Result;
-use orion_context::Context;
-use orion_context::Scope;
-use orion_doctor::why;
-use orion_host::Operator;
-use orion_policy::{Endpoint, config::Config};
-
-use crate::{
-    cli::Why,
-    output::{Card, print, print_json, say, talk},
+use std::{
+    io,
+    path::{Path, PathBuf},
 };
 
-pub fn command(project: Option<&str>, arguments: &Why) -> Result<u8> {
-    let (operator, subject) = (Operator::current()?, &arguments.subject);
-    let scope = Scope::chosen(&operator, project)?;
-    let mut context = Context::load(operator, scope.as_ref(), Config::default(), talk())?;
-    context
-        .trust_warning()
-        .inspect(|warning| say(&format!("warning: {warning}")));
+use orion_context::Scope;
+use orion_doctor::why::{self, Explanation};
+use orion_host::Operator;
+use orion_policy::Endpoint;
 
-    let looks_like_a_path =
-        subject.starts_with(['.', '~']) || subject.contains('/') || Path::new(subject).symlink_metadata().is_ok();
-    let explanation = if looks_like_a_path && !subject.contains("://") {
-        let path = subject
-            .strip_prefix("~/")
-            .map_or_else(|| subject.into(), |rest| context.operator.home.join(rest));
-        why::explain_path(&context, scope.as_ref(), &std::path::absolute(path)?)?
-    } else {
-        let of_url = subject
-            .contains("://")
-            .then(|| Endpoint::of_url(&subject.parse().ok()?))
-            .flatten();
-        let to = of_url
-            .map_or_else(|| Endpoint::parse(subject, 443), Ok)
-            .map_err(|error| Error::Refused(error.to_string()))?;
-        context.learn_registries(false)?;
-        why::explain_host(&context, &to)
-    };
-    if arguments.format.json {
-        return print_json(&explanation).map(|()| 0);
+use super::context::load_context;
+use crate::{
+    cli::Why,
+    error::Result,
+    exit,
+    output::{Card, print, print_json, warn},
+};
+
+const HTTPS_PORT: u16 = 443;
+
+pub fn command(project: Option<&str>, arguments: &Why) -> Result<u8> {
+    let scope = Scope::chosen(&Operator::current()?, project)?;
+    let mut context = load_context(scope.as_ref())?;
+    if let Some(warning) = context.trust_warning() {
+        warn(warning);
     }
+
+    let subject = arguments.subject.as_str();
+    let explanation = if is_path(subject) {
+        let path = absolute_path(subject, &context.operator.home)?;
+        why::explain_path(&context, scope.as_ref(), &path)?
+    } else {
+        let endpoint = parse_endpoint(subject)?;
+        let refresh = false;
+        context.learn_registries(refresh)?;
+        why::explain_host(&context, &endpoint)
+    };
+
+    if arguments.format.json {
+        print_json(&explanation)?;
+    } else {
+        print(card(explanation).text())?;
+    }
+    Ok(exit::SUCCESS)
+}
+
+fn is_url(subject: &str) -> bool {
+    subject.contains("://")
+}
+
+/// A bare word is a path only if there is such a file.
+fn is_path(subject: &str) -> bool {
+    if is_url(subject) {
+        return false;
+    }
+    subject.starts_with(['.', '~']) || subject.contains('/') || Path::new(subject).symlink_metadata().is_ok()
+}
+
+fn absolute_path(subject: &str, home: &Path) -> io::Result<PathBuf> {
+    match subject.strip_prefix("~/") {
+        Some(rest) => std::path::absolute(home.join(rest)),
+        None => std::path::absolute(subject),
+    }
+}
+
+fn parse_endpoint(subject: &str) -> Result<Endpoint> {
+    if is_url(subject)
+        && let Ok(url) = subject.parse()
+        && let Some(endpoint) = Endpoint::of_url(&url)
+    {
+        return Ok(endpoint);
+    }
+    Ok(Endpoint::parse(subject, HTTPS_PORT)?)
+}
+
+fn card(explanation: Explanation) -> Card {
     let mut card = Card::new(explanation.message);
     card.row("verdict", explanation.verdict);
     card.row("rule", explanation.rule);
     card.row("origin", explanation.origin);
-    print(card.text()).map(|()| 0)
+    card
 }

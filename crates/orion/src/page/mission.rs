@@ -14,9 +14,9 @@ use orion_policy::{
     units::elapsed,
 };
 
-use super::frame;
+use super::frame::frame;
 use crate::{
-    live,
+    event_text,
     output::local_time,
     scrollback::{self, Description, Source},
 };
@@ -39,7 +39,7 @@ pub fn render(store: &Store, status: &Status, checks: &[Finding]) -> Result<Stri
         (checks_section(checks))
         (hosts_section(&traffic))
         h2 { "Tokens" }
-        p { (live::tokens(&status.tokens)) }
+        p { (event_text::tokens(&status.tokens)) }
         (timeline_section(&timeline, &status.name))
     };
     Ok(frame(&format!("{}: {}", status.name, status.headline()), body))

@@ -17,6 +17,7 @@ mod gateway;
 mod limits;
 mod log;
 mod missions;
+mod pipes;
 mod promises;
 mod reading;
 mod registries;

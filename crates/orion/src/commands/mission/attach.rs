@@ -1,7 +1,7 @@
 //! `orion mission attach`, which follows a mission's scrollback above a prompt for messages.
 
 use std::{
-    io::{self, IsTerminal, Write},
+    io::{self, IsTerminal},
     sync::mpsc::{self, Sender},
     thread,
     time::Duration,
@@ -15,8 +15,11 @@ use orion_mission::{
 use orion_policy::{target::Name, text::printable};
 use rustyline::{DefaultEditor, ExternalPrinter};
 
-use super::error::MissionCommandError;
-use crate::{error::Result, output::say, scrollback};
+use crate::{
+    error::{MissionCommandError, Result},
+    output::{print, say},
+    scrollback,
+};
 
 const RECONNECT_PAUSE: Duration = Duration::from_secs(2);
 
@@ -75,7 +78,7 @@ fn print_scrollback(missions: &Missions<'_>, name: &Name) -> Result<u64> {
     while let Some(record) = next_record(&mut tail)? {
         next_seq = record.seq + 1;
         if let Some(line) = scrollback::line(&record) {
-            writeln!(io::stdout(), "{line}")?;
+            print(&line)?;
         }
     }
     tail.finish()?;

@@ -11,7 +11,8 @@ use orion_policy::{
 use crate::{
     cli::mission::{Named, Place},
     error::Result,
-    output::{say, talk},
+    exit,
+    output::{say, shared_say, warn},
 };
 
 pub fn load_context(project: Option<&str>, place: &Place) -> Result<Context> {
@@ -29,7 +30,7 @@ pub fn load_context_with(project: Option<&str>, place: &Place, flags: MissionCon
         },
         ..Config::default()
     };
-    let context = Context::load(operator, scope.as_ref(), overrides, talk())?;
+    let context = Context::load(operator, scope.as_ref(), overrides, shared_say())?;
 
     // Settings that wait for the operator's trust are worth a warning here only if they concern missions.
     let widens_missions = context
@@ -37,7 +38,7 @@ pub fn load_context_with(project: Option<&str>, place: &Place, flags: MissionCon
         .settings()
         .any(|setting| setting.key.starts_with("mission."));
     if widens_missions && let Some(warning) = context.trust_warning() {
-        say(&format!("warning: {warning}"));
+        warn(warning);
     }
     Ok(context)
 }
@@ -63,5 +64,5 @@ pub fn with_mission(
     let missions = connect(&context)?;
     missions.get(&mission.name)?;
     command(&missions, &mission.name)?;
-    Ok(0)
+    Ok(exit::SUCCESS)
 }

@@ -5,11 +5,10 @@ use std::io::{self, IsTerminal};
 use orion_mission::operator::Missions;
 use orion_policy::target::Name;
 
-use super::error::MissionCommandError;
 use crate::{
     ask,
     cli::mission::Destroy,
-    error::Result,
+    error::{MissionCommandError, Result},
     output::{print, say},
     progress,
 };

@@ -5,21 +5,22 @@ use orion_mission::{
     control::MissionRequest,
     evidence::MEANING,
     operator::archive,
+    receipt::Receipt,
     record::{self, Phase},
     status::Status,
 };
 use orion_policy::target::Name;
-use serde_json::{Value, json};
+use serde::Serialize;
 
 use super::{
     connect::{connect, load_context},
-    error::MissionCommandError,
-    exit,
     subject::Subject,
 };
 use crate::{
     cli::mission::Evidence,
-    error::Result,
+    commands::checks::print_findings,
+    error::{MissionCommandError, Result},
+    exit,
     output::{Card, print, print_json},
     scrollback,
 };
@@ -39,20 +40,19 @@ pub fn command(project: Option<&str>, arguments: &Evidence) -> Result<u8> {
         Subject::Mission(name) => ask_mission(project, name, arguments)?,
     };
 
-    let printed = if arguments.format.json {
-        print_json(&as_json(&status))
+    if arguments.format.json {
+        print_json(&as_json(&status))?;
     } else {
-        print(&as_text(&status))
-    };
-    let exit_status = if status.status == Phase::Completed { 0 } else { 1 };
-    exit::after_printing(printed, exit_status)
+        print(&as_text(&status))?;
+    }
+    Ok(exit::success_if(status.status == Phase::Completed))
 }
 
 fn verify(project: Option<&str>, subject: &Subject<'_>, arguments: &Evidence) -> Result<u8> {
     let operator = Operator::current()?;
     let unpacked = subject.unpack(&operator, project, &arguments.place)?;
     let findings = archive::verify(&unpacked.store(), &operator.variables);
-    exit::with_findings(&findings, &arguments.format)
+    print_findings(&findings, &arguments.format)
 }
 
 fn ask_mission(project: Option<&str>, name: &Name, arguments: &Evidence) -> Result<Status> {
@@ -66,16 +66,27 @@ fn ask_mission(project: Option<&str>, name: &Name, arguments: &Evidence) -> Resu
     }
 }
 
-fn as_json(status: &Status) -> Value {
-    json!({
-        "name": status.name,
-        "status": status.status,
-        "reason": status.reason,
-        "evidence": status.evidence,
-        "receipts": status.cited,
-        "record_hash": status.record_hash,
-        "meaning": MEANING,
-    })
+#[derive(Serialize)]
+struct EvidenceJson<'a> {
+    name: &'a str,
+    status: Phase,
+    reason: Option<&'a str>,
+    evidence: Option<&'a record::Evidence>,
+    receipts: &'a [Receipt],
+    record_hash: Option<&'a str>,
+    meaning: &'a str,
+}
+
+fn as_json(status: &Status) -> EvidenceJson<'_> {
+    EvidenceJson {
+        name: &status.name,
+        status: status.status,
+        reason: status.reason.as_deref(),
+        evidence: status.evidence.as_ref(),
+        receipts: &status.cited,
+        record_hash: status.record_hash.as_deref(),
+        meaning: MEANING,
+    }
 }
 
 fn as_text(status: &Status) -> String {

@@ -12,8 +12,11 @@ use orion_mission::operator::{
 };
 use orion_policy::target::Name;
 
-use super::error::MissionCommandError;
-use crate::{error::Result, output::print, progress};
+use crate::{
+    error::{MissionCommandError, Result},
+    output::print,
+    progress,
+};
 
 pub fn command(missions: &Missions<'_>, name: &Name, output: Option<PathBuf>) -> Result<()> {
     let _progress = progress::show("writing the archive");
@@ -25,6 +28,7 @@ pub fn command(missions: &Missions<'_>, name: &Name, output: Option<PathBuf>) ->
     }
 }
 
+/// An archive that is cut short is useless. So this bypasses `output`, and a closed stdout is a failure.
 fn to_stdout(missions: &Missions<'_>, name: &Name) -> Result<()> {
     if io::stdout().is_terminal() {
         return Err(MissionCommandError::ArchiveToTerminal.into());

@@ -10,14 +10,12 @@ use orion_host::Operator;
 use orion_mission::operator::model::{self, ModelChoice};
 use orion_policy::{config::with_mission_host, target::Target};
 
-use super::{
-    connect::{connect, load_context},
-    error::MissionCommandError,
-};
+use super::connect::{connect, load_context};
 use crate::{
     ask,
     cli::mission::Init,
-    error::Result,
+    error::{MissionCommandError, Result},
+    exit,
     output::{Card, print},
 };
 
@@ -48,7 +46,7 @@ pub fn command(project: Option<&str>, arguments: &Init) -> Result<u8> {
     card.row("host", host.describe());
     card.row("next", "orion mission preflight");
     print(card.text())?;
-    Ok(0)
+    Ok(exit::SUCCESS)
 }
 
 /// Asks for what the arguments do not give, and returns the model's name.

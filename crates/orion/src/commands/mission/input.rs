@@ -2,8 +2,7 @@
 
 use std::io::Read;
 
-use super::error::MissionCommandError;
-use crate::error::Result;
+use crate::error::{MissionCommandError, Result};
 
 /// More than any text may have, so that one which is too long is refused rather than cut.
 const MAX_READ: u64 = 1 << 20;

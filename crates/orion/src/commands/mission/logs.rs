@@ -1,7 +1,5 @@
 //! `orion mission logs`.
 
-use std::io::{self, Write};
-
 use orion_journal::{Event, Kind};
 use orion_mission::{
     control::{LogKind, TailMode},
@@ -13,8 +11,8 @@ use orion_policy::{target::Name, text::printable};
 use crate::{
     cli::mission::Logs,
     error::Result,
-    live,
-    output::{local_time, terminal_safe_json},
+    event_text::{self, EventText},
+    output::{Stdout, local_time, terminal_safe_json},
     scrollback,
 };
 
@@ -37,6 +35,7 @@ pub fn command(missions: &Missions<'_>, name: &Name, arguments: &Logs) -> Result
     }
 
     let mut tail = missions.tail(name, kind, mode)?;
+    let mut stdout = Stdout::open();
     while let Some(line) = tail.next_line()? {
         let record: Option<Record> = match kind {
             LogKind::Record => serde_json::from_slice(&line).ok(),
@@ -48,7 +47,11 @@ pub fn command(missions: &Missions<'_>, name: &Name, arguments: &Logs) -> Result
             None => connection_line(&line),
         };
         if let Some(shown) = shown {
-            writeln!(io::stdout(), "{shown}")?;
+            stdout.write_line(&shown)?;
+            stdout.flush()?;
+        }
+        if stdout.is_closed() {
+            return Ok(());
         }
         if record.is_some_and(|record| record.seq >= first_new_seq && ends_the_mission(&record.entry)) {
             break;
@@ -68,6 +71,6 @@ fn connection_line(line: &[u8]) -> Option<String> {
         return None;
     }
     let time = local_time(event.at, scrollback::TIME_FORMAT);
-    let (label, text) = live::describe(&event);
+    let EventText { label, text } = event_text::describe(&event);
     Some(printable(&format!("{time} {label:<8} {text}")))
 }

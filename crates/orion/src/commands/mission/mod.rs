@@ -3,9 +3,7 @@
 mod attach;
 mod connect;
 mod destroy;
-mod error;
 mod evidence;
-mod exit;
 mod export;
 mod init;
 mod input;

@@ -5,11 +5,10 @@ use orion_engine::interrupt;
 use orion_mission::operator::{self, ImageSources, PreflightImages};
 use orion_policy::target::Name;
 
-use super::{
-    connect::{connect, load_context_with},
-    exit,
+use super::connect::{connect, load_context_with};
+use crate::{
+    cli::mission::Preflight, commands::checks::print_findings, error::Result, exit, output::print_json, progress,
 };
-use crate::{cli::mission::Preflight, error::Result, output::print_json, progress};
 
 pub fn command(project: Option<&str>, arguments: &Preflight) -> Result<u8> {
     let context = load_context_with(project, &arguments.place, arguments.images.as_settings())?;
@@ -20,7 +19,7 @@ pub fn command(project: Option<&str>, arguments: &Preflight) -> Result<u8> {
     if arguments.print_manifests {
         let name: Name = "example".parse().expect("the name is valid");
         print_json(&operator::manifests(&missions, &context.policy, &sources, &name)?)?;
-        return Ok(0);
+        return Ok(exit::SUCCESS);
     }
 
     let outside = Outside {
@@ -34,5 +33,5 @@ pub fn command(project: Option<&str>, arguments: &Preflight) -> Result<u8> {
     };
     let _progress = progress::show("proving the boundary");
     let findings = operator::preflight(&missions, &context.policy, &sources, &outside, built_images)?;
-    exit::with_findings(&findings, &arguments.format)
+    print_findings(&findings, &arguments.format)
 }

@@ -6,7 +6,7 @@ use orion_mission::operator::{archive, index};
 use orion_policy::target::Target;
 
 use super::{connect::load_context, subject::Subject};
-use crate::{cli::Report, error::Result, page};
+use crate::{cli::Report, commands::report::write_report, error::Result, page};
 
 /// Whether `orion report` names a mission. A ticket of that name comes first, unless a flag names an engine.
 pub fn is_meant(project: Option<&str>, arguments: &Report) -> Result<bool> {
@@ -45,5 +45,5 @@ pub fn report(project: Option<&str>, arguments: &Report) -> Result<u8> {
 
     let html = page::mission::render(&store, &status, &checks)?;
     let default_path = operator.orion_home.join(format!("report-{}.html", status.name));
-    page::deliver(&html, arguments, default_path)
+    write_report(&html, arguments, &default_path)
 }

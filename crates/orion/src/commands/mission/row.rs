@@ -15,7 +15,7 @@ use serde::Serialize;
 
 use crate::{
     error::Result,
-    output::{Card, say, talk},
+    output::{Card, say, shared_say, warn},
 };
 
 /// The runner asks for work at least every half minute, so after this long its container is down.
@@ -105,15 +105,12 @@ pub fn everywhere(operator: Operator) -> Vec<Row> {
         return Vec::new();
     }
 
-    let context = Context::unconfigured(operator, None, talk());
+    let context = Context::unconfigured(operator, None, shared_say());
     let mut rows = Vec::new();
     for host in &hosts {
         match on_host(&context, host) {
             Ok(found) => rows.extend(found),
-            Err(error) => say(&format!(
-                "warning: the missions on {} are not shown: {error}",
-                host.describe()
-            )),
+            Err(error) => warn(format!("the missions on {} are not shown: {error}", host.describe())),
         }
     }
     rows

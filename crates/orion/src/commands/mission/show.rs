@@ -16,6 +16,7 @@ use super::{
 use crate::{
     cli::{Format, mission::List},
     error::Result,
+    exit,
     output::{print, print_json, table},
 };
 
@@ -32,7 +33,7 @@ pub fn list(project: Option<&str>, arguments: &List) -> Result<u8> {
         let lines: Vec<Vec<String>> = rows.iter().map(|row| list_columns(&row.status)).collect();
         print(&table(&lines, ""))?;
     }
-    Ok(0)
+    Ok(exit::SUCCESS)
 }
 
 fn list_columns(status: &Status) -> Vec<String> {

@@ -10,12 +10,17 @@ use orion_mission::{
 
 use super::{
     connect::{connect, load_context_with},
-    error::MissionCommandError,
     input::read_text,
     row::Row,
     show,
 };
-use crate::{cli::mission::Start, error::Result, output::print_json, progress};
+use crate::{
+    cli::mission::Start,
+    error::{MissionCommandError, Result},
+    exit,
+    output::print_json,
+    progress,
+};
 
 pub fn command(project: Option<&str>, arguments: &Start) -> Result<u8> {
     let context = load_context_with(project, &arguments.mission.place, arguments.as_settings())?;
@@ -26,7 +31,7 @@ pub fn command(project: Option<&str>, arguments: &Start) -> Result<u8> {
     if arguments.print_manifests {
         let sources = ImageSources::new(&context.policy, linux_binary.as_deref())?;
         print_json(&operator::manifests(&missions, &context.policy, &sources, name)?)?;
-        return Ok(0);
+        return Ok(exit::SUCCESS);
     }
 
     let options = StartOptions {
@@ -43,7 +48,7 @@ pub fn command(project: Option<&str>, arguments: &Start) -> Result<u8> {
 
     let gateway_is_running = true;
     show::print_row(&Row::new(&missions, status, gateway_is_running), &arguments.format)?;
-    Ok(0)
+    Ok(exit::SUCCESS)
 }
 
 /// None if no goal was given, as for a mission that goes on.

@@ -1,0 +1,74 @@
+//! The flags of `orion run`.
+
+use std::{ffi::OsString, path::PathBuf};
+
+use clap::Args;
+use orion_agents::Agent;
+use orion_journal::Stage;
+use orion_policy::target::{ImageName, Target};
+
+use super::common::{Overrides, not_blank, one_of};
+
+#[derive(Args)]
+pub struct Run {
+    /// The ticket, made on first use [default: a new one]
+    pub key: Option<String>,
+    /// What the agent is to do [default: open its own interface]
+    #[arg(requires = "agent", value_parser = not_blank)]
+    pub prompt: Option<String>,
+    #[command(flatten)]
+    pub overrides: Overrides,
+    /// plan, implement, fix or review
+    #[arg(long, default_value = "implement")]
+    pub stage: Stage,
+    /// Who is working, for the record [default: the program's name]
+    #[arg(long, value_name = "NAME")]
+    pub actor: Option<String>,
+    /// The command and its arguments
+    #[arg(last = true, required_unless_present = "agent", value_name = "COMMAND")]
+    pub command: Vec<OsString>,
+    /// Return once the checks have passed, and go on in the background
+    #[arg(long)]
+    pub detach: bool,
+    /// Print the run's events as JSON lines. A command's own stdout then goes to stderr
+    #[arg(long)]
+    pub json: bool,
+    #[arg(long, help = agent_help(), help_heading = "Agents")]
+    pub agent: Option<Agent>,
+    /// The model [default: the agent's own]
+    #[arg(long, requires = "agent", help_heading = "Agents")]
+    pub model: Option<String>,
+    /// Continue the ticket's last conversation
+    #[arg(long, requires_all = ["agent", "key"], help_heading = "Agents")]
+    pub resume: bool,
+    /// Read the prompt from a file, or with - from stdin
+    #[arg(
+        long,
+        requires = "agent",
+        conflicts_with = "prompt",
+        value_name = "FILE",
+        help_heading = "Agents"
+    )]
+    pub prompt_file: Option<PathBuf>,
+    /// Take the prompt from the Jira issue KEY, and comment the outcome there
+    #[arg(long, requires_all = ["agent", "key"], help_heading = "Agents")]
+    pub from_tracker: bool,
+    /// Run in a container: local, ssh://USER@HOST[:PORT] or kube://CONTEXT/NAMESPACE
+    #[arg(
+        long,
+        requires = "image",
+        conflicts_with_all = ["resume", "publish", "host_port"],
+        help_heading = "On an engine"
+    )]
+    pub host: Option<Target>,
+    /// The container's image, with git, the project's tools and the agent
+    #[arg(long, requires = "host", help_heading = "On an engine")]
+    pub image: Option<ImageName>,
+    /// Orion built for the engine's system, or a checkout of its sources to build there
+    #[arg(long, requires = "host", value_name = "PATH", help_heading = "On an engine")]
+    pub linux_binary: Option<PathBuf>,
+}
+
+fn agent_help() -> String {
+    one_of(Agent::all().map(|agent| agent.name))
+}

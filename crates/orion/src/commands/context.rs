@@ -1,0 +1,43 @@
+//! The steps with which most commands begin: find the project, and read its settings.
+
+use orion_context::{Context, Scope};
+use orion_host::Operator;
+use orion_policy::{TicketKey, config::Config};
+
+use crate::{error::Result, output::shared_say, progress};
+
+pub fn parse_key(key: Option<&str>) -> Result<Option<TicketKey>> {
+    match key {
+        Some(key) => Ok(Some(key.parse()?)),
+        None => Ok(None),
+    }
+}
+
+/// The project that a command is about, and its settings.
+pub fn open_project(project: Option<&str>, key: Option<&TicketKey>) -> Result<(Context, Scope)> {
+    open_project_with(project, key, Config::default())
+}
+
+/// As [`open_project`], with `flags` laid over the settings.
+pub fn open_project_with(project: Option<&str>, key: Option<&TicketKey>, flags: Config) -> Result<(Context, Scope)> {
+    let operator = Operator::current()?;
+    let scope = Scope::find(&operator, project, key)?;
+    let mut context = Context::load(operator, Some(&scope), flags, shared_say())?;
+    context.show_progress = progress::show;
+    Ok((context, scope))
+}
+
+/// The settings of a project, or without one the operator's own.
+pub fn load_context(scope: Option<&Scope>) -> Result<Context> {
+    Ok(Context::load(
+        Operator::current()?,
+        scope,
+        Config::default(),
+        shared_say(),
+    )?)
+}
+
+/// The default settings, for commands that must work while a configuration file is broken.
+pub fn unconfigured_context(scope: Option<&Scope>) -> Result<Context> {
+    Ok(Context::unconfigured(Operator::current()?, scope, shared_say()))
+}

@@ -1,0 +1,119 @@
+//! A run's events in words, for `orion log`, the live view and reports.
+
+use orion_journal::{Boundary, End, Event, Handback, Kind, Network, Start, Tool, Usage, Verdict, Via};
+use orion_policy::text::{count, one_line};
+
+/// How many characters are shown of each kind of text.
+const COMMAND_LENGTH: usize = 200;
+const ALLOWED_CALL_LENGTH: usize = 160;
+const BLOCKED_CALL_LENGTH: usize = 80;
+const SAID_LENGTH: usize = 300;
+
+pub struct EventText {
+    pub label: &'static str,
+    /// It can hold text from a run, so it has to be escaped before it is shown.
+    pub text: String,
+}
+
+/// This is the only exhaustive match on [`Kind`], so a new kind of event needs its wording here and nothing else.
+pub fn describe(event: &Event) -> EventText {
+    let labelled = |label, text| EventText { label, text };
+    match &event.kind {
+        Kind::Start(start) => labelled("start", start_text(start, &event.run)),
+        Kind::OptIn { what } => labelled("opt-in", what.clone()),
+        Kind::Warning { message } => labelled("warning", message.clone()),
+        Kind::Boundary(checks) => labelled("boundary", boundary_text(checks)),
+        Kind::Network(request) => labelled(request.verdict.as_str(), network_text(request)),
+        Kind::Agent { name, credential } => labelled("agent", format!("{name}, with {credential}")),
+        Kind::Tool(call) if call.verdict == Verdict::Denied => labelled("blocked", blocked_call_text(call)),
+        Kind::Tool(call) => labelled("tool", allowed_call_text(call)),
+        Kind::Usage(usage) => labelled("tokens", tokens(usage)),
+        Kind::Said { text } => labelled("said", one_line(text, SAID_LENGTH)),
+        Kind::State(state) => labelled(state.status.as_str(), state.reason.clone()),
+        Kind::Grant { host } => labelled("granted", host.to_string()),
+        Kind::Approval { question } => labelled("approved", format!("the command of question {question}, once")),
+        Kind::Handback(handback) => labelled("handback", handback_text(handback)),
+        Kind::End(end) => labelled("end", end_text(end)),
+        Kind::Unknown => labelled("other", "an event of a later Orion; see it with --json".to_owned()),
+    }
+}
+
+pub fn tokens(usage: &Usage) -> String {
+    let Usage {
+        input,
+        output,
+        cache_write,
+        cache_read,
+    } = usage;
+    let counted = usage.counted();
+    format!("{counted} ({input} in, {output} out, {cache_write} to the cache), and {cache_read} from the cache")
+}
+
+fn start_text(start: &Start, run: &str) -> String {
+    // Quoting fails only for a word with a NUL in it, which no command can have.
+    let command = shlex::try_join(start.command.iter().map(String::as_str)).unwrap_or_default();
+    let mut details = format!("{}, {}, run {run}", start.stage, start.actor);
+    if let Some(host) = &start.host {
+        details += &format!(", host {host}");
+    }
+    format!("{} ({details})", one_line(&command, COMMAND_LENGTH))
+}
+
+fn boundary_text(checks: &Boundary) -> String {
+    if !checks.failed.is_empty() {
+        return format!("FAILED: {}", checks.failed.join(", "));
+    }
+    let passed = count(checks.passed.len() as u64, "check");
+    let landlock = if checks.landlock { "Landlock on" } else { "no Landlock" };
+    let Boundary { memory, processes, .. } = checks;
+    format!("{passed} passed, {landlock}, memory by {memory}, processes by {processes}")
+}
+
+fn network_text(request: &Network) -> String {
+    let mut text = request.host.clone();
+    if request.via != Via::Dns {
+        text += &format!(":{}", request.port);
+    }
+
+    let mut details = format!("{}, rule {}", request.via, request.rule);
+    if request.count > 1 {
+        details += &format!(", {} times", request.count);
+    }
+    text += &format!(" ({details})");
+
+    if let Some(message) = &request.message {
+        text += &format!(": {message}");
+    }
+    text
+}
+
+fn allowed_call_text(call: &Tool) -> String {
+    format!("{} {}", call.tool, one_line(&call.subject, ALLOWED_CALL_LENGTH))
+}
+
+fn blocked_call_text(call: &Tool) -> String {
+    let subject = one_line(&call.subject, BLOCKED_CALL_LENGTH);
+    let rule = call.rule.as_deref().unwrap_or_default();
+    let message = call.message.as_deref().unwrap_or_default();
+    format!("{} {subject} (rule {rule}): {message}", call.tool)
+}
+
+fn handback_text(handback: &Handback) -> String {
+    let commits = count(handback.commits, "new commit");
+    let mut text = format!("{commits}, now at {:.12}", handback.tip);
+    for kept in &handback.kept {
+        text += &format!("; kept {} as {}", kept.found, kept.reference);
+    }
+    text
+}
+
+fn end_text(end: &End) -> String {
+    let mut text = end.status.to_string();
+    if let Some(exit) = end.exit {
+        text += &format!(", exit status {exit}");
+    }
+    if let Some(reason) = &end.reason {
+        text += &format!(": {reason}");
+    }
+    text
+}

@@ -25,5 +25,5 @@ pub mod wire;
 
 pub use error::{Error, Result};
 pub use random::random_hex;
-pub use roles::play;
+pub use roles::run_role;
 pub use runtime::runtime;

@@ -2,7 +2,7 @@
 
 use std::{ffi::OsStr, io};
 
-use orion_engine::{CONFIG, Cell, CellId, Files, Result, bundle::RuntimeBundle, role};
+use orion_engine::{CONFIG, Cell, CellId, Files, Result, bundle::RuntimeBundle, role_argv};
 use orion_gateway::PROXY_ADDRESS;
 use orion_policy::{config::NetworkConfig, environment::CA_VARIABLES, machine::Variables};
 use pem::{EncodeConfig, LineEnding, Pem};
@@ -49,8 +49,8 @@ impl Plan<'_> {
             id: self.id,
             gateway_image: self.gateway_image,
             agent_image: self.agent_image,
-            gateway_argv: role(&[self.gateway_role]),
-            agent_argv: self.bundle.role(&[self.agent_role]),
+            gateway_argv: role_argv(&[self.gateway_role]),
+            agent_argv: self.bundle.role_argv(&[self.agent_role]),
             agent_env: agent_environment(operator),
             memory: self.memory,
             processes: self.processes,

@@ -269,7 +269,7 @@ impl Problems {
         let (level, message) = if !own.is_empty() {
             (
                 Level::Fail,
-                format!("{}. Do not run agents here until that is mended", own.join("; ")),
+                format!("{}. Do not run agents here until that is fixed", own.join("; ")),
             )
         } else if is_loopback_open && promise.number == NETWORK.number {
             let message = "it holds only with network.loopback set to \"declared\". \

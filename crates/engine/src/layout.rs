@@ -42,7 +42,7 @@ pub(crate) const GATEWAY_MEMORY: u64 = 512 << 20;
 pub const ARGUMENT: &str = "__cell";
 
 /// The command line that runs Orion in the gateway's image. `words` are a role and its arguments.
-pub fn role(words: &[&str]) -> Vec<String> {
+pub fn role_argv(words: &[&str]) -> Vec<String> {
     let mut argv = vec![PROGRAM.to_owned(), ARGUMENT.to_owned()];
     argv.extend(words.iter().map(ToString::to_string));
     argv

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use orion_policy::machine::{CREDENTIAL_STORES, Located};
+use orion_policy::machine::{Located, credential_stores};
 
 use crate::{lookup::locate, operator::Operator};
 
@@ -47,7 +47,7 @@ pub fn find(operator: &Operator) -> Vec<Located> {
 fn candidates(operator: &Operator) -> Vec<PathBuf> {
     let cargo_home = operator.cargo_home();
     let mut paths = Vec::new();
-    paths.extend(CREDENTIAL_STORES.iter().map(|store| operator.home.join(store)));
+    paths.extend(credential_stores().map(|store| operator.home.join(store)));
     paths.extend(IN_SYSTEM_DIRECTORIES.map(PathBuf::from));
     paths.extend(IN_CARGO_HOME.map(|name| cargo_home.join(name)));
     paths.extend(VARIABLES.iter().filter_map(|name| operator.absolute_path(name)));

@@ -26,7 +26,7 @@ use std::io;
 /// Runs one of a mission's roles in a container. None if `role` is not among them.
 ///
 /// A mission keeps the binary that started it, so a later release relies on these names and their arguments.
-pub fn play(role: &str, arguments: &[String]) -> Option<io::Result<()>> {
+pub fn run_role(role: &str, arguments: &[String]) -> Option<io::Result<()>> {
     Some(match role {
         "gateway" => gateway::main().map_err(io::Error::other),
         "runner" => runner::main(),

@@ -2,7 +2,7 @@
 
 use orion_journal::{
     Network, Tally, Tool,
-    questions::{Questions, Subject},
+    questions::{QuestionState, Questions, Subject},
 };
 use orion_policy::{TicketKey, text::one_line};
 
@@ -22,9 +22,13 @@ pub fn describe(key: &TicketKey, tally: &Tally) -> Vec<String> {
 /// Only what is in the list of questions is offered, because that is where `orion approve` looks for the id.
 fn offer_of_approval(key: &TicketKey, call: &Tool, questions: &Questions) -> Option<String> {
     let question = questions.find(call.approval.as_deref()?)?;
+    if question.state == QuestionState::Answered {
+        return None;
+    }
     let Subject::Command { command, rule } = &question.subject else {
         return None;
     };
+
     let command = one_line(command, COMMAND_LENGTH);
     let id = &question.id;
     Some(format!(
@@ -69,19 +73,34 @@ mod tests {
         }
     }
 
-    #[test]
-    fn a_question_about_a_command_is_offered_for_approval() {
+    fn tally_with_a_question() -> Tally {
         let mut tally = tally_with_a_gated_call();
         let subject = Subject::Command {
             command: "git push -f".to_owned(),
             rule: "gate.force-push".to_owned(),
         };
         tally.questions.ask("3fa9".to_owned(), Timestamp::UNIX_EPOCH, subject);
+        tally
+    }
+
+    #[test]
+    fn a_question_about_a_command_is_offered_for_approval() {
+        let tally = tally_with_a_question();
 
         let lines = describe(&"T-1".parse().unwrap(), &tally);
 
         let offer = "`git push -f` by gate.force-push. To permit it once: orion approve T-1 3fa9";
         assert_eq!(lines, [offer]);
+    }
+
+    #[test]
+    fn an_answered_question_is_not_offered_again() {
+        let mut tally = tally_with_a_question();
+        tally.questions.close(QuestionState::Answered, |_| true);
+
+        let lines = describe(&"T-1".parse().unwrap(), &tally);
+
+        assert_eq!(lines, ["Bash by gate.force-push: it rewrites history"]);
     }
 
     #[test]

@@ -33,7 +33,7 @@ fn run_in_container() -> ExitCode {
 
 /// None if no crate has such a role.
 fn run_container_role(role: &str, arguments: &[String]) -> Option<io::Result<()>> {
-    orion_mission::play(role, arguments)
-        .or_else(|| orion_remote::play(role, arguments))
-        .or_else(|| orion_cell::play(role, arguments))
+    orion_mission::run_role(role, arguments)
+        .or_else(|| orion_remote::run_role(role, arguments))
+        .or_else(|| orion_cell::run_role(role, arguments))
 }

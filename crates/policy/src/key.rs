@@ -26,7 +26,7 @@ impl TicketKey {
     }
 
     /// The key in lower case, which is the same for keys that differ only in case.
-    pub fn folded(&self) -> String {
+    pub fn lowercase(&self) -> String {
         self.0.to_ascii_lowercase()
     }
 
@@ -103,7 +103,7 @@ mod tests {
 
         assert!(key.matches("pay-12"));
         assert!(!key.matches("PAY-1"));
-        assert_eq!(key.folded(), "pay-12");
+        assert_eq!(key.lowercase(), "pay-12");
     }
 
     #[test]

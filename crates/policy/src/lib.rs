@@ -3,6 +3,8 @@
 //! Everything here is pure: no files, sockets or processes.
 
 pub mod address;
+pub mod agent_files;
+
 pub mod config;
 pub mod environment;
 pub mod finding;

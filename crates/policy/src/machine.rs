@@ -6,10 +6,16 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use crate::agent_files;
+
 pub type Variables = BTreeMap<OsString, OsString>;
 
 /// Places under HOME that hold credentials. They are never shown, even when a directory above them is.
-pub const CREDENTIAL_STORES: &[&str] = &[
+pub fn credential_stores() -> impl Iterator<Item = &'static str> {
+    TOOL_CREDENTIALS.iter().chain(agent_files::LOGINS).copied()
+}
+
+const TOOL_CREDENTIALS: &[&str] = &[
     ".ssh",
     ".gnupg",
     ".aws",
@@ -30,10 +36,6 @@ pub const CREDENTIAL_STORES: &[&str] = &[
     ".terraform.d",
     ".vault-token",
     ".password-store",
-    ".claude/.credentials.json",
-    ".claude.json",
-    ".codex/auth.json",
-    ".pi/agent/auth.json",
     ".cache/huggingface/token",
     ".config/gcloud",
     ".config/gh",
@@ -111,6 +113,14 @@ impl Machine {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_credential_stores_are_those_of_tools_and_of_agents() {
+        let stores: Vec<&str> = credential_stores().collect();
+
+        assert!(stores.contains(&".ssh"), "{stores:?}");
+        assert!(stores.contains(&".codex/auth.json"), "{stores:?}");
+    }
 
     #[test]
     fn orions_home_and_checkouts_other_than_dotfiles_are_off_limits() {

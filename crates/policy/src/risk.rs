@@ -6,7 +6,7 @@ mod tests;
 
 use std::path::{Component, Path};
 
-use crate::{paths::PathRules, text::matches_wildcard, word_enum};
+use crate::{agent_files, paths::PathRules, text::matches_wildcard, word_enum};
 
 word_enum! {
     Risk {
@@ -24,7 +24,7 @@ word_enum! {
 
 impl Risk {
     /// The reason for the flag, as the end of a sentence whose subject is the file.
-    pub fn why(self) -> &'static str {
+    pub fn reason(self) -> &'static str {
         match self {
             Self::Protected => "is protected; taking it needs --accept-protected",
             Self::Workflow => "runs in CI",
@@ -40,11 +40,12 @@ impl Risk {
 }
 
 /// The risks that the name of a file, or of any directory above it, can raise.
-const RISKY_NAMES: [(Risk, &[&str]); 4] = [
+const RISKY_NAMES: [(Risk, &[&str]); 5] = [
     (Risk::Workflow, names::WORKFLOWS),
     (Risk::BuildScript, names::BUILD_SCRIPTS),
     (Risk::GitSetting, names::GIT_SETTINGS),
     (Risk::ToolSetting, names::TOOL_SETTINGS),
+    (Risk::ToolSetting, agent_files::PROJECT_SETTINGS),
 ];
 
 /// A well-known kind of token.
@@ -96,7 +97,7 @@ pub fn of_path(path: &Path, rules: &PathRules) -> Vec<Risk> {
     let lower_case = path.to_string_lossy().to_lowercase();
     for (risk, patterns) in RISKY_NAMES {
         let is_risky = |name: &str| patterns.iter().any(|pattern| matches_wildcard(pattern, name));
-        if lower_case.split('/').any(is_risky) {
+        if lower_case.split('/').any(is_risky) && !risks.contains(&risk) {
             risks.push(risk);
         }
     }

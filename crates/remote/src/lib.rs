@@ -14,8 +14,8 @@ pub use error::{Error, Result};
 pub use operator::{EngineChoice, LaunchOptions, RemoteControl, RemoteLauncher, RemoteRun, RemoteSync, SyncMode};
 use protocol::role;
 
-/// Plays one of a ticket's roles in a container. None if `name` is not among them.
-pub fn play(name: &str, arguments: &[String]) -> Option<std::io::Result<()>> {
+/// Runs one of a ticket's roles in a container. None if `name` is not among them.
+pub fn run_role(name: &str, arguments: &[String]) -> Option<std::io::Result<()>> {
     Some(match (name, arguments) {
         (role::SUPERVISOR, []) => gateway::supervisor::main(),
         (role::EXECUTOR, []) => executor::main(),

@@ -67,6 +67,6 @@ pub enum Error {
     #[error("git.gateway cannot serve {url}: {source}")]
     OriginUnusable { url: String, source: RouteError },
 
-    #[error("setup failed with status {status}, so nothing else ran. Mend `setup` and run again")]
+    #[error("setup failed with status {status}, so nothing else ran. Fix `setup` and run again")]
     SetupFailed { status: u8 },
 }

@@ -8,7 +8,7 @@ use std::{
 };
 
 use fs_err as fs;
-use orion_policy::{machine::CREDENTIAL_STORES, paths::PathRules};
+use orion_policy::{machine::credential_stores, paths::PathRules};
 
 use crate::{
     checkout::Checkout,
@@ -107,6 +107,6 @@ fn included_paths(git: &Git, from: &Checkout) -> Result<Vec<PathBuf>> {
 
 fn is_withheld(path: &Path, rules: &PathRules) -> bool {
     let is_in = |store| path.ancestors().any(|part| part.ends_with(store));
-    let is_credential = CREDENTIAL_STORES.iter().any(is_in);
+    let is_credential = credential_stores().any(is_in);
     rules.secret(path).is_some() || (is_credential && !rules.is_revealed(path))
 }

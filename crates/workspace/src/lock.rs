@@ -34,7 +34,7 @@ pub struct Lock {
 }
 
 fn lock_path(project: &Project, key: &TicketKey) -> PathBuf {
-    project.tickets_dir().join(key.folded()).join(LOCK_FILE)
+    project.tickets_dir().join(key.lowercase()).join(LOCK_FILE)
 }
 
 fn holder_named_in(path: &Path) -> Option<Holder> {

@@ -139,7 +139,7 @@ impl Ticket {
 
     /// Orion's state for the ticket. A run sees only the subdirectories that `mounts` names.
     pub fn dir(&self) -> PathBuf {
-        self.project.tickets_dir().join(self.key().folded())
+        self.project.tickets_dir().join(self.key().lowercase())
     }
 
     pub(crate) fn state_file(&self) -> PathBuf {

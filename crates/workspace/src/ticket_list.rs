@@ -15,7 +15,7 @@ use crate::{
 impl Project {
     /// A ticket whose `ticket.json` is damaged or gone is rebuilt in memory.
     pub fn ticket(&self, key: &TicketKey) -> Result<Option<Ticket>> {
-        let state_file = self.tickets_dir().join(key.folded()).join(STATE_FILE);
+        let state_file = self.tickets_dir().join(key.lowercase()).join(STATE_FILE);
         let state = match read_json_if_intact(&state_file, VERSION)? {
             Some(state) => state,
             None if self.has_ticket(key)? => rebuild_state(self, key)?,
@@ -30,7 +30,7 @@ impl Project {
     /// Whether there is such a ticket, damaged or not. A half-made or half-pruned one has a marker, and a pruned one
     /// has no store.
     pub(crate) fn has_ticket(&self, key: &TicketKey) -> Result<bool> {
-        let dir = self.tickets_dir().join(key.folded());
+        let dir = self.tickets_dir().join(key.lowercase());
         if is_present(&dir.join(STATE_FILE)) {
             return Ok(true);
         }

@@ -92,7 +92,7 @@ impl Shield {
         }
         if self.guards_tests && is_test(relative) && !self.has_conflict(relative) {
             let message = format!(
-                "{} is a test, which a fix run may not change. Mend the code under test",
+                "{} is a test, which a fix run may not change. Fix the code under test",
                 self.quote(path)
             );
             return Err(Block::shield(ShieldRule::Test, message));

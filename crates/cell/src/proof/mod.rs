@@ -14,7 +14,7 @@ use std::net::SocketAddr;
 use judge::{Observations, USE_ANOTHER_ENGINE};
 use messages::{CanaryAddress, CanaryReport, GatewayProbeReport, GatewayProbeRequest, ProbeRequest};
 use orion_control::json_lines;
-use orion_engine::{Cell, Engine, Error, Place, Result, Running, bundle::RuntimeBundle, role};
+use orion_engine::{Cell, Engine, Error, Place, Result, Running, bundle::RuntimeBundle, role_argv};
 use orion_policy::finding::{Finding, Level};
 
 /// What to fetch and to install, for the checks that need a host outside.
@@ -33,7 +33,7 @@ pub fn prove(
     let url = outside.map(|outside| outside.url.clone());
 
     let gateway_request: GatewayProbeRequest = (surroundings.neighbour.address.clone(), url.clone());
-    let gateway_probe = engine.call(&cell.id, Place::Gateway, &role(&["twin"]))?;
+    let gateway_probe = engine.call(&cell.id, Place::Gateway, &role_argv(&["twin"]))?;
     let gateway_report: GatewayProbeReport = gateway_probe.ask(&gateway_request)?;
 
     let request = ProbeRequest {
@@ -43,7 +43,7 @@ pub fn prove(
         package: outside.map(|outside| outside.package.clone()),
         servers: [gateway_report.servers, surroundings.other_servers].concat(),
     };
-    let probe = engine.call(&cell.id, Place::Agent, &bundle.role(&["probe"]))?;
+    let probe = engine.call(&cell.id, Place::Agent, &bundle.role_argv(&["probe"]))?;
     let probe_report = probe.ask(&request)?;
 
     let observations = Observations {
@@ -86,7 +86,7 @@ struct Surroundings {
 
 impl Surroundings {
     fn set_up(engine: &dyn Engine, cell: &Cell) -> Result<Self> {
-        let spawn_canary = |place| engine.call(&cell.id, place, &role(&["canary"]))?.spawn();
+        let spawn_canary = |place| engine.call(&cell.id, place, &role_argv(&["canary"]))?.spawn();
 
         // Orion puts nothing on the network of a cluster's node, and tries the services that are there already.
         if let Some(servers) = engine.forbidden_servers(&cell.id)? {

@@ -15,7 +15,7 @@ use crate::{
 };
 
 /// Runs one of these programs. `None` if `role` is not among them.
-pub fn play(role: &str, arguments: &[String]) -> Option<io::Result<()>> {
+pub fn run_role(role: &str, arguments: &[String]) -> Option<io::Result<()>> {
     let result = match (role, arguments) {
         ("install", []) => install::on_docker(),
         ("furnish", []) => install::in_pod(),

@@ -151,7 +151,7 @@ impl<'a> MergeLoop<'a> {
             let before = self.tip.clone();
             self.reset_to(&before)?;
             let prompt = format!(
-                "The merged tickets fail `{command}`. Find the cause, mend the code without changing any test, \
+                "The merged tickets fail `{command}`. Find the cause, fix the code without changing any test, \
                  and commit. The end of the log:\n\n{log}"
             );
             self.fix(&problem, prompt, tickets, None)?;

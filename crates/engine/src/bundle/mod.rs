@@ -86,7 +86,7 @@ impl RuntimeBundle {
     }
 
     /// The command line that runs Orion in the agent's container. `words` are a role and its arguments.
-    pub fn role(&self, words: &[&str]) -> Vec<String> {
+    pub fn role_argv(&self, words: &[&str]) -> Vec<String> {
         let mut argv = self.launcher.clone();
         argv.push(ARGUMENT.to_owned());
         argv.extend(words.iter().map(ToString::to_string));

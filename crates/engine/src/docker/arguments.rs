@@ -6,7 +6,9 @@ use sha2::{Digest, Sha256};
 use crate::{
     cell::{Cell, CellId, KIND_LABEL, NAME_LABEL},
     engine::Place,
-    layout::{BUNDLE, BUNDLE_VOLUME, CAPABILITIES, GATEWAY_MEMORY, GATEWAY_VARIABLE, SECRETS, STATE, WORKSPACE, role},
+    layout::{
+        BUNDLE, BUNDLE_VOLUME, CAPABILITIES, GATEWAY_MEMORY, GATEWAY_VARIABLE, SECRETS, STATE, WORKSPACE, role_argv,
+    },
 };
 
 /// The gateway's host name on the internal network.
@@ -169,7 +171,7 @@ pub fn run_installer(cell: &Cell) -> Vec<String> {
         &mount(id, "secrets", SECRETS),
         &mount(id, "kit", BUNDLE_VOLUME),
     ]);
-    run_short_lived(id, options, &cell.gateway_image, &role(&["install"]))
+    run_short_lived(id, options, &cell.gateway_image, &role_argv(&["install"]))
 }
 
 /// Runs a program in a container that is made for it.

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use layouts::Layout;
 use orion_agents::Agent;
 use orion_policy::{
-    Machine, environment,
+    Machine, agent_files, environment,
     machine::{Located, Share},
     mounts::SYSTEM,
 };
@@ -45,13 +45,12 @@ const LINKED_PROGRAMS: [&str; 12] = [
 ];
 
 /// `~/.local` holds keyrings and browser data beside tools, so only these parts of it are shown.
-const USER_LOCAL_PARTS: [&str; 6] = [
+const USER_LOCAL_PARTS: [&str; 5] = [
     "lib",
     "share/uv/python",
     "share/uv/tools",
     "share/pipx/venvs",
     "pipx/venvs",
-    "share/claude/versions",
 ];
 
 /// Adds to `machine` the shares, variables and placeholders that the programs in the directories of `path` need.
@@ -115,7 +114,7 @@ impl Finder<'_> {
         }
 
         if real_root == self.operator.home.join(".local") || root.ends_with(".local") {
-            for part in USER_LOCAL_PARTS {
+            for part in USER_LOCAL_PARTS.iter().chain(agent_files::INSTALLATIONS) {
                 self.share(&root.join(part), "~/.local");
             }
         } else if let Some(layout) = Layout::recognise(root) {

@@ -3,7 +3,7 @@
 use std::io::BufRead;
 
 use orion_control::{Answer, ControlRequest};
-use orion_engine::{Call, CellId, Engine, FoundCell, Kind, Place, Running, role};
+use orion_engine::{Call, CellId, Engine, FoundCell, Kind, Place, Running, role_argv};
 use orion_host::Operator;
 use orion_policy::target::Name;
 
@@ -99,7 +99,7 @@ impl Missions<'_> {
 
     /// Prepares to run Orion on the engine, in the role that `words` name.
     pub(super) fn call(&self, name: &Name, place: Place, words: &[&str]) -> Result<Call> {
-        Ok(self.engine.call(&cell_id(name), place, &role(words))?)
+        Ok(self.engine.call(&cell_id(name), place, &role_argv(words))?)
     }
 }
 

@@ -28,7 +28,7 @@ pub fn stop(project: Option<&str>, key: &str) -> Result<u8> {
 
 pub fn reset(project: Option<&str>, key: &str) -> Result<u8> {
     let (_, ticket) = open_ticket(project, key)?;
-    let last_run = history::latest_runs(&ticket.project)?.remove(&ticket.key().folded());
+    let last_run = history::latest_runs(&ticket.project)?.remove(&ticket.key().lowercase());
     let was_on_hold = Hold::lift(&ticket)?;
 
     let state = if !was_on_hold {

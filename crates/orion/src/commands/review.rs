@@ -137,7 +137,7 @@ fn file_line(file: &FileChange) -> String {
 }
 
 fn flag_line(flag: &Flag) -> String {
-    format!("{}: {} {}", flag.risk, flag.path, flag.risk.why())
+    format!("{}: {} {}", flag.risk, flag.path, flag.risk.reason())
 }
 
 fn print_patch(patch: impl Iterator<Item = String>) -> Result<()> {

@@ -120,7 +120,7 @@ fn open_editor(context: &Context, worktree: &Path) -> Result<()> {
 }
 
 fn latest_run(ticket: &Ticket) -> Result<Option<RunRecord>> {
-    Ok(history::latest_runs(&ticket.project)?.remove(&ticket.key().folded()))
+    Ok(history::latest_runs(&ticket.project)?.remove(&ticket.key().lowercase()))
 }
 
 #[derive(Serialize)]

@@ -77,7 +77,7 @@ impl ProjectRow {
         let mut tickets = Vec::new();
         for ticket in usable_tickets(project)? {
             let key = ticket.key();
-            let latest_run = latest_runs.get(&key.folded());
+            let latest_run = latest_runs.get(&key.lowercase());
             tickets.push(TicketRow {
                 key: key.clone(),
                 branch: key.branch(),

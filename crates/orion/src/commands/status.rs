@@ -135,7 +135,7 @@ fn rows_of_project(project: &Project) -> Result<Vec<Row>> {
 
     let mut rows = Vec::new();
     for ticket in &tickets {
-        let Some(run) = latest_runs.remove(&ticket.key().folded()) else {
+        let Some(run) = latest_runs.remove(&ticket.key().lowercase()) else {
             continue;
         };
         match row_of_ticket(&context, ticket, run) {

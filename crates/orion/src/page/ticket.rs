@@ -93,7 +93,7 @@ fn flags_section(flags: &[Flag]) -> Markup {
             @for flag in flags {
                 tr {
                     td.flag { (flag.risk) }
-                    td { code { (flag.path) } " " (flag.risk.why()) }
+                    td { code { (flag.path) } " " (flag.risk.reason()) }
                 }
             }
         }

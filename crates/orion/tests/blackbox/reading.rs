@@ -144,3 +144,35 @@ fn a_damaged_file_of_one_ticket_stops_only_that_ticket(lab: &mut Lab) {
     std::fs::remove_file(tickets.join("t-2/away.json")).unwrap();
     lab.run("T-2", "true").ok();
 }
+
+#[lab_test]
+fn a_ticket_that_cannot_be_read_is_a_warning_and_hides_no_other(lab: &mut Lab) {
+    lab.run("T-1", "true").ok();
+    lab.run("T-2", "true").ok();
+
+    let state_file = lab.project().join(".orion/state/tickets/t-1/ticket.json");
+    lab.write(state_file, r#"{"version": 99}"#);
+
+    for listing in ["status", "sandbox"] {
+        let listed = lab.orion(&[listing]).ok();
+        assert!(listed.stdout.contains("T-2"), "{listing}: {}", listed.stdout);
+        assert!(
+            listed.stderr.contains("t-1/ticket.json"),
+            "{listing}: {}",
+            listed.stderr
+        );
+    }
+}
+
+#[lab_test]
+fn a_review_lists_the_questions_of_every_run(lab: &mut Lab) {
+    lab.run("T-1", "curl -fsS https://docs.test").fails();
+    lab.run("T-1", "true").ok();
+
+    let review = lab.orion(&["review", "T-1", "--json"]).ok().json();
+
+    let questions = review["questions"].as_array().unwrap();
+    assert_eq!(questions.len(), 1, "{questions:?}");
+    assert_eq!(questions[0]["host"], "docs.test");
+    assert_eq!(questions[0]["state"], "expired");
+}

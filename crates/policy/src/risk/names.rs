@@ -93,12 +93,4 @@ pub const TOOL_SETTINGS: &[&str] = &[
     ".dir-locals.el",
     ".nvim.lua",
     ".exrc",
-    ".claude",
-    ".codex",
-    ".pi",
-    ".agents",
-    ".cursor*",
-    ".mcp.json",
-    "claude.md",
-    "agents.md",
 ];

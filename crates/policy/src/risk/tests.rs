@@ -12,6 +12,8 @@ fn paths_are_flagged_by_what_would_run_them() {
         ("Docker-Compose.dev.yaml", vec![BuildScript]),
         ("a/.gitattributes", vec![GitSetting]),
         (".vscode/tasks.json", vec![ToolSetting]),
+        (".claude/settings.json", vec![ToolSetting]),
+        (".vscode/AGENTS.md", vec![ToolSetting]),
         (".env", vec![Secret]),
         (".github/workflows/.env", vec![Protected, Secret, Workflow]),
         ("src/build/main.rs", vec![]),
@@ -22,7 +24,10 @@ fn paths_are_flagged_by_what_would_run_them() {
 
 #[test]
 fn every_risk_has_its_reason() {
-    let reasons: Vec<String> = Risk::ALL.iter().map(|risk| format!("{risk}: {}", risk.why())).collect();
+    let reasons: Vec<String> = Risk::ALL
+        .iter()
+        .map(|risk| format!("{risk}: {}", risk.reason()))
+        .collect();
 
     assert_eq!(
         reasons,

@@ -7,7 +7,7 @@ use std::{
 
 use fs_err as fs;
 use jiff::Timestamp;
-use orion_engine::{CellId, Engine, Place, WORKSPACE, role};
+use orion_engine::{CellId, Engine, Place, WORKSPACE, role_argv};
 use orion_journal::End;
 use orion_run::{ActiveRun, Approvals, ending};
 
@@ -92,7 +92,10 @@ impl Source<'_> {
 
     /// Writes what a role prints to `file`, and leaves that at its start.
     fn download(&self, place: Place, role_arguments: &[&str], file: &mut File) -> Result<()> {
-        let mut running = self.engine.call(self.cell, place, &role(role_arguments))?.spawn()?;
+        let mut running = self
+            .engine
+            .call(self.cell, place, &role_argv(role_arguments))?
+            .spawn()?;
         io::copy(&mut running.stdout, file)?;
         running.finish()?;
         file.sync_all()?;

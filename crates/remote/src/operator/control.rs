@@ -9,7 +9,7 @@ use std::{
 };
 
 use orion_control::{Answer, ControlRequest, Controlled, json_lines};
-use orion_engine::{CellId, Engine, Place, interrupt, role};
+use orion_engine::{CellId, Engine, Place, interrupt, role_argv};
 use orion_journal::log::Feed;
 use orion_policy::HostPattern;
 use orion_run::{ActiveRun, RunControl, RunStatus, TicketRequest};
@@ -128,7 +128,7 @@ impl RemoteControl {
     }
 
     fn send(&self, request: &impl Serialize) -> Result<Reception> {
-        let call = self.engine.call(&self.cell, Place::Gateway, &role(&[REQUEST]))?;
+        let call = self.engine.call(&self.cell, Place::Gateway, &role_argv(&[REQUEST]))?;
         let answer: Answer<IgnoredAny> = call.ask(request)?;
         Ok(if answer.is_ok() {
             Reception::Taken

@@ -2,7 +2,7 @@
 //!
 //! Its supervisor has no control socket. It takes one kind of message on the stdin of its `follow` role instead.
 
-use orion_engine::{CellId, Engine, Place, role};
+use orion_engine::{CellId, Engine, Place, role_argv};
 use orion_policy::HostPattern;
 use serde::Serialize;
 
@@ -46,7 +46,7 @@ pub fn deliver(
         approvals: approvals.to_vec(),
         once: true,
     };
-    let follow = engine.call(cell, Place::Gateway, &role(&[FOLLOW, &PAST_THE_END.to_string()]))?;
+    let follow = engine.call(cell, Place::Gateway, &role_argv(&[FOLLOW, &PAST_THE_END.to_string()]))?;
     follow
         .spawn()?
         .exchange(&orion_control::json_lines::encode(&message)?)?;

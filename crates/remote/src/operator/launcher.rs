@@ -11,7 +11,7 @@ use std::{
 use orion_cell::{plan::Plan, proof};
 use orion_context::Context;
 use orion_control::json_lines;
-use orion_engine::{Cell, CellId, Engine, Kind as CellKind, Place, bundle::RuntimeBundle, interrupt, role};
+use orion_engine::{Cell, CellId, Engine, Kind as CellKind, Place, bundle::RuntimeBundle, interrupt, role_argv};
 use orion_gateway::{LoopbackPorts, PROXY_ADDRESS};
 use orion_jail::Mechanism;
 use orion_journal::{End, Kind, Status};
@@ -264,7 +264,7 @@ impl RemoteLauncher {
 
     fn load(&self, run: &ActiveRun<'_>, remote_run: &mut RemoteRun, spec: &RunSpec, archive: File) -> Result<()> {
         let spec_line = json_lines::encode(spec)?;
-        let load = self.engine.call(&self.cell, Place::Gateway, &role(&[LOAD]))?;
+        let load = self.engine.call(&self.cell, Place::Gateway, &role_argv(&[LOAD]))?;
 
         // From here on the run may begin, whatever happens to this process.
         run.journal.sync()?;

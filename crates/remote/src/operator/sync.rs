@@ -11,7 +11,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use orion_engine::{Place, interrupt, role};
+use orion_engine::{Place, interrupt, role_argv};
 use orion_journal::{End, Event, Kind, Status};
 use orion_run::{ActiveRun, ending};
 use rustix::process::Signal;
@@ -173,7 +173,7 @@ impl<'a> RemoteSync<'a> {
 
     fn read_updates(&mut self, events_before_sending: u64) -> Result<StreamEnd> {
         self.control.begin_delivering()?;
-        let arguments = role(&[FOLLOW, &self.bytes_read.to_string()]);
+        let arguments = role_argv(&[FOLLOW, &self.bytes_read.to_string()]);
         let mut follow = self
             .control
             .engine

@@ -1,4 +1,4 @@
-//! Whatever confines a run. The rest of Orion knows only the [`Boundary`] trait, and never asks which one it has.
+//! Whatever confines a run. The supervisor and a ticket's commands know only the [`Boundary`] trait.
 //!
 //! To add a boundary for the operator's machine, implement the trait in a file here and list its [`Backend`] below.
 //! An engine's container implements it in the `remote` crate.

@@ -21,7 +21,7 @@ use crate::{
 /// The result says that the clone and the store last shared the base. That is the one guess under which the next
 /// hand-back can only move the branch forward or keep both sides, and it finds out the rest.
 pub fn rebuild_state(project: &Project, key: &TicketKey) -> Result<TicketState> {
-    let dir = project.tickets_dir().join(key.folded());
+    let dir = project.tickets_dir().join(key.lowercase());
     let runs = runs_of(project, key)?;
     let key = spelling(project, key, &runs)?;
     let upstream = PublishedUpstream::read(&dir)?;

@@ -9,7 +9,7 @@ use crate::{
     kube::names::{Component, GATEWAY_FILE, INIT_CONTAINER, KUBELET_PORT},
     layout::{
         BUNDLE, BUNDLE_VOLUME, CAPABILITIES, CONFIG, DECOY_PORT, DECOYS_VARIABLE, GATEWAY_MEMORY, GATEWAY_USER,
-        GATEWAY_VARIABLE, NODE_VARIABLE, PROCESSES_VARIABLE, SECRETS, STATE, WORKSPACE, role,
+        GATEWAY_VARIABLE, NODE_VARIABLE, PROCESSES_VARIABLE, SECRETS, STATE, WORKSPACE, role_argv,
     },
 };
 
@@ -71,8 +71,8 @@ pub fn agent(cell: &Cell, settings: &Kubernetes) -> Value {
 /// Copies the bundle into the agent's volume and, in the confined mode, sets up the pod's firewall.
 fn init_container(cell: &Cell, confinement: Confinement) -> Value {
     let argv = match confinement {
-        Confinement::Confined => role(&[INIT_CONTAINER, "firewall"]),
-        Confinement::NetworkPolicy => role(&[INIT_CONTAINER]),
+        Confinement::Confined => role_argv(&[INIT_CONTAINER, "firewall"]),
+        Confinement::NetworkPolicy => role_argv(&[INIT_CONTAINER]),
     };
     let security = match confinement {
         Confinement::Confined => security_context(ROOT, &["NET_ADMIN"], Access::ReadOnly),
@@ -139,7 +139,7 @@ pub fn helper(id: &CellId, place: Place, image: &str) -> Value {
         json!({
             "restartPolicy": "Never",
             "activeDeadlineSeconds": HELPER_DEADLINE_SECONDS,
-            "containers": [orion_container(Component::Helper.as_str(), image, &role(&["idle"]), security, &mounts)],
+            "containers": [orion_container(Component::Helper.as_str(), image, &role_argv(&["idle"]), security, &mounts)],
             "volumes": [claim_volume(id, volume)],
         })
     };

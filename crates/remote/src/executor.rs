@@ -48,7 +48,8 @@ pub fn main() -> io::Result<()> {
     create_user()?;
 
     loop {
-        // Every connection ends in an error, as the supervisor closes it. If the supervisor is restarting, so does this.
+        // Every connection ends in an error, because the supervisor closes it.
+        // So does an attempt to connect while the supervisor restarts.
         if let Ok(mut session) = Session::connect(&init) {
             let _ = session.serve();
             session.end_command();

@@ -87,6 +87,7 @@ fn init_container(cell: &Cell, confinement: Confinement) -> Value {
 
 fn agent_container(cell: &Cell, settings: &Kubernetes) -> Value {
     let workspace = cell.id.kind.workspace();
+
     json!({
         "name": Component::Agent.as_str(),
         "image": cell.agent_image,
@@ -134,12 +135,13 @@ fn agent_environment(cell: &Cell) -> Vec<Value> {
 }
 
 pub fn helper(id: &CellId, place: Place, image: &str) -> Value {
+    let argv = role_argv(&["idle"]);
     let idle_with = |volume: &str, path: &str, access: Access, security: Value| {
         let mounts = [mount(volume, path, access)];
         json!({
             "restartPolicy": "Never",
             "activeDeadlineSeconds": HELPER_DEADLINE_SECONDS,
-            "containers": [orion_container(Component::Helper.as_str(), image, &role_argv(&["idle"]), security, &mounts)],
+            "containers": [orion_container(Component::Helper.as_str(), image, &argv, security, &mounts)],
             "volumes": [claim_volume(id, volume)],
         })
     };

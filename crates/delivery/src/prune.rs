@@ -46,7 +46,7 @@ pub fn prune(context: &Context, scope: &Scope, key: &TicketKey, options: PruneOp
 
 fn decide_and_remove(context: &Context, scope: &Scope, options: PruneOptions, decision: &mut Decision) -> Result<()> {
     let boundary = boundary::local(context)?;
-    let lock = lock_for(context, &scope.project, &decision.key, "orion sandbox prune")?;
+    let lock = lock_for(&scope.project, &decision.key, "orion sandbox prune")?;
     let mut ticket = scope.ticket(&decision.key)?;
     repair(context, &*boundary, &mut ticket, &lock)?;
 

@@ -2,7 +2,6 @@
 
 use std::{
     io,
-    path::{Path, PathBuf},
     sync::{Mutex, MutexGuard, PoisonError},
 };
 
@@ -24,11 +23,6 @@ use crate::{
 };
 
 const MAX_ID_SHOWN: usize = 40;
-
-/// The socket is named after the run, so that a late request cannot reach the ticket's next run.
-pub fn control_socket_path(orion_home: &Path, run: &str) -> PathBuf {
-    orion_home.join("control").join(format!("{run}.sock"))
-}
 
 /// The answer to every request: the fold of the run's journal.
 #[derive(Debug, Clone, Serialize, Deserialize)]

@@ -24,7 +24,7 @@ pub use active_run::ActiveRun;
 pub use agent::{AgentRequest, Conversation, PreparedAgent, has_agents_md, remove_without_following};
 pub use approvals::{Approvals, find_question};
 pub use boundary::Boundary;
-pub use control::{ControlError, RunControl, RunStatus, TicketRequest, control_socket_path};
+pub use control::{ControlError, RunControl, RunStatus, TicketRequest};
 pub use error::{Error, Result};
 pub use hold::Hold;
 pub use work::{Detach, PreparedWork, RunOptions, supervise};

@@ -1,19 +1,18 @@
 //! Takes a ticket over from whoever had it last.
 
 use jiff::Timestamp;
-use orion_context::Context;
 use orion_control::ControlSocket;
 use orion_journal::Journal;
 use orion_policy::TicketKey;
 use orion_remote::RemoteRun;
-use orion_run::{control_socket_path, ending};
+use orion_run::ending;
 use orion_workspace::{Holder, Lock, Project, RunEntry};
 
 use crate::error::Result;
 
 /// Locks a ticket for a command that is not a run. `actor` is how others are told who has it.
-pub fn lock_for(context: &Context, project: &Project, key: &TicketKey, actor: &str) -> Result<Lock> {
-    let lock = take_over(context, project, key)?;
+pub fn lock_for(project: &Project, key: &TicketKey, actor: &str) -> Result<Lock> {
+    let lock = take_over(project, key)?;
     lock.sign(&Holder::new(actor, None))?;
     Ok(lock)
 }
@@ -21,14 +20,14 @@ pub fn lock_for(context: &Context, project: &Project, key: &TicketKey, actor: &s
 /// Names a run as the holder of a lock, and gives it its control socket.
 ///
 /// The socket is made first, so that whoever finds the run's name in the lock can send it a request.
-pub fn sign_for_run(context: &Context, lock: &Lock, actor: &str, run: &str) -> Result<ControlSocket> {
-    let socket = ControlSocket::bind(&control_socket_path(&context.operator.orion_home, run))?;
+pub fn sign_for_run(project: &Project, lock: &Lock, actor: &str, run: &str) -> Result<ControlSocket> {
+    let socket = ControlSocket::bind(&project.control_socket(run))?;
     lock.sign(&Holder::new(actor, Some(run)))?;
     Ok(socket)
 }
 
 /// Locks a ticket, and ends the record of a run that died holding it. The lock is not signed yet.
-pub fn take_over(context: &Context, project: &Project, key: &TicketKey) -> Result<Lock> {
+pub fn take_over(project: &Project, key: &TicketKey) -> Result<Lock> {
     let lock = Lock::take(project, key)?;
     let ticket = project.ticket(key)?;
     if let Some(ticket) = &ticket
@@ -42,7 +41,7 @@ pub fn take_over(context: &Context, project: &Project, key: &TicketKey) -> Resul
         let key = ticket.as_ref().map_or(key, |ticket| ticket.key());
         close_record(project, key, dead_run)?;
         // The socket is not there if the run failed instead of being killed, and nothing listens on one that stays.
-        let _ = std::fs::remove_file(control_socket_path(&context.operator.orion_home, dead_run));
+        let _ = std::fs::remove_file(project.control_socket(dead_run));
     }
     Ok(lock)
 }

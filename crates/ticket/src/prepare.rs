@@ -64,7 +64,7 @@ pub fn with_ticket<T>(
     step: impl FnOnce(&mut Ticket, &dyn Boundary) -> orion_workspace::Result<T>,
 ) -> Result<(Ticket, T)> {
     let boundary = boundary::local(context)?;
-    let lock = lock_for(context, &scope.project, key, "orion")?;
+    let lock = lock_for(&scope.project, key, "orion")?;
     let (mut ticket, warnings) = open(context, &*boundary, scope, key, &lock)?;
     for warning in warnings {
         context.warn(warning);

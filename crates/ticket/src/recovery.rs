@@ -70,7 +70,7 @@ fn with_lock_if_free(
     if Lock::holder(project, seen.key()).is_some() {
         return Ok(seen);
     }
-    let lock = match lock_for(context, project, seen.key(), "orion") {
+    let lock = match lock_for(project, seen.key(), "orion") {
         Err(Error::Workspace(orion_workspace::Error::Busy { .. })) => return Ok(seen),
         locked => locked?,
     };
@@ -111,7 +111,7 @@ pub(crate) fn take_over_remote_run(context: &Context, seen: &Ticket, mode: SyncM
     };
     // Should this process die just after the run is forgotten, its name in the lock makes the next one end its record.
     let entry = remote_run.run.clone();
-    let socket = sign_for_run(context, &lock, &entry.actor, &entry.id)?;
+    let socket = sign_for_run(&ticket.project, &lock, &entry.actor, &entry.id)?;
 
     let out_of_reach = |cause: orion_remote::Error| Error::EngineOutOfReach {
         cause: Box::new(cause),

@@ -97,8 +97,8 @@ pub fn run(context: &mut Context, scope: &Scope, mut request: RunRequest) -> Res
     }
 
     let id = new_run_id();
-    let lock = take_over(context, &scope.project, &request.key)?;
-    let socket = sign_for_run(context, &lock, &start.actor, &id)?;
+    let lock = take_over(&scope.project, &request.key)?;
+    let socket = sign_for_run(&scope.project, &lock, &start.actor, &id)?;
     let (ticket, mut warnings) = prepare::open(context, &*boundary, scope, &request.key, &lock)?;
     drop(progress);
     if let Some(hold) = Hold::of(&ticket)?

@@ -2,6 +2,7 @@
 //! control socket.
 
 use std::{
+    path::PathBuf,
     thread,
     time::{Duration, Instant},
 };
@@ -11,7 +12,7 @@ use orion_control::{Client, ClientError, ControlRequest};
 use orion_journal::questions::Subject;
 use orion_policy::HostPattern;
 use orion_remote::SyncMode;
-use orion_run::{Approvals, RunStatus, control_socket_path, find_question};
+use orion_run::{Approvals, RunStatus, find_question};
 use orion_workspace::{Lock, Project, Ticket, write_atomically};
 
 use crate::{
@@ -29,20 +30,23 @@ const STOP_CHECK_INTERVAL: Duration = Duration::from_millis(50);
 struct LiveRun {
     id: String,
     pid: u32,
+    socket: PathBuf,
 }
 
 impl LiveRun {
     fn of(ticket: &Ticket) -> Option<Self> {
         let holder = Lock::holder(&ticket.project, ticket.key())?;
+        let id = holder.run?;
         Some(Self {
-            id: holder.run?,
+            socket: ticket.project.control_socket(&id),
+            id,
+
             pid: holder.pid,
         })
     }
 
-    fn request(&self, context: &Context, request: &ControlRequest) -> Result<RunStatus, ClientError> {
-        let socket = control_socket_path(&context.operator.orion_home, &self.id);
-        Client::connect(&socket)?.request(request, ANSWER_TIMEOUT)
+    fn request(&self, request: &ControlRequest) -> Result<RunStatus, ClientError> {
+        Client::connect(&self.socket)?.request(request, ANSWER_TIMEOUT)
     }
 }
 
@@ -50,7 +54,7 @@ impl LiveRun {
 pub fn stop(context: &Context, ticket: &Ticket) -> Result<bool> {
     let live_run = LiveRun::of(ticket);
     if let Some(run) = &live_run {
-        request_stop(context, ticket, run)?;
+        request_stop(ticket, run)?;
         wait_until_released(ticket, run)?;
     }
     // A run on an engine may have no process here, or one that only looked in.
@@ -58,8 +62,8 @@ pub fn stop(context: &Context, ticket: &Ticket) -> Result<bool> {
     Ok(live_run.is_some() || was_on_an_engine)
 }
 
-fn request_stop(context: &Context, ticket: &Ticket, run: &LiveRun) -> Result<()> {
-    match run.request(context, &ControlRequest::Stop) {
+fn request_stop(ticket: &Ticket, run: &LiveRun) -> Result<()> {
+    match run.request(&ControlRequest::Stop) {
         // In both cases the request is kept, and takes effect as soon as it can.
         Ok(_) | Err(ClientError::NoAnswer | ClientError::Rejected { .. }) => Ok(()),
         // A run that the first release started has no socket, and watches this file instead.
@@ -95,7 +99,7 @@ pub fn approve(context: &Context, ticket: &Ticket, id: &str) -> Result<String> {
         question: id.to_owned(),
     };
     let answered = match LiveRun::of(ticket) {
-        Some(run) => run.request(context, &request),
+        Some(run) => run.request(&request),
         None => Err(ClientError::NotRunning),
     };
     match answered {
@@ -112,7 +116,7 @@ pub fn announce_grants(context: &Context, project: &Project, hosts: &[HostPatter
     let request = ControlRequest::Grant { hosts: hosts.to_vec() };
     for ticket in project.tickets()? {
         let Some(run) = LiveRun::of(&ticket) else { continue };
-        match run.request(context, &request) {
+        match run.request(&request) {
             Ok(_) | Err(ClientError::NotRunning) => {}
             Err(source) => context.warn(control_error(&ticket, source)),
         }

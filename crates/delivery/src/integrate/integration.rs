@@ -54,7 +54,7 @@ pub fn integrate(context: &mut Context, scope: &Scope, request: &IntegrationRequ
         None
     };
 
-    let lock = lock_for(context, project, &INTEGRATION.parse()?, "orion integrate")?;
+    let lock = lock_for(project, &INTEGRATION.parse()?, "orion integrate")?;
     project.repair_refs(&context.git)?;
     let base = current_base(context, &checkout, first)?;
     // A pull request holds its own ticket alone.

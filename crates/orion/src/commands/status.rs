@@ -184,7 +184,7 @@ fn row_of_ticket(context: &Context, ticket: &Ticket, run: RunRecord) -> Result<R
         needs_attention: on_hold || has_ended_badly || !refusals.is_empty(),
         at: run.end.as_ref().map_or(run.started, |(ended, _)| *ended),
         reason: reason(&run, status),
-        control_socket: control_socket(context, ticket, &run),
+        control_socket: control_socket(ticket, &run),
         actor: run.start.actor,
         last_words: tally.last_words,
         commits: ticket.commits(&context.git)?.len(),
@@ -231,11 +231,11 @@ fn reason(run: &RunRecord, status: Status) -> Option<String> {
     }
 }
 
-fn control_socket(context: &Context, ticket: &Ticket, run: &RunRecord) -> Option<String> {
+fn control_socket(ticket: &Ticket, run: &RunRecord) -> Option<String> {
     if !history::is_supervised_here(&ticket.project, ticket.key(), &run.id) {
         return None;
     }
-    let path = orion_run::control_socket_path(&context.operator.orion_home, &run.id);
+    let path = ticket.project.control_socket(&run.id);
     Some(path.to_string_lossy().into_owned())
 }
 

@@ -108,7 +108,7 @@ impl<'a> Host<'a> {
             project.journal().logs(),
             project.state(),
             project.repo().join(".git/config"),
-            self.context.operator.orion_home.join("control"),
+            project.control_dir(),
         ]);
         view
     }

@@ -99,6 +99,17 @@ impl Project {
         self.dir.join(".orion/state")
     }
 
+    /// Holds the sockets of live runs. It is beside `projects`, because a socket's path has to be short.
+    pub fn control_dir(&self) -> PathBuf {
+        let projects = self.dir.parent().unwrap_or(&self.dir);
+        projects.with_file_name("control")
+    }
+
+    /// The socket is named after the run, so that a late request cannot reach the ticket's next run.
+    pub fn control_socket(&self, run: &str) -> PathBuf {
+        self.control_dir().join(format!("{run}.sock"))
+    }
+
     pub fn settings_file(&self) -> PathBuf {
         self.dir.join(".orion/settings.json")
     }

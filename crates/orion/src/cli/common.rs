@@ -16,7 +16,7 @@ pub struct Format {
     pub json: bool,
 }
 
-/// Settings that flags can give for one run.
+// Settings that flags can give for one run.
 #[derive(Args)]
 pub struct Overrides {
     /// Also allow this host: HOST, *.DOMAIN, either with :PORT

@@ -27,6 +27,8 @@ const EVIDENCE_EXAMPLES: &str = "Examples:
   orion mission evidence --verify venue.tar.gz";
 
 #[derive(Subcommand)]
+#[command(defer = true)]
+
 pub enum Command {
     /// Store a model and its key for missions, and choose their host
     #[command(after_help = INIT_EXAMPLES)]

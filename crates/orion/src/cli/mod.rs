@@ -44,7 +44,10 @@ pub struct Cli {
     pub command: Command,
 }
 
+// Only the flags of the command that is used are built, because building all of them delays every start.
+// With `defer`, a doc comment on a struct of arguments would replace its command's help.
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Run an agent or a command in a ticket's sandbox
     #[command(after_help = RUN_EXAMPLES)]
@@ -138,7 +141,10 @@ mod tests {
 
     #[test]
     fn every_command_has_an_example_that_parses() {
-        let mut commands = vec![Cli::command()];
+        let mut root = Cli::command().disable_help_subcommand(true);
+        root.build();
+
+        let mut commands = vec![root];
         while let Some(command) = commands.pop() {
             let examples = examples_of(&command);
             assert!(!examples.is_empty(), "{} has no example", command.get_name());

@@ -7,6 +7,7 @@ mod agent;
 mod approvals;
 pub mod boundary;
 mod control;
+mod early_start;
 pub mod ending;
 mod error;
 mod hold;
@@ -25,6 +26,7 @@ pub use agent::{AgentRequest, Conversation, PreparedAgent, has_agents_md, remove
 pub use approvals::{Approvals, find_question};
 pub use boundary::Boundary;
 pub use control::{ControlError, RunControl, RunStatus, TicketRequest};
+pub use early_start::EarlyStart;
 pub use error::{Error, Result};
 pub use hold::Hold;
 pub use work::{Detach, PreparedWork, RunOptions, supervise};

@@ -23,6 +23,7 @@ use crate::{
     agent::{PreparedAgent, run_agent},
     boundary::StartingSandbox,
     control::RunControl,
+    early_start::EarlyStart,
     ending::EXIT_REFUSED,
     error::{Error, Result},
     queue::QueueEntry,
@@ -50,6 +51,10 @@ pub enum PreparedWork {
 }
 
 impl PreparedWork {
+    pub fn is_agent(&self) -> bool {
+        matches!(self, Self::Agent(_))
+    }
+
     fn takes_the_screen(&self) -> bool {
         matches!(self, Self::Agent(agent) if agent.is_interactive())
     }
@@ -78,16 +83,11 @@ pub fn supervise(
     control: Arc<RunControl>,
     work: PreparedWork,
     options: RunOptions<'_>,
+    early_start: EarlyStart<'_>,
 ) -> Result<End> {
-    let boundary = run.boundary;
-    let view = boundary.view(&run.ticket);
-    let _claim = boundary.claim_worktree(&run.ticket)?;
-
-    // A command's sandbox is built while the records are written. An agent's needs files that do not exist yet.
-    let mut early_sandbox = None;
-    if !matches!(work, PreparedWork::Agent(_)) && options.detach.is_none() {
-        early_sandbox = Some(boundary.start(&run.ticket, &view)?);
-    }
+    let _claim = early_start.claim;
+    let early_sandbox = early_start.sandbox;
+    let view = early_start.view;
     run.update_task_view(Status::Running)?;
     settings_file::write(&run.ticket.project, &run.context.policy)?;
 
@@ -99,7 +99,7 @@ pub fn supervise(
         };
         let steps = Steps {
             supervisor: Supervisor::new(run, control, refusals)?,
-            view: &view,
+            view,
             early_sandbox,
         };
         steps.perform(work, options).await

@@ -12,7 +12,7 @@ use orion_policy::{
 };
 use orion_remote::{EngineChoice, LaunchOptions, RemoteLauncher, RemoteRun, SyncMode};
 use orion_run::{
-    ActiveRun, AgentRequest, Boundary, Detach, Hold, PreparedAgent, PreparedWork, RunControl, RunOptions,
+    ActiveRun, AgentRequest, Boundary, Detach, EarlyStart, Hold, PreparedAgent, PreparedWork, RunControl, RunOptions,
     boundary::{LocalBackend, operator_shell},
     ending,
     streams::Wiring,
@@ -111,7 +111,15 @@ pub fn run(context: &mut Context, scope: &Scope, mut request: RunRequest) -> Res
         });
     }
 
+    let view = boundary.view(&ticket);
+    let runs_at_once = !work.is_agent() && request.detach.is_none();
+    let site = match launcher {
+        Some(launcher) => Site::Engine(Box::new(launcher)),
+        None => Site::Here(Box::new(EarlyStart::begin(&*boundary, &ticket, &view, runs_at_once))),
+    };
+
     start.ticket = Some(ticket.origin());
+
     let mut run = record_start(context, &*boundary, ticket, id, start, request.observer.take())?;
     warnings.extend(settings_warnings(context, &*boundary, registries_were_asked));
     for warning in warnings {
@@ -123,9 +131,9 @@ pub fn run(context: &mut Context, scope: &Scope, mut request: RunRequest) -> Res
         _ => Uncommitted::CountIfCheap,
     };
     // The server stays until this function returns, so that subscribers get the run's end.
-    let (_server, ended) = match launcher {
-        Some(launcher) => run_on_engine(&run, socket, &launcher, work, request)?,
-        None => run_here(&mut run, socket, scope, work, request)?,
+    let (_server, ended) = match site {
+        Site::Engine(launcher) => run_on_engine(&run, socket, &launcher, work, request)?,
+        Site::Here(early_start) => run_here(&mut run, socket, scope, work, request, *early_start)?,
     };
     let end = match ended {
         Ok(end) => end,
@@ -233,6 +241,13 @@ fn settings_warnings(context: &Context, boundary: &dyn Boundary, registries_were
     warnings
 }
 
+/// Where a run does its work.
+enum Site<'a> {
+    /// A failure to start is kept until the run has a record in which to say so.
+    Here(Box<orion_run::Result<EarlyStart<'a>>>),
+    Engine(Box<RemoteLauncher>),
+}
+
 /// A run's control server, and how its work went.
 type Supervised = (ControlServer, Result<End>);
 
@@ -242,6 +257,7 @@ fn run_here(
     scope: &Scope,
     work: PreparedWork,
     request: RunRequest,
+    early_start: orion_run::Result<EarlyStart<'_>>,
 ) -> Result<Supervised> {
     let control = Arc::new(RunControl::new(run));
     let server = socket.serve(control.clone())?;
@@ -255,7 +271,7 @@ fn run_here(
         scope: Some(scope),
         detach: request.detach,
     };
-    let ended = supervise(run, control, work, options);
+    let ended = early_start.and_then(|early_start| supervise(run, control, work, options, early_start));
     Ok((server, ended.map_err(Error::from)))
 }
 

@@ -1,6 +1,10 @@
 //! An earlier build of Orion, to compare this one with in the same run.
 
-use std::{path::PathBuf, process::Command};
+use std::{
+    fs,
+    path::{Path, PathBuf},
+    process::Command,
+};
 
 use orion_lab::Lab;
 
@@ -20,7 +24,12 @@ pub fn path() -> Option<PathBuf> {
 pub fn install(lab: &Lab) -> Option<Baseline> {
     let path = path()?;
     assert!(path.is_file(), "{VARIABLE} is no file: {}", path.display());
-    lab.mount(&path, &lab.binary.with_file_name(PROGRAM));
+    // The linker's own output starts 4% slower than a copy of it, so both builds are run from copies.
+    for (original, place) in [(&path, &lab.binary.with_file_name(PROGRAM)), (&lab.binary, &lab.binary)] {
+        let copy = lab.path("~").join(place.file_name().expect("a program's name"));
+        fs::copy(original, &copy).expect("the program is copied");
+        mount_over(lab, &copy, place);
+    }
 
     let baseline = Baseline {
         home: lab.path("~/.orion-baseline"),
@@ -31,6 +40,14 @@ pub fn install(lab: &Lab) -> Option<Baseline> {
     let first_run = baseline.run_true(lab).output().expect("the baseline");
     orion_lab::Ran::from(first_run).ok();
     Some(baseline)
+}
+
+fn mount_over(lab: &Lab, file: &Path, place: &Path) {
+    if place.exists() {
+        let unmounted = Command::new("umount").arg(place).output().expect("umount");
+        orion_lab::Ran::from(unmounted).ok();
+    }
+    lab.mount(file, place);
 }
 
 impl Baseline {

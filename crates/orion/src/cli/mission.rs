@@ -28,7 +28,6 @@ const EVIDENCE_EXAMPLES: &str = "Examples:
 
 #[derive(Subcommand)]
 #[command(defer = true)]
-
 pub enum Command {
     /// Store a model and its key for missions, and choose their host
     #[command(after_help = INIT_EXAMPLES)]

@@ -21,7 +21,7 @@ use orion_host::Operator;
 use orion_journal::{End, Event, Files, Journal, Observer};
 use orion_policy::{HostPattern, Policy, environment};
 use orion_run::{
-    ActiveRun, Approvals, Hold, PreparedWork, RunControl, RunOptions, ending,
+    ActiveRun, Approvals, EarlyStart, Hold, PreparedWork, RunControl, RunOptions, ending,
     streams::{MAX_TRANSCRIPT, Sink, Wiring},
     supervise,
 };
@@ -183,7 +183,11 @@ impl RemoteSupervisor {
 
         Milestone::Begun.mark()?;
         self.unpack(has_agents_md)?;
-        let ended = supervise(&mut run, control, work, self.run_options());
+        let options = self.run_options();
+        let view = run.boundary.view(&run.ticket);
+        let runs_at_once = !work.is_agent() && options.detach.is_none();
+        let ended = EarlyStart::begin(run.boundary, &run.ticket, &view, runs_at_once)
+            .and_then(|early_start| supervise(&mut run, control, work, options, early_start));
         run.journal.sync()?;
         Ok(ended?)
     }

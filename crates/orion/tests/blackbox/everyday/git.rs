@@ -92,7 +92,7 @@ fn everyday_git_works_with_the_operators_name_and_ignore_file_but_does_not_sign(
 fn tags_settings_and_commits_stay_in_their_ticket(lab: &mut Lab) {
     lab.sh("git tag -a v1 -m v1").ok();
     lab.run("T-2", "true").ok();
-    let show_everything = "git tag; git config --default unset local.note; git log --all --format=%s";
+    let show_everything = "git tag; git config --default unset local.note; git log --all --topo-order --format=%s";
 
     lab.run(
         "T-1",

@@ -99,14 +99,15 @@ impl RemoteControl {
         if wanted.stop && !delivered.stop {
             self.send(&ControlRequest::Stop)?;
         }
-        if wanted.grants != delivered.grants {
-            let hosts = wanted.grants.clone();
-            self.send(&ControlRequest::Grant { hosts })?;
-        }
+        // Approvals go first: a grant can let a waiting agent go straight on to the approved command.
         for id in approvals {
             if self.send(&TicketRequest::Approve { question: id.clone() })? == Reception::Taken {
                 self.requested.approvals().remove(id)?;
             }
+        }
+        if wanted.grants != delivered.grants {
+            let hosts = wanted.grants.clone();
+            self.send(&ControlRequest::Grant { hosts })?;
         }
         Ok(())
     }

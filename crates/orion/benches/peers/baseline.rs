@@ -24,7 +24,7 @@ pub fn path() -> Option<PathBuf> {
 pub fn install(lab: &Lab) -> Option<Baseline> {
     let path = path()?;
     assert!(path.is_file(), "{VARIABLE} is no file: {}", path.display());
-    // The linker's own output starts 4% slower than a copy of it, so both builds are run from copies.
+    // How a file was written can change how fast it loads, so both builds are run from fresh copies.
     for (original, place) in [(&path, &lab.binary.with_file_name(PROGRAM)), (&lab.binary, &lab.binary)] {
         let copy = lab.path("~").join(place.file_name().expect("a program's name"));
         fs::copy(original, &copy).expect("the program is copied");
